@@ -1,0 +1,1 @@
+"""What both ends agree on: vocabulary, wire protocol, JPEG 2000, DICOM, geometry and windowing."""

@@ -1,0 +1,29 @@
+"""Failures that a user can act on. Commands and windows show their text as it stands."""
+
+
+class TelemammoError(Exception):
+    """Says what happened, to what, and what to do."""
+
+
+class InputError(TelemammoError):
+    """A file, a setting or something typed cannot be used."""
+
+
+class CodestreamError(TelemammoError):
+    """Bytes are not the JPEG 2000 picture that they claim to be."""
+
+
+class RefusedError(TelemammoError):
+    """The request was understood and is not allowed. Repeating it will not help."""
+
+
+class NotFoundError(RefusedError):
+    """There is no such thing, or none that the caller may see."""
+
+
+class SignInError(RefusedError):
+    """A password, code or credential is wrong, expired or revoked."""
+
+
+class UnreachableError(TelemammoError):
+    """The hub cannot be reached, or cannot serve, just now. Trying again may help."""
