@@ -3,7 +3,7 @@
 import secrets
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{16}$")]
 
@@ -17,3 +17,27 @@ class Record(BaseModel):
     """Immutable and validated. Unknown fields are ignored, so a newer peer may add some."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+def one_line(max_length: int, min_length: int = 0) -> StringConstraints:
+    """Text that fits a DICOM string, a table cell and a log line: no control characters, no backslash."""
+    return StringConstraints(
+        strip_whitespace=True, min_length=min_length, max_length=max_length, pattern=r"^[^\x00-\x1f\x7f\\]*$"
+    )
+
+
+def explain(error: ValidationError) -> str:
+    """What is wrong with which field, without repeating its value, which may be a patient's."""
+    reasons = []
+    for problem in error.errors():
+        field = " ".join(map(str, problem["loc"])).replace("_", " ")
+        reason = _PLAINER.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+        reasons.append(f"{field}: {reason}" if field else reason)
+    return "; ".join(reasons)
+
+
+_PLAINER = {
+    "string_pattern_mismatch": "holds a character that is not allowed",
+    "string_too_short": "is empty",
+    "extra_forbidden": "is not a known name",
+}

@@ -1,5 +1,6 @@
 """Which breast an image shows, and from where (DICOM CID 4014 and 4015)."""
 
+import re
 from enum import StrEnum
 
 from shared.record import Record
@@ -52,3 +53,32 @@ class Label(Record):
 
 
 STANDARD_VIEWS = tuple(Label(side=side, view=view) for view in (View.CC, View.MLO) for side in Side)
+
+_SIDE_WORDS = {"l": Side.LEFT, "lt": Side.LEFT, "left": Side.LEFT} | dict.fromkeys(
+    ["r", "rt", "right"], Side.RIGHT
+)
+_MODIFIER_WORDS = {
+    "mag": Modifier.MAGNIFICATION,
+    "magnification": Modifier.MAGNIFICATION,
+    "spot": Modifier.SPOT_COMPRESSION,
+}
+_ANY_SIDE, _ANY_VIEW = "|".join(_SIDE_WORDS), "|".join(View).lower()
+_JOINED = re.compile(rf"({_ANY_SIDE})({_ANY_VIEW})|({_ANY_VIEW})({_ANY_SIDE})")
+
+
+def read_name(name: str) -> tuple[Side | None, View | None, tuple[Modifier, ...]]:
+    """What a name like `LCC`, `left_mlo` or `R-CC` says. A name that gives two sides or views gives none."""
+    words = []
+    for word in re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).lower()):
+        joined = None if word.upper() in View.__members__ else _JOINED.fullmatch(word)
+        words += filter(None, joined.groups()) if joined else [word]
+    view_at = [at for at, word in enumerate(words) if word.upper() in View.__members__]
+    # A lone letter may be someone's initial, unless it stands beside the view.
+    sides = {
+        _SIDE_WORDS[word]
+        for at, word in enumerate(words)
+        if word in _SIDE_WORDS and (len(word) > 1 or at - 1 in view_at or at + 1 in view_at)
+    }
+    views = {View(words[at].upper()) for at in view_at}
+    modifiers = tuple(dict.fromkeys(_MODIFIER_WORDS[word] for word in words if word in _MODIFIER_WORDS))
+    return sides.pop() if len(sides) == 1 else None, views.pop() if len(views) == 1 else None, modifiers

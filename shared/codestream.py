@@ -1,0 +1,108 @@
+"""Layered JPEG 2000: each prefix of a picture's layers is itself a picture.
+
+A layer is one tile-part (ISO 15444-1 A.4.2), and the first also carries the main header. So the
+layers join without being parsed, and any decoder reads the result.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from numpy.typing import NDArray
+
+from shared import openjpeg
+from shared.errors import CodestreamError
+
+_SOC, _SIZ, _COD, _QCD, _COM, _SOT, _SOD, _EOC = (
+    bytes([0xFF, code]) for code in (0x4F, 0x51, 0x52, 0x5C, 0x64, 0x90, 0x93, 0xD9)
+)
+# Each of these starts after its segment's marker and length.
+_SIZ_FIELDS = struct.Struct(">H8IHBBB")
+_COD_FIELDS = struct.Struct(">BBHBBBBBB")
+_SOT_FIELDS = struct.Struct(">HIBB")
+_TILE_PART_HEADER_BYTES = 14
+_RESOLUTIONS = 7
+_CODE_BLOCK_64 = 4  # the exponent, less two
+
+
+@dataclass(frozen=True)
+class Shape:
+    rows: int
+    columns: int
+    bits: int
+
+
+def encode(
+    pixels: NDArray, bits: int, layer_bytes: Sequence[int | None], reversible: bool = False
+) -> list[bytes]:
+    """Layers whose running totals stay within `layer_bytes`. Reversible ones ending in None are lossless."""
+    resolutions = min(_RESOLUTIONS, min(pixels.shape).bit_length())
+    data = bytearray(openjpeg.compress(pixels, bits, layer_bytes, resolutions, reversible))
+    starts = []
+    position = _segments(data)[_SOT] - 4
+    while data[position : position + 2] == _SOT:
+        starts.append(position)
+        tile, length, index, _ = _SOT_FIELDS.unpack_from(data, position + 4)
+        _SOT_FIELDS.pack_into(data, position + 4, tile, length, index, 0)  # 0: any number may follow
+        position += length
+    edges = [0, *starts[1:], position]
+    return [bytes(data[start:end]) for start, end in zip(edges, edges[1:], strict=False)]
+
+
+def join(layers: Sequence[bytes]) -> bytes:
+    """A whole, standard codestream from a picture's first layers."""
+    head = bytearray(layers[0])
+    struct.pack_into(">H", head, _segments(head)[_COD] + 2, len(layers))
+    return b"".join([head, *layers[1:], _EOC])
+
+
+def decode(codestream: bytes, halvings: int = 0) -> NDArray:
+    """The pixels, with each side halved `halvings` times (rounding up), or as often as the picture allows."""
+    levels = _COD_FIELDS.unpack_from(codestream, _segments(codestream)[_COD])[4]
+    return openjpeg.decompress(codestream, min(halvings, levels))
+
+
+def as_signed(codestream: bytes) -> bytes:
+    """The same data, read as two's complement: every value falls by half the range (ISO 15444-1 G.1)."""
+    signed = bytearray(codestream)
+    signed[_segments(signed)[_SIZ] + _SIZ_FIELDS.size - 3] |= 0x80
+    return bytes(signed)
+
+
+def check(layers: Sequence[bytes], shape: Shape) -> None:
+    """Refuse layers not laid out as `encode` does it for `shape`, before a decoder sets memory aside."""
+    try:
+        segments = _segments(layers[0])
+        size = _SIZ_FIELDS.unpack_from(layers[0], segments[_SIZ])
+        style, order, _, _, levels, width, height, _, _ = _COD_FIELDS.unpack_from(layers[0], segments[_COD])
+        tile_parts = [layers[0][segments[_SOT] - 4 :], *layers[1:]]
+        headers = [(part[:4], *_SOT_FIELDS.unpack_from(part, 4), part[12:14]) for part in tile_parts]
+    except struct.error as error:
+        raise CodestreamError("The JPEG 2000 data is cut short.") from error
+    whole = (shape.columns, shape.rows, 0, 0)
+    if size[1:] != (*whole, *whole, 1, shape.bits - 1, 1, 1):
+        raise CodestreamError(f"The JPEG 2000 data is not {shape.columns} x {shape.rows}, {shape.bits} bits.")
+    expected = [(_SOT + b"\0\x0a", 0, len(part), index, 0, _SOD) for index, part in enumerate(tile_parts)]
+    coding = (style, order, width, height)
+    if headers != expected or coding != (0, 0, _CODE_BLOCK_64, _CODE_BLOCK_64) or levels >= _RESOLUTIONS:
+        raise CodestreamError("The JPEG 2000 data is not one tile-part a layer.")
+
+
+def _segments(data: bytes | bytearray) -> dict[bytes, int]:
+    """Where the fields of each main header segment, and of the first tile-part, begin."""
+    found = list(_walk(data))
+    if [marker for marker, _ in found if marker != _COM] != [_SIZ, _COD, _QCD, _SOT]:
+        raise CodestreamError("The JPEG 2000 header is damaged.")
+    return dict(found)
+
+
+def _walk(data: bytes | bytearray) -> Iterator[tuple[bytes, int]]:
+    position = 2
+    for _ in range(5 if data[:2] == _SOC else 0):
+        if position + _TILE_PART_HEADER_BYTES > len(data):
+            return
+        marker = bytes(data[position : position + 2])
+        yield marker, position + 4
+        if marker == _SOT:
+            return
+        position += 2 + int.from_bytes(data[position + 2 : position + 4])

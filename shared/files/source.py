@@ -1,0 +1,43 @@
+"""What reading a file gives, and the limits on it."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+from shared.dicom.orientation import Directions
+from shared.errors import InputError
+from shared.mammogram import Mammogram
+from shared.patients import Patient
+from shared.pictures import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Provenance
+
+
+@dataclass(frozen=True)
+class Study:
+    """The exam that a DICOM file says it belongs to."""
+
+    uid: str = ""
+    date: date | None = None
+    accession: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    path: Path
+    mammogram: Mammogram
+    patient: Patient | None = None
+    study: Study = field(default_factory=Study)
+    provenance: Provenance | None = None
+    """Present for DICOM alone."""
+    directions: Directions | None = None
+    for_processing: bool = False
+
+
+def check_size(path: Path, rows: int, columns: int) -> None:
+    """Called with a header's word, before any pixel is decoded."""
+    if rows * columns > MAX_PIXELS or max(rows, columns) > MAX_SIDE:
+        raise InputError(
+            f"{path} is {columns} x {rows} pixels, over the limit of {MAX_PIXELS // 10**6} megapixels and "
+            f"{MAX_SIDE} a side. Scan it at 40 to 100 µm."
+        )
+    if min(rows, columns) < MIN_SIDE:
+        raise InputError(f"{path} is only {columns} x {rows} pixels: too small to be a mammogram.")
