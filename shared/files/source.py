@@ -16,7 +16,7 @@ class Study:
     """The exam that a DICOM file says it belongs to."""
 
     uid: str = ""
-    date: date | None = None
+    exam_date: date | None = None
     accession: str = ""
 
 
