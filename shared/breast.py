@@ -17,6 +17,8 @@ COARSE_SIDE = 384
 """About 0.7 mm a pixel on a 24 x 30 cm film."""
 LEAST_AIR = 0.04
 """With a smaller share of even, extreme pixels than this, an image is all tissue."""
+LEAST_FILM_MM = 80
+"""Anything shorter is a cut-out of tissue, too smooth at this scale to tell from air."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,9 @@ class Breast:
 
 def find_breast(image: Mammogram) -> Breast:
     """Outline the breast without labels or film edges. A view with no air in it is all breast."""
+    rows, columns = image.pixels.shape
+    if image.spacing and max(rows * image.spacing.row_mm, columns * image.spacing.column_mm) < LEAST_FILM_MM:
+        return Breast(np.ones((8, 8), bool), Box(x=0, y=0, width=columns, height=rows), False, Orientation())
     coarse = _coarse_copy(image)
     frame = _inside_margins(coarse)
     film = _stretch(coarse[frame])

@@ -1,0 +1,1 @@
+"""Computer-aided detection: images in, marks out."""

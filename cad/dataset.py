@@ -1,0 +1,156 @@
+"""A folder of labelled films (`images.csv` and `lesions.csv`), and its split by woman."""
+
+import csv
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field, ValidationError
+
+from shared.errors import InputError
+from shared.files import read_source
+from shared.geometry import Spacing
+from shared.mammogram import Mammogram
+from shared.marks import MarkKind
+from shared.record import Record
+from shared.views import Label, Side, View
+
+FOLDS = 5
+Row = TypeVar("Row", bound=Record)
+
+
+class Lesion(Record):
+    """A row of `lesions.csv`. The box is in the file's pixels."""
+
+    file: str
+    kind: MarkKind
+    x: float
+    y: float
+    width: float = Field(gt=0)
+    height: float = Field(gt=0)
+    pathology: str = ""
+    subtlety: int = Field(0, ge=0, le=5)
+    """From 1, subtle, to 5, obvious; 0 if not rated."""
+    description: str = ""
+
+    @property
+    def corners(self) -> NDArray[np.float64]:
+        return np.array([[self.x, self.y], [self.x + self.width, self.y + self.height]])
+
+    @property
+    def needs_mark(self) -> bool:
+        """False for the coarse, vascular and like calcifications that a radiologist passed without recall."""
+        return self.kind == MarkKind.MASS or self.pathology != "benign_without_callback"
+
+    @property
+    def fine(self) -> bool:
+        """Whether it is described as one of the types of calcification that may mean cancer."""
+        return any(
+            word in self.description for word in ("pleomorphic", "amorphous", "punctate", "fine_linear")
+        )
+
+    def holds(self, places: ArrayLike) -> NDArray[np.bool_]:
+        low, high = self.corners
+        return np.all((low <= places) & (places <= high), axis=-1)
+
+
+class _ImageRow(Record):
+    file: str
+    patient: str
+    laterality: Side
+    view: View
+    row_mm: float = Field(gt=0)
+    column_mm: float = Field(gt=0)
+    exam: str = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One labelled image."""
+
+    folder: Path
+    file: str
+    patient: str
+    exam: str
+    """Tells one woman's visits apart, such as `current` and `prior`; empty if the table does not say."""
+    label: Label
+    spacing: Spacing
+    lesions: tuple[Lesion, ...]
+
+    @property
+    def kept_aside(self) -> bool:
+        """True for a fifth of women, who are never trained or tuned on. It depends on the id alone."""
+        return self._lot % 5 == 0
+
+    @property
+    def fold(self) -> int:
+        return self._lot // 5 % FOLDS
+
+    @property
+    def woman(self) -> str:
+        """A digest of the patient's id, by which a set of models remembers whom it was trained on."""
+        return hashlib.sha256(self.patient.encode()).hexdigest()[:16]
+
+    @property
+    def _lot(self) -> int:
+        return int(self.woman, 16)
+
+    def lesions_of(self, kind: MarkKind) -> list[Lesion]:
+        return [lesion for lesion in self.lesions if lesion.kind == kind]
+
+    def read(self) -> Mammogram:
+        return replace(read_source(self.folder / self.file).mammogram, spacing=self.spacing, label=self.label)
+
+
+def read_cases(folder: Path) -> list[Case]:
+    images = read_table(folder / "images.csv", _ImageRow)
+    lesions = defaultdict(list)
+    for lesion in read_table(folder / "lesions.csv", Lesion):
+        lesions[lesion.file].append(lesion)
+    if unknown := lesions.keys() - {row.file for row in images}:
+        raise InputError(f"{folder / 'lesions.csv'} names {min(unknown)}, which images.csv does not list.")
+    return [
+        Case(
+            folder,
+            row.file,
+            row.patient,
+            row.exam,
+            Label(side=row.laterality, view=row.view),
+            Spacing(row_mm=row.row_mm, column_mm=row.column_mm),
+            tuple(lesions[row.file]),
+        )
+        for row in images
+    ]
+
+
+def by_exam(cases: list[Case]) -> list[list[Case]]:
+    exams = defaultdict(list)
+    for case in cases:
+        exams[case.patient, case.exam].append(case)
+    return list(exams.values())
+
+
+def read_table(path: Path, row_type: type[Row]) -> list[Row]:
+    """The rows of a CSV file. Empty cells take the field's default, and other columns are ignored."""
+    rows = []
+    try:
+        with path.open(newline="", encoding="utf-8-sig") as file:
+            table = csv.DictReader(file)
+            for row in table:
+                cells = {name.strip().lower(): cell.strip() for name, cell in row.items() if name and cell}
+                if any(cells.values()):
+                    rows.append(row_type.model_validate({name: cell for name, cell in cells.items() if cell}))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(
+            f"{path}, line {table.line_num}, column {fault['loc'][0]}: {fault['msg']}."
+        ) from None
+    except (UnicodeDecodeError, csv.Error):
+        raise InputError(f"{path} is not a comma-separated table in UTF-8. Save it as CSV UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    return rows

@@ -1,0 +1,1 @@
+"""Mass detection: the stages, and the schemes that choose among them."""

@@ -1,0 +1,71 @@
+"""The convolutional prescreen: a map of how likely each place is to be the centre of a mass."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cad.film import Plane
+from cad.models import Network
+
+PIXEL_MM = 0.35
+"""About the coarsest pixel of the training films."""
+STRIDE = 8
+"""Pixels to one cell of the network's output."""
+CELL_MM = STRIDE * PIXEL_MM
+TYPICAL_RADIUS_MM = 7.5
+"""The median in CBIS-DDSM. The network gives a mass's radius as the logarithm of its ratio to this."""
+
+
+def network_input(plane: Plane) -> NDArray[np.float32]:
+    """Rows x columns x 3: brightness, local contrast and depth under the skin, all zero in air.
+
+    Contrast is in units of the breast's own texture, which makes film and processed digital images alike.
+    """
+    contrast = plane.tissue - plane.background(10)
+    inner = contrast[::3, ::3][plane.depth_mm[::3, ::3] > 8]
+    texture = max(float(np.median(np.abs(inner))) if inner.size else 0, 0.01)
+    mask = plane.mask.astype(np.float32)
+    brightness = np.clip(plane.tissue, 0, 1.3) * 2.5
+    return cv2.merge(
+        [
+            brightness * mask,
+            np.arcsinh(contrast / (2 * texture)) * 1.5 * mask,
+            np.minimum(plane.depth_mm / 20, 2),
+        ]
+    )
+
+
+def heat_map_peaks(plane: Plane, networks: Sequence[Network], count: int) -> NDArray[np.float64]:
+    """The peaks of the networks' mean output, over the film as it is and upside down."""
+    rows, columns = plane.mask.shape
+    # No mass lay at a crop's very edge in training, so the breast gets a border. Sides are multiples of 32.
+    spare_rows, spare_columns = 32 + -rows % 32, 8 + -(columns + 8) % 32
+    top, left = spare_rows // 2, 32
+    image = np.pad(network_input(plane), [(top, spare_rows - top), (left, spare_columns), (0, 0)])
+    image = image.transpose(2, 0, 1)
+    outputs = [network(image[:, ::step])[0][:, ::step] for network in networks for step in (1, -1)]
+    return find_peaks(np.mean(outputs, axis=0), plane, count, (left, top))
+
+
+def find_peaks(
+    output: NDArray, plane: Plane, count: int, border: tuple[int, int] = (0, 0)
+) -> NDArray[np.float64]:
+    """Rows of (x_mm, y_mm, radius_mm, logit), best first, from the network's two maps."""
+    logit = np.ascontiguousarray(output[0])
+    rows, columns = np.nonzero(logit == cv2.dilate(logit, np.ones((3, 3), np.uint8)))
+    padded = np.pad(logit, 1, constant_values=-np.inf)
+    peaks: list[tuple[float, float, float, float]] = []
+    for i in np.argsort(-logit[rows, columns], kind="stable"):
+        row, column = rows[i], columns[i]
+        weight = np.exp(padded[row : row + 3, column : column + 3] - logit[row, column])
+        shift = np.array([weight.sum(axis=0), weight.sum(axis=1)]) @ (-1, 0, 1) / weight.sum()
+        x, y = (np.array([column, row]) + shift + 0.5) * CELL_MM - np.multiply(border, PIXEL_MM)
+        radius = TYPICAL_RADIUS_MM * np.exp(np.clip(output[1, row, column], -1, 1.5))
+        apart = all(np.hypot(x - u, y - v) > max(1.25 * reach, radius, 8) for u, v, reach, _ in peaks)
+        if apart and plane.mask[plane.index((x, y))]:
+            peaks.append((x, y, radius, logit[row, column]))
+            if len(peaks) == count:
+                break
+    return np.array(peaks, float).reshape(-1, 4)

@@ -1,0 +1,58 @@
+"""The stages that see one film: two prescreens, then one segmentation and one set of features."""
+
+from collections.abc import Sequence
+
+from numpy.typing import NDArray
+
+from cad.candidates import Candidate, Features, Sighting
+from cad.film import Film
+from cad.masses import features, heatmap, topography
+from cad.masses.topography import Region, dual_kernel_seeds, grow_region
+from cad.models import Network
+from cad.pairing import find_nipple
+
+OUTLINE_POINTS = 24
+"""Smooth enough to draw, and few enough for a modem."""
+PEAKS = 8
+
+
+def sight_by_filtering(film: Film) -> Sighting:
+    plane = film.plane(topography.PIXEL_MM)
+    response = features.blob_response(plane)
+    candidates = []
+    for centre_mm, radius_mm in dual_kernel_seeds(plane):
+        region = grow_region(plane, centre_mm, radius_mm)
+        if region.is_plausible():
+            centre_mm = region.to_mm(region.layers[1].centre)
+            candidates.append(
+                Candidate(centre_mm, radius_mm, _outline_mm(region), _describe(region, response))
+            )
+    return Sighting(film.image.label, find_nipple(plane, film.image.label), candidates, plane)
+
+
+def sight_by_heat_map(film: Film, networks: Sequence[Network]) -> Sighting:
+    plane = film.plane(heatmap.PIXEL_MM)
+    response = features.blob_response(plane)
+    candidates = []
+    peaks = heatmap.heat_map_peaks(plane, networks, PEAKS)
+    for peak in peaks:
+        centre_mm, (radius_mm, heat) = peak[:2], peak[2:]
+        region = grow_region(plane, centre_mm, radius_mm)
+        described = _describe(region, response) | {"heat": heat, "behind_best": peaks[0, 3] - heat}
+        candidates.append(Candidate(centre_mm, radius_mm, _outline_mm(region), described, score=heat))
+    return Sighting(film.image.label, find_nipple(plane, film.image.label), candidates, plane)
+
+
+def _outline_mm(region: Region) -> NDArray:
+    return region.to_mm(region.layers[-1].margin(OUTLINE_POINTS))
+
+
+def _describe(region: Region, response: NDArray) -> Features:
+    """Each name starts with its group, so that a scheme can be trained on its own paper's features."""
+    groups = {
+        "topography": features.topographic(region),
+        "shape": features.morphological(region),
+        "hessian": features.hessian(region, response),
+        "texture": features.run_lengths(region),
+    }
+    return {f"{group}.{name}": float(value) for group, each in groups.items() for name, value in each.items()}

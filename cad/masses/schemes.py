@@ -1,0 +1,114 @@
+"""The mass schemes. docs/cad.md compares them."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cad.candidates import Candidate, Features, Sighting
+from cad.classifiers import Linear, Perceptron, Split
+from cad.film import Film
+from cad.masses.regions import sight_by_filtering, sight_by_heat_map
+from cad.masses.two_view import learned_fusion, wei_fusion
+from cad.models import Models
+from cad.scheme import Scheme
+
+WEI_CANDIDATES = 5
+"""How many of a view's candidates go on to Wei's two-view analysis."""
+
+
+class SingleView(Scheme):
+    """Scores each candidate by its own features. Unless a scheme says otherwise, filtering finds them."""
+
+    def sight(self, film: Film, models: Models) -> Sighting:
+        return sight_by_filtering(film)
+
+    @abstractmethod
+    def score(self, rows: Sequence[Features]) -> NDArray: ...
+
+    def judge(self, sightings: Sequence[Sighting]) -> None:
+        candidates = [candidate for sighting in sightings for candidate in sighting.candidates]
+        _assign(candidates, self.score([candidate.features for candidate in candidates]))
+
+
+class Discriminant(SingleView):
+    """One linear discriminant: Pittsburgh's first scheme, or Wei's single system, by its features."""
+
+    discriminant: Linear
+
+    def score(self, rows: Sequence[Features]) -> NDArray:
+        return self.discriminant(rows)
+
+
+class Adaptive(SingleView):
+    """Zheng's nine networks: the mean of three scores, each from the network for the region's own third."""
+
+    splits: tuple[Split, Split, Split]
+
+    def score(self, rows: Sequence[Features]) -> NDArray:
+        return np.mean([split(rows) for split in self.splits], axis=0)
+
+
+class Dual(SingleView):
+    """Wei's dual system: a discriminant for average masses and one for subtle ones, merged by a network."""
+
+    average: Linear
+    subtle: Linear
+    merge: Perceptron
+
+    def score(self, rows: Sequence[Features]) -> NDArray:
+        return self.merge(both_opinions(self.average, self.subtle, rows))
+
+
+class TwoViewDual(Scheme):
+    """Wei's whole system: the dual system, then two-view analysis of each view's best five."""
+
+    dual: Dual
+    similarity: Linear
+    final: Linear
+    usual_fusion: float
+    """The mean fusion score in training. A lone view gets it, and so neither gains nor loses."""
+
+    def sight(self, film: Film, models: Models) -> Sighting:
+        return self.dual.sight(film, models)
+
+    def judge(self, sightings: Sequence[Sighting]) -> None:
+        shortlist(self.dual, sightings)
+        rows = {
+            candidate: {"single_view": candidate.score, "fusion": self.usual_fusion}
+            for sighting in sightings
+            for candidate in sighting.candidates
+        } | wei_fusion(sightings, self.similarity)
+        _assign(list(rows), self.final(list(rows.values())))
+
+
+class HeatMap(Discriminant):
+    """The default: convolutional networks prescreen and score, then the two views vouch for each other."""
+
+    networks: tuple[str, ...]
+    one_lesion: Linear
+    final: Linear
+
+    def sight(self, film: Film, models: Models) -> Sighting:
+        return sight_by_heat_map(film, [models.network(name) for name in self.networks])
+
+    def judge(self, sightings: Sequence[Sighting]) -> None:
+        super().judge(sightings)
+        rows = learned_fusion(sightings, self.one_lesion)
+        _assign(list(rows), self.final(list(rows.values())))
+
+
+def both_opinions(average: Linear, subtle: Linear, rows: Sequence[Features]) -> list[Features]:
+    return [{"average": one, "subtle": other} for one, other in zip(average(rows), subtle(rows), strict=True)]
+
+
+def shortlist(dual: Dual, sightings: Sequence[Sighting]) -> None:
+    dual.judge(sightings)
+    for sighting in sightings:
+        sighting.keep_best(WEI_CANDIDATES)
+
+
+def _assign(candidates: Sequence[Candidate], scores: NDArray) -> None:
+    for candidate, score in zip(candidates, scores.tolist(), strict=True):
+        candidate.score = score

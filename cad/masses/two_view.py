@@ -1,0 +1,72 @@
+"""How much a candidate's partner in the other view vouches for it."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from cad.candidates import Candidate, Features, Sighting
+from cad.classifiers import Linear, sigmoid
+from cad.pairing import Pair, best_of_pairs, match_partners, opposite_views, pair_by_nipple_distance
+
+SEARCH_MM = 1
+"""Half the side of the square over which Wei slides one view's region on the other."""
+NO_PARTNER = -2.0
+"""Wei's penalty. Training scales the similarity so that, as there, it is just under the least fusion score."""
+
+
+def cross_correlation(pair: Pair) -> float:
+    """The best correlation of the box around the CC candidate with the MLO view around its partner."""
+    size_mm = np.ptp(pair.candidates[0].outline_mm, axis=0)
+    patches = []
+    for candidate, sighting, spare_mm in zip(
+        pair.candidates, pair.sightings, (0, 2 * SEARCH_MM), strict=True
+    ):
+        plane = sighting.plane
+        assert plane is not None
+        size = np.ceil((size_mm + spare_mm) / plane.pixel_mm).astype(int) + 2
+        centre = candidate.centre_mm / plane.pixel_mm - 0.5
+        patches.append(cv2.getRectSubPix(plane.tissue, size.tolist(), centre.tolist()))
+    return float(cv2.matchTemplate(patches[1], patches[0], cv2.TM_CCOEFF_NORMED).max())
+
+
+def with_other_view(sightings: Sequence[Sighting]) -> list[Candidate]:
+    """The candidates whose breast was also seen from the other direction."""
+    seen_twice = {sighting for views in opposite_views(sightings) for sighting in views}
+    return [
+        candidate for sighting in sightings if sighting in seen_twice for candidate in sighting.candidates
+    ]
+
+
+def wei_fusion(sightings: Sequence[Sighting], similarity: Linear) -> dict[Candidate, Features]:
+    """Pair the views, and give the two inputs of Wei's last discriminant for all but lone views."""
+    pairs = pair_by_nipple_distance(sightings)
+    alike = similarity([pair.features() for pair in pairs])
+    match_partners(pairs, alike, least=0)
+    fusion = best_of_pairs(pairs, alike * [cross_correlation(pair) for pair in pairs])
+    return {
+        candidate: {"single_view": candidate.score, "fusion": fusion.get(candidate, NO_PARTNER)}
+        for candidate in with_other_view(sightings)
+    }
+
+
+def pair_evidence(pair: Pair) -> Features:
+    first, second = pair.candidates
+    return pair.features() | {
+        "weaker": min(first.score, second.score),
+        "stronger": max(first.score, second.score),
+        "size_mismatch": abs(np.log(first.radius_mm / second.radius_mm)),
+        "correlation": cross_correlation(pair),
+    }
+
+
+def learned_fusion(sightings: Sequence[Sighting], one_lesion: Linear) -> dict[Candidate, Features]:
+    """Pair the views, and give each candidate that has another view the chance of its likeliest pair."""
+    pairs = pair_by_nipple_distance(sightings)
+    chances = sigmoid(one_lesion([pair_evidence(pair) for pair in pairs]))
+    match_partners(pairs, chances, least=0.1)
+    support = best_of_pairs(pairs, chances)
+    return {
+        candidate: {"single_view": candidate.score, "support": np.sqrt(support.get(candidate, 0))}
+        for candidate in with_other_view(sightings)
+    }

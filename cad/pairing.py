@@ -1,0 +1,98 @@
+"""Regional registration: a lesion lies about as far from the nipple in both views (Wei and others, 2009)."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cad.candidates import Candidate, Features, Sighting
+from cad.film import Plane, blur
+from shared.views import Label, Modifier, View
+
+TOLERANCE_MM = 30
+"""The paper's bound on the difference in nipple distance, which held for 98% of its masses."""
+FROM_ABOVE = {View.CC, View.XCCL, View.XCCM, View.FB}
+CLOSE_UPS = {Modifier.MAGNIFICATION, Modifier.SPOT_COMPRESSION}
+OBLIQUE_DEGREES = 20
+"""How far below the horizontal the nipple points in an MLO view. Chosen on CBIS-DDSM's pairs of masses."""
+
+
+def find_nipple(plane: Plane, label: Label | None) -> NDArray[np.float64] | None:
+    """The foremost point of the skin, drawn to a bump if there is one. None if no skin is in view."""
+    if plane.mask.mean() > 0.97:
+        return None
+    contours, _ = cv2.findContours(plane.mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    if not contours:
+        return None
+    skin = (max(contours, key=len)[:, 0] + 0.5) * plane.pixel_mm
+    angle = np.radians(OBLIQUE_DEGREES if label and label.view == View.MLO else 0)
+    forward = skin @ (np.cos(angle), np.sin(angle))
+    # Where the skin bulges, less of the neighbourhood is breast.
+    cover = blur(plane.mask.astype(np.float32), 4 / plane.pixel_mm)[plane.index(skin)]
+    merit = forward - 40 * cover
+    weight = np.exp(merit - merit.max())
+    return skin[np.argmin(np.linalg.norm(skin - weight @ skin / weight.sum(), axis=1))]
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """Two candidates, in two views of one breast, that may be one lesion."""
+
+    candidates: tuple[Candidate, Candidate]
+    sightings: tuple[Sighting, Sighting]
+    mismatch_mm: float
+
+    def features(self) -> Features:
+        """The mean and the difference of each feature, and how well the two places agree."""
+        first, second = (candidate.features for candidate in self.candidates)
+        return (
+            {"mismatch_mm": self.mismatch_mm}
+            | {f"mean_{name}": (first[name] + second[name]) / 2 for name in first}
+            | {f"difference_{name}": abs(first[name] - second[name]) for name in first}
+        )
+
+
+def opposite_views(sightings: Sequence[Sighting]) -> list[tuple[Sighting, Sighting]]:
+    """Each whole view from above with each whole view from the side of the same breast."""
+    whole = [
+        (each, each.label)
+        for each in sightings
+        if each.label and each.nipple_mm is not None and not CLOSE_UPS.intersection(each.label.modifiers)
+    ]
+    return [
+        (first, second) if one.view in FROM_ABOVE else (second, first)
+        for (first, one), (second, other) in combinations(whole, 2)
+        if one.side == other.side and (one.view in FROM_ABOVE) != (other.view in FROM_ABOVE)
+    ]
+
+
+def pair_by_nipple_distance(sightings: Sequence[Sighting]) -> list[Pair]:
+    pairs = []
+    for above, side in opposite_views(sightings):
+        for first, second in product(above.candidates, side.candidates):
+            mismatch_mm = abs(_nipple_distance_mm(first, above) - _nipple_distance_mm(second, side))
+            if mismatch_mm <= TOLERANCE_MM:
+                pairs.append(Pair((first, second), (above, side), mismatch_mm))
+    return pairs
+
+
+def _nipple_distance_mm(candidate: Candidate, sighting: Sighting) -> float:
+    assert sighting.nipple_mm is not None
+    return float(np.linalg.norm(candidate.centre_mm - sighting.nipple_mm))
+
+
+def best_of_pairs(pairs: Sequence[Pair], scores: Iterable[float]) -> dict[Candidate, float]:
+    """Each paired candidate's highest score."""
+    ranked = sorted(zip(scores, pairs, strict=True), key=lambda scored: scored[0])
+    return {candidate: score for score, pair in ranked for candidate in pair.candidates}
+
+
+def match_partners(pairs: Sequence[Pair], scores: Iterable[float], least: float) -> None:
+    """Give candidates one partner each, the best pairs first."""
+    for score, pair in sorted(zip(scores, pairs, strict=True), key=lambda scored: -scored[0]):
+        first, second = pair.candidates
+        if score >= least and first.partner is None and second.partner is None:
+            first.partner, second.partner = second, first

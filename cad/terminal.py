@@ -1,0 +1,51 @@
+"""How the `cad` commands lay out their results for a person."""
+
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from cad.evaluation import RATES, Estimate, Report
+from shared.marks import Mark
+
+
+def describe_marks(path: Path, marks: list[Mark], exam: list[Path]) -> str:
+    lines = [f"{path}:" if marks else f"{path}: no marks"]
+    for mark in marks:
+        notes = [f"{mark.kind} at x {mark.x:.0f}, y {mark.y:.0f}", f"score {mark.score:.2f}"]
+        if mark.calcifications:
+            notes.append(f"{len(mark.calcifications)} counted")
+        if mark.partner:
+            notes.append(f"also on {exam[mark.partner.image].name}")
+        if not mark.shown:
+            notes.append("under the threshold")
+        lines.append("  " + ", ".join(notes))
+    return "\n".join(lines)
+
+
+def print_report(report: Report) -> None:
+    console = Console(highlight=False)
+    console.print(f"[bold]{report.kind.capitalize()}[/]: {report.images} images of {report.women} women")
+    if report.sensitivity:
+        caption = "Sensitivity (%) at each rate of false marks per image, with 95% intervals"
+        table = Table("Group", "By", "n", *map("{:g}".format, RATES), "Shown", box=None, title=caption)
+        for row in report.sensitivity:
+            cells = map(_percent, row.at_rate.values())
+            table.add_row(Text(row.group), row.by, str(row.count), *cells, f"{100 * row.shown:.1f}")
+        console.print(table)
+    if merit := report.jafroc:
+        name = "JAFROC" if report.normal_images else "JAFROC-1 (no normal images)"
+        console.print(f"{name} figure of merit: {merit.value:.3f} ({merit.low:.3f}-{merit.high:.3f})")
+    if report.region_az is not None:
+        console.print(f"Az among the marked regions: {report.region_az:.3f}")
+    console.print(f"False marks shown per image: {report.false_shown_per_image:.2f}")
+    if report.shown_per_normal_image is not None:
+        console.print(
+            f"Marks shown per normal image: {report.shown_per_normal_image:.2f} on {report.normal_images}"
+        )
+    console.print()
+
+
+def _percent(estimate: Estimate) -> str:
+    return f"{100 * estimate.value:.1f} ({100 * estimate.low:.0f}-{100 * estimate.high:.0f})"

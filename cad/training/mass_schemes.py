@@ -1,0 +1,109 @@
+"""Training each mass scheme's classifiers on a sample of candidates."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import Generator
+
+from cad.classifiers import Linear, Split
+from cad.masses.schemes import Adaptive, Discriminant, Dual, HeatMap, TwoViewDual, both_opinions, shortlist
+from cad.masses.two_view import NO_PARTNER, cross_correlation, learned_fusion, pair_evidence, wei_fusion
+from cad.names import MassScheme
+from cad.scheme import Scheme
+from cad.training.discriminants import (
+    Table,
+    discriminant,
+    evolved_perceptron,
+    logistic,
+    perceptron,
+    stepwise_discriminant,
+)
+from cad.training.sample import Sample
+
+FALSE_MARKS_PER_FILM = 0.25
+"""Marks are shown down to this rate on the training films, to stay under 0.3 on normal ones."""
+SUBTLE = (1, 2, 3)
+"""Wei's subtle masses were those on prior films. CBIS-DDSM has no priors, so its lowest ratings stand in."""
+ZHENG_INDICES = ("topography.size_x_contrast", "topography.conspicuity", "topography.layer3_circularity")
+SINGLE_VIEW_FEATURES = ("heat", "behind_best")
+PAIR_FEATURES = ("weaker", "stronger", "mismatch_mm", "size_mismatch", "correlation")
+
+
+def fit_papers_schemes(sample: Sample, generations: int) -> Iterator[tuple[MassScheme, Scheme]]:
+    """The two-view system comes last, since it cuts the sample down to five candidates a view."""
+    rng = np.random.default_rng(0)
+    rows = {candidate: candidate.features for candidate in sample.candidates}
+    names = list(next(iter(rows.values()), ()))
+    pittsburgh = [name for name in names if name.startswith("topography.")]
+    wei = [name for name in names if name not in pittsburgh]
+    dual = _dual(sample, wei, rng)
+    splits = [_split(sample, index, pittsburgh, rng, generations) for index in ZHENG_INDICES]
+    for name, scheme in (
+        (
+            MassScheme.PITTSBURGH,
+            Discriminant(discriminant=stepwise_discriminant(sample.table(rows, pittsburgh))),
+        ),
+        (MassScheme.SINGLE, Discriminant(discriminant=dual.average)),
+        (MassScheme.DUAL, dual),
+        (MassScheme.ADAPTIVE, Adaptive(splits=(splits[0], splits[1], splits[2]))),
+    ):
+        yield name, sample.calibrate(scheme, FALSE_MARKS_PER_FILM)
+    yield MassScheme.TWO_VIEW_DUAL, sample.calibrate(_two_view(sample, dual, wei), FALSE_MARKS_PER_FILM)
+
+
+def _dual(sample: Sample, names: list[str], rng: Generator) -> Dual:
+    def system(subtle: bool) -> Linear:
+        rows = {
+            each: each.features
+            for each in sample.candidates
+            if each not in sample.lesions or (sample.lesions[each].subtlety in SUBTLE) == subtle
+        }
+        if sample.truth(rows).sum() < 2:  # a table with no ratings: both systems learn from every mass
+            rows = {each: each.features for each in sample.candidates}
+        return stepwise_discriminant(sample.table(rows, names))
+
+    average, subtle = system(subtle=False), system(subtle=True)
+    opinions = both_opinions(average, subtle, [each.features for each in sample.candidates])
+    merge = perceptron(Table(opinions, sample.truth(sample.candidates), ["average", "subtle"]), 3, rng)
+    return Dual(average=average, subtle=subtle, merge=merge)
+
+
+def _two_view(sample: Sample, dual: Dual, names: list[str]) -> TwoViewDual:
+    for exam in sample.exams:
+        shortlist(dual, exam)
+    pairs, truth = sample.pairs()
+    described = [pair.features() for pair in pairs]
+    paired_names = ["mismatch_mm", *(f"{how}_{name}" for how in ("mean", "difference") for name in names)]
+    similarity = stepwise_discriminant(Table(described, truth, paired_names))
+    least = np.min(similarity(described) * [cross_correlation(pair) for pair in pairs])
+    scale = abs(0.95 * NO_PARTNER / least)
+    weights = {name: scale * weight for name, weight in similarity.weights.items()}
+    similarity = Linear(weights=weights, offset=scale * similarity.offset)
+    rows = {each: row for exam in sample.exams for each, row in wei_fusion(exam, similarity).items()}
+    final = discriminant(sample.table(rows, ["single_view", "fusion"]))
+    usual = float(np.mean([row["fusion"] for row in rows.values()]))
+    return TwoViewDual(dual=dual, similarity=similarity, final=final, usual_fusion=usual)
+
+
+def _split(sample: Sample, index: str, names: list[str], rng: Generator, generations: int) -> Split:
+    low, high = np.quantile([mass.features[index] for mass in sample.lesions], [1 / 3, 2 / 3]).tolist()
+    thirds: list[dict] = [{}, {}, {}]
+    for each in sample.candidates:
+        thirds[np.digitize(each.features[index], (low, high))][each] = each.features
+    first, second, third = (
+        evolved_perceptron(sample.table(rows, names), rng, generations) for rows in thirds
+    )
+    return Split(index=index, limits=(low, high), networks=(first, second, third))
+
+
+def fit_default(sample: Sample, networks: tuple[str, ...]) -> HeatMap:
+    """Stack on `sample`, in which each film was seen only by a network that was not trained on it."""
+    lone = logistic(sample.table({each: each.features for each in sample.candidates}, SINGLE_VIEW_FEATURES))
+    for exam in sample.exams:
+        Discriminant(discriminant=lone).judge(exam)
+    pairs, truth = sample.pairs()
+    one_lesion = logistic(Table([pair_evidence(pair) for pair in pairs], truth, PAIR_FEATURES))
+    rows = {each: row for exam in sample.exams for each, row in learned_fusion(exam, one_lesion).items()}
+    final = logistic(sample.table(rows, ["single_view", "support"]))
+    scheme = HeatMap(networks=networks, discriminant=lone, one_lesion=one_lesion, final=final)
+    return sample.calibrate(scheme, FALSE_MARKS_PER_FILM)

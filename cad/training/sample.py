@@ -1,0 +1,59 @@
+"""Candidates found on labelled exams, and which of them are lesions."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cad.candidates import Candidate, Features, Sighting
+from cad.classifiers import Decision
+from cad.dataset import Case, Lesion, by_exam
+from cad.film import Film
+from cad.pairing import Pair, pair_by_nipple_distance
+from cad.scheme import Scheme
+from cad.training.discriminants import Table, logistic
+from shared.marks import MarkKind
+
+AnyScheme = TypeVar("AnyScheme", bound=Scheme)
+
+
+class Sample:
+    def __init__(self, cases: list[Case], kind: MarkKind, sight: Callable[[Case, Film], Sighting]) -> None:
+        self.exams: list[list[Sighting]] = []
+        self.lesions: dict[Candidate, Lesion] = {}
+        for exam in by_exam(cases):
+            self.exams.append([])
+            for case in exam:
+                film = Film(case.read())
+                self.exams[-1].append(sighting := sight(case, film))
+                for candidate in sighting.candidates:
+                    for lesion in case.lesions_of(kind):
+                        if lesion.needs_mark and lesion.holds(film.to_source(candidate.centre_mm)):
+                            self.lesions[candidate] = lesion
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [candidate for exam in self.exams for sighting in exam for candidate in sighting.candidates]
+
+    def truth(self, candidates: Iterable[Candidate]) -> NDArray[np.bool_]:
+        return np.array([candidate in self.lesions for candidate in candidates], bool)
+
+    def table(self, rows: dict[Candidate, Features], names: Sequence[str]) -> Table:
+        return Table(list(rows.values()), self.truth(rows), names)
+
+    def pairs(self) -> tuple[list[Pair], list[bool]]:
+        """Every pair, and whether both of its candidates are lesions."""
+        pairs = [pair for exam in self.exams for pair in pair_by_nipple_distance(exam)]
+        return pairs, [all(candidate in self.lesions for candidate in pair.candidates) for pair in pairs]
+
+    def calibrate(self, scheme: AnyScheme, false_marks_per_film: float) -> AnyScheme:
+        """`scheme` with scores that are chances, and the threshold that shows this many false marks here."""
+        for exam in self.exams:
+            scheme.judge(exam)
+        fitted = logistic(self.table({each: {"score": each.score} for each in self.candidates}, ["score"]))
+        decision = Decision(slope=fitted.weights["score"], offset=fitted.offset, threshold=0)
+        false = sorted(decision.chance(each.score) for each in self.candidates if each not in self.lesions)
+        allowed = round(false_marks_per_film * sum(map(len, self.exams)))
+        threshold = false[-min(max(allowed, 1), len(false))]
+        return scheme.model_copy(update={"decision": decision.model_copy(update={"threshold": threshold})})
