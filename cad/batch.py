@@ -59,7 +59,7 @@ def shown_only(exam: Sequence[Findings]) -> list[Findings]:
 
 def as_json_images(exam: Sequence[Path], findings: Sequence[Findings], first: int) -> list[dict]:
     """For a list that holds `first` images already: partners index into the whole list."""
-    images = [
+    images: list[dict] = [
         {"path": str(path)} | found.model_dump(mode="json")
         for path, found in zip(exam, findings, strict=True)
     ]

@@ -1,16 +1,16 @@
 """A folder of labelled films (`images.csv` and `lesions.csv`), and its split by woman."""
 
-import csv
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import Field, ValidationError
+from pydantic import Field
 
+from cad.tables import LOWER, UPPER, read_table
 from shared.errors import InputError
 from shared.files import read_source
 from shared.geometry import Spacing
@@ -20,22 +20,21 @@ from shared.record import Record
 from shared.views import Label, Side, View
 
 FOLDS = 5
-Row = TypeVar("Row", bound=Record)
 
 
 class Lesion(Record):
     """A row of `lesions.csv`. The box is in the file's pixels."""
 
     file: str
-    kind: MarkKind
+    kind: Annotated[MarkKind, LOWER]
     x: float
     y: float
     width: float = Field(gt=0)
     height: float = Field(gt=0)
-    pathology: str = ""
+    pathology: Annotated[str, LOWER] = ""
     subtlety: int = Field(0, ge=0, le=5)
     """From 1, subtle, to 5, obvious; 0 if not rated."""
-    description: str = ""
+    description: Annotated[str, LOWER] = ""
 
     @property
     def corners(self) -> NDArray[np.float64]:
@@ -61,8 +60,8 @@ class Lesion(Record):
 class _ImageRow(Record):
     file: str
     patient: str
-    laterality: Side
-    view: View
+    laterality: Annotated[Side, UPPER]
+    view: Annotated[View, UPPER]
     row_mm: float = Field(gt=0)
     column_mm: float = Field(gt=0)
     exam: str = ""
@@ -108,6 +107,8 @@ class Case:
 
 def read_cases(folder: Path) -> list[Case]:
     images = read_table(folder / "images.csv", _ImageRow)
+    if repeated := [name for name, count in Counter(row.file for row in images).items() if count > 1]:
+        raise InputError(f"{folder / 'images.csv'} lists {repeated[0]} more than once.")
     lesions = defaultdict(list)
     for lesion in read_table(folder / "lesions.csv", Lesion):
         lesions[lesion.file].append(lesion)
@@ -132,25 +133,3 @@ def by_exam(cases: list[Case]) -> list[list[Case]]:
     for case in cases:
         exams[case.patient, case.exam].append(case)
     return list(exams.values())
-
-
-def read_table(path: Path, row_type: type[Row]) -> list[Row]:
-    """The rows of a CSV file. Empty cells take the field's default, and other columns are ignored."""
-    rows = []
-    try:
-        with path.open(newline="", encoding="utf-8-sig") as file:
-            table = csv.DictReader(file)
-            for row in table:
-                cells = {name.strip().lower(): cell.strip() for name, cell in row.items() if name and cell}
-                if any(cells.values()):
-                    rows.append(row_type.model_validate({name: cell for name, cell in cells.items() if cell}))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InputError(
-            f"{path}, line {table.line_num}, column {fault['loc'][0]}: {fault['msg']}."
-        ) from None
-    except (UnicodeDecodeError, csv.Error):
-        raise InputError(f"{path} is not a comma-separated table in UTF-8. Save it as CSV UTF-8.") from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    return rows

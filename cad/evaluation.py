@@ -4,13 +4,15 @@ import csv
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from cad.dataset import Case, read_table
+from cad.dataset import Case
 from cad.froc import Outcome
+from cad.tables import LOWER, read_table
 from shared.errors import InputError
 from shared.marks import Mark, MarkKind
 from shared.record import Record
@@ -51,7 +53,7 @@ class Report(Record):
 
 class _MarkRow(Record):
     file: str
-    kind: MarkKind
+    kind: Annotated[MarkKind, LOWER]
     x: float
     y: float
     score: float = Field(ge=0, le=1)

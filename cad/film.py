@@ -86,8 +86,13 @@ class Film:
         if upright.transpose:
             pixel_mm = pixel_mm[::-1]
         self.size_mm = pixel_mm * upright.apply(image.pixels[box.slices]).shape[::-1]
+        self.pixel_mm = float(pixel_mm.max())
         to_box = np.array([[1, 0, -box.x], [0, 1, -box.y], [0, 0, 1]])
         self._from_source = np.diag([*pixel_mm, 1]) @ upright.matrix((box.height, box.width)) @ to_box
+
+    @property
+    def area_mm2(self) -> float:
+        return float(self._coarse_mask().mean() / 255 * self.size_mm.prod())
 
     def from_source(self, places: ArrayLike) -> NDArray[np.float64]:
         return _transform(self._from_source, places)
@@ -105,12 +110,16 @@ class Film:
             values, stored_size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
         )
         values = np.ascontiguousarray(upright.apply(values))
+        coarse = self._coarse_mask()
+        # The outline takes in a little air. On a digital image that lies far below all tissue.
+        within_skin = cv2.resize(cv2.erode(coarse, np.ones((5, 5), np.uint8)), size) > 127
+        tissue = stretch(-values if self.breast.negative else values, within_skin)
+        return Plane(np.maximum(tissue, -0.1, out=tissue), cv2.resize(coarse, size) > 127, pixel_mm)
+
+    def _coarse_mask(self) -> NDArray[np.uint8]:
         coarse = self.breast.mask.astype(np.uint8) * 255
         x, y, width, height = cv2.boundingRect(coarse)
-        mask = (
-            cv2.resize(np.ascontiguousarray(upright.apply(coarse[y : y + height, x : x + width])), size) > 127
-        )
-        return Plane(stretch(-values if self.breast.negative else values, mask), mask, pixel_mm)
+        return np.ascontiguousarray(self.breast.upright.apply(coarse[y : y + height, x : x + width]))
 
 
 def _transform(matrix: NDArray, places: ArrayLike) -> NDArray[np.float64]:

@@ -104,7 +104,7 @@ class Outcome:
         return float(np.mean([np.searchsorted(false, true, side) for side in ("left", "right")]) / len(false))
 
     def bootstrap(self, measure: Callable[[NDArray], NDArray], draws: int = 1000) -> NDArray[np.float64]:
-        """Rows of (value, low, high): 95% intervals from resampling women, whose films are not independent."""
+        """Rows of (value, low, high): 95% intervals from resampling women, whose films are related."""
         count = self.women.max() + 1
         resamples = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), draws)
         low, high = np.nanpercentile([measure(weights) for weights in resamples], (2.5, 97.5), axis=0)

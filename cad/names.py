@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+CLUSTERS = "clusters"
+"""The one scheme for calcifications."""
+
 
 class MassScheme(StrEnum):
     DEFAULT = "default"

@@ -12,13 +12,18 @@ from numpy.typing import NDArray
 
 from shared.geometry import Box, Orientation
 from shared.mammogram import Mammogram
+from shared.views import Label, View
 
 COARSE_SIDE = 384
 """About 0.7 mm a pixel on a 24 x 30 cm film."""
-LEAST_AIR = 0.04
+EVEN = 0.015
+"""The share of the grey scale within which air stays over 3 mm."""
+LEAST_AIR = 0.025
 """With a smaller share of even, extreme pixels than this, an image is all tissue."""
 LEAST_FILM_MM = 80
 """Anything shorter is a cut-out of tissue, too smooth at this scale to tell from air."""
+ARMPIT_DOUBT = {View.MLO: 2.5, None: 3.0}
+"""The evidence needed to turn an oblique or unlabelled view over: more than any upright film gave."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +55,9 @@ def find_breast(image: Mammogram) -> Breast:
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     down, across = np.divide(image.pixels.shape, mask.shape)
     box = Box.clipped(x * across, y * down, (x + width) * across, (y + height) * down, image.pixels.shape)
-    return Breast(mask, box, negative, Orientation() if tissue is None else _upright(film, tissue))
+    return Breast(
+        mask, box, negative, Orientation() if tissue is None else _upright(film, tissue, image.label)
+    )
 
 
 def _coarse_copy(image: Mammogram) -> NDArray[np.float32]:
@@ -73,9 +80,11 @@ def _inside_margins(coarse: NDArray) -> tuple[slice, slice]:
     """Leave out the even bands, of any shade, that a scanner bed or padding puts around a film."""
     values = _stretch(coarse)
     top, bottom, left, right = 0, values.shape[0], 0, values.shape[1]
-    for _ in range(2):  # a band may be even only once the bands across its ends are gone
+    for _ in range(4):  # a band may be even only once the bands across its ends are gone
         inside = values[top:bottom, left:right]
-        rows, columns = (np.flatnonzero(np.ptp(inside, axis=axis) > 0.03) for axis in (1, 0))
+        if min(inside.shape) < 16:
+            break
+        rows, columns = _uneven_rows(inside), _uneven_rows(inside.T)
         if min(len(rows), len(columns)) < 16:
             break
         top, bottom = top + rows[0], top + rows[-1] + 1
@@ -83,42 +92,49 @@ def _inside_margins(coarse: NDArray) -> tuple[slice, slice]:
     return slice(top, bottom), slice(left, right)
 
 
+def _uneven_rows(values: NDArray) -> NDArray:
+    """The ends of each row are left out, since they may be part margin, and its grain is smoothed away."""
+    return np.flatnonzero(np.ptp(cv2.blur(values[:, 2:-2], (5, 1)), axis=1) > 0.03)
+
+
 def _disc(radius: float) -> NDArray:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius) + 1,) * 2)
 
 
-def _even(film: NDArray) -> NDArray[np.bool_]:
-    """Pixels with no texture around them, away from the film's edges."""
-    even = cv2.morphologyEx(cv2.blur(film, (3, 3)), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) < 0.015
+def _texture(film: NDArray) -> NDArray:
+    """The range of grey around each pixel. It is high along the film's edges, which are not air."""
+    texture = cv2.morphologyEx(cv2.blur(film, (3, 3)), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
     rim = max(1, round(0.03 * max(film.shape)))
-    even[:rim] = even[-rim:] = even[:, :rim] = even[:, -rim:] = False
-    return even
+    texture[:rim] = texture[-rim:] = texture[:, :rim] = texture[:, -rim:] = 1
+    return texture
 
 
 def _is_negative(film: NDArray) -> bool:
-    """Air is the larger even area at one end of the grey scale.
+    """Air is the larger even area at one end of the grey scale."""
+    texture, white = _texture(film), film > 0.93
+    dark, bright = (texture < EVEN) & (film < 0.25), (texture < EVEN) & (film > 0.75)
+    air_is_white = bright.mean() > max(LEAST_AIR, 1.3 * dark.mean())
+    if min(dark.mean(), bright.mean()) > 0.08:
+        # A digital image's tissue may fill so little of the scale that it is even too, but less so than air.
+        smoother, rougher = sorted((texture[bright].mean(), texture[dark].mean()))
+        if smoother < 0.5 * rougher:
+            air_is_white = smoother == texture[bright].mean()
+    return bool(air_is_white and white.mean() > 0.12 and not _is_collimated(film, white))
 
-    Unexposed film around a collimated view is even and white too, so the texture has a veto:
-    fibres and vessels are thin and bright on a positive.
-    """
-    even = _even(film)
-    dark, bright = np.mean(even & (film < 0.25)), np.mean(even & (film > 0.75))
-    return bool(bright > max(LEAST_AIR, 1.5 * dark) and _ridge_skew(film) < 0.25)
 
-
-def _ridge_skew(film: NDArray) -> float:
-    middle = cv2.erode(((film > 0.08) & (film < 0.92)).view(np.uint8), _disc(5)).view(bool)
-    detail = (film - cv2.GaussianBlur(film, (0, 0), 1.5))[middle]
-    if detail.size < 100:
-        return 0.0
-    limit = np.percentile(np.abs(detail), 99)
-    detail = np.clip(detail, -limit, limit) - detail.mean()
-    return float(np.mean(detail**3) / (detail.std() ** 3 + 1e-12))
+def _is_collimated(film: NDArray, white: NDArray[np.bool_]) -> bool:
+    """Unexposed film around a spot view is white too, but ends sharply, at tissue with bright fibres."""
+    near = cv2.dilate(white.view(np.uint8), _disc(3)).view(bool)
+    inner = ~cv2.dilate((white | (film < 0.07)).view(np.uint8), _disc(8)).view(bool)
+    if not inner.any() or np.median(film[near & ~white]) > 0.75:
+        return False
+    low, middle, high = np.percentile((film - cv2.GaussianBlur(film, (0, 0), 2))[inner], (2, 50, 98))
+    return bool(high - middle > middle - low)
 
 
 def _outline(film: NDArray) -> NDArray[np.bool_] | None:
     """The largest thick shape that is brighter than air, or None if there is no air."""
-    air = _even(film) & (film < 0.25)
+    air = (_texture(film) < EVEN) & (film < 0.25)
     if air.mean() < LEAST_AIR:
         return None
     level, upper = np.percentile(film[air], (40, 75))
@@ -140,9 +156,11 @@ def _film_edges(film: NDArray, threshold: float) -> NDArray[np.bool_]:
         depth = max(1, round(0.1 * len(values)))
         for step in (1, -1):
             lines = values[::step][:depth]
-            clear = np.flatnonzero(np.mean(lines > 0.8, axis=1) > 0.85)
+            white = np.mean(lines > 0.8, axis=1) > 0.85
+            # Dense tissue along the chest wall is white too, but does not end in a step.
+            clear = np.flatnonzero(white[:-3] & (np.median(lines[:-3] - lines[3:], axis=1) > 0.1))
             if len(clear):
-                marked[::step][: clear[-1] + 1] = True
+                marked[::step][: clear[-1] + 2] = True
             glare = np.flatnonzero(np.mean(lines > threshold, axis=1) > 0.85)
             if len(glare):  # the chest wall may glare too: keep what runs on inward
                 marked[::step][: glare[-1] + 1] |= lines[min(glare[-1] + 3, depth - 1)] <= threshold
@@ -155,7 +173,7 @@ def _largest(shapes: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return cv2.drawContours(np.zeros_like(shapes), [max(contours, key=cv2.contourArea)], -1, 1, cv2.FILLED)
 
 
-def _upright(film: NDArray, tissue: NDArray[np.bool_]) -> Orientation:
+def _upright(film: NDArray, tissue: NDArray[np.bool_], label: Label | None) -> Orientation:
     """The chest wall is the side along which the most tissue is cut off."""
     x, y, width, height = cv2.boundingRect(tissue.view(np.uint8))
     weight = (np.sqrt(film) * tissue)[y : y + height, x : x + width]
@@ -170,14 +188,19 @@ def _upright(film: NDArray, tissue: NDArray[np.bool_]) -> Orientation:
         Orientation(transpose=transpose, flip_x=flip) for transpose in (False, True) for flip in (False, True)
     ]
     turn = max(turns, key=cut_off)
-    return turn.then(Orientation(flip_y=_armpit_is_down(turn.apply(weight))))
+    doubt = ARMPIT_DOUBT.get(label.view if label else None, np.inf)
+    return turn.then(Orientation(flip_y=_armpit_evidence(turn.apply(weight)) < -doubt))
 
 
-def _armpit_is_down(weight: NDArray) -> bool:
-    """In an oblique view the muscle leaves the film at the armpit, and the breast hangs away from it."""
+def _armpit_evidence(weight: NDArray) -> float:
+    """Above zero if the armpit seems to be at the top: the bright muscle is there, and the breast hangs away.
+
+    It is about 4 on an upright oblique view, and within 3 of zero on a view from above.
+    """
     rows, columns = weight.shape
-    end = max(1, rows // 8)
-    top, bottom = weight[:end].sum(), weight[-end:].sum()
-    front = weight[:, columns // 2 :].sum(axis=1)
-    front_height = front @ np.linspace(0, 1, rows) / max(front.sum(), 1e-6)
-    return bool(bottom > 1.6 * top and front_height < 0.46)
+    height, end, dense = np.linspace(0.5, -0.5, rows), max(1, rows // 8), weight**4 + 1e-6
+    wall, front = dense[:, : max(2, columns // 8)].sum(axis=1), weight[:, columns // 2 :].sum(axis=1) + 1e-6
+    top_heavy = np.log(dense[:end].sum() / dense[-end:].sum())
+    return float(
+        0.5 * top_heavy + 20 * np.average(height, weights=wall) - 8 * np.average(height, weights=front)
+    )

@@ -21,7 +21,7 @@ def topographic(region: Region) -> Features:
     down, across = (cv2.Sobel(tissue, -1, dx, 1 - dx) / (8 * pixel_mm) for dx in (0, 1))
     slope = np.hypot(down, across)
     inner, middle, outer = region.layers
-    features = {}
+    features: Features = {}
     for number, layer in enumerate(region.layers, 1):
         values, (x, y) = tissue[layer.mask], layer.contour.T
         inward = layer.centre - layer.contour

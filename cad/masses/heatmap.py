@@ -14,6 +14,8 @@ PIXEL_MM = 0.35
 STRIDE = 8
 """Pixels to one cell of the network's output."""
 CELL_MM = STRIDE * PIXEL_MM
+EDGE_MM = 4
+"""No mark lies this near the film's top or bottom edge, or half as near the chest wall."""
 TYPICAL_RADIUS_MM = 7.5
 """The median in CBIS-DDSM. The network gives a mass's radius as the logarithm of its ratio to this."""
 
@@ -37,23 +39,24 @@ def network_input(plane: Plane) -> NDArray[np.float32]:
     )
 
 
-def heat_map_peaks(plane: Plane, networks: Sequence[Network], count: int) -> NDArray[np.float64]:
-    """The peaks of the networks' mean output, over the film as it is and upside down."""
+def heat_map_peaks(plane: Plane, networks: Sequence[Network], count: int, both_ways: bool = True) -> NDArray:
+    """Rows of (x_mm, y_mm, radius_mm, logit), best first.
+
+    These are the peaks of the networks' mean output, over the film as it is and upside down.
+    """
     rows, columns = plane.mask.shape
     # No mass lay at a crop's very edge in training, so the breast gets a border. Sides are multiples of 32.
     spare_rows, spare_columns = 32 + -rows % 32, 8 + -(columns + 8) % 32
     top, left = spare_rows // 2, 32
     image = np.pad(network_input(plane), [(top, spare_rows - top), (left, spare_columns), (0, 0)])
     image = image.transpose(2, 0, 1)
-    outputs = [network(image[:, ::step])[0][:, ::step] for network in networks for step in (1, -1)]
-    return find_peaks(np.mean(outputs, axis=0), plane, count, (left, top))
+    steps = (1, -1) if both_ways else (1,)
+    outputs = [network(image[:, ::step])[0][:, ::step] for network in networks for step in steps]
+    logit, log_radius = np.mean(outputs, axis=0)
+    return _peaks(logit, log_radius, plane, count, np.multiply((left, top), PIXEL_MM))
 
 
-def find_peaks(
-    output: NDArray, plane: Plane, count: int, border: tuple[int, int] = (0, 0)
-) -> NDArray[np.float64]:
-    """Rows of (x_mm, y_mm, radius_mm, logit), best first, from the network's two maps."""
-    logit = np.ascontiguousarray(output[0])
+def _peaks(logit: NDArray, log_radius: NDArray, plane: Plane, count: int, border_mm: NDArray) -> NDArray:
     rows, columns = np.nonzero(logit == cv2.dilate(logit, np.ones((3, 3), np.uint8)))
     padded = np.pad(logit, 1, constant_values=-np.inf)
     peaks: list[tuple[float, float, float, float]] = []
@@ -61,10 +64,11 @@ def find_peaks(
         row, column = rows[i], columns[i]
         weight = np.exp(padded[row : row + 3, column : column + 3] - logit[row, column])
         shift = np.array([weight.sum(axis=0), weight.sum(axis=1)]) @ (-1, 0, 1) / weight.sum()
-        x, y = (np.array([column, row]) + shift + 0.5) * CELL_MM - np.multiply(border, PIXEL_MM)
-        radius = TYPICAL_RADIUS_MM * np.exp(np.clip(output[1, row, column], -1, 1.5))
+        x, y = (np.array([column, row]) + shift + 0.5) * CELL_MM - border_mm
+        radius = TYPICAL_RADIUS_MM * np.exp(np.clip(log_radius[row, column], -1, 1.5))
         apart = all(np.hypot(x - u, y - v) > max(1.25 * reach, radius, 8) for u, v, reach, _ in peaks)
-        if apart and plane.mask[plane.index((x, y))]:
+        off_edges = x > EDGE_MM / 2 and EDGE_MM < y < len(plane.mask) * PIXEL_MM - EDGE_MM
+        if apart and off_edges and plane.mask[plane.index((x, y))]:
             peaks.append((x, y, radius, logit[row, column]))
             if len(peaks) == count:
                 break

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.candidates import Candidate, Features, Sighting
+from cad.candidates import Features, Sighting
 from cad.classifiers import Linear, Perceptron, Split
 from cad.film import Film
 from cad.masses.regions import sight_by_filtering, sight_by_heat_map
 from cad.masses.two_view import learned_fusion, wei_fusion
 from cad.models import Models
-from cad.scheme import Scheme
+from cad.scheme import Scheme, rescore, score_each
 
 WEI_CANDIDATES = 5
 """How many of a view's candidates go on to Wei's two-view analysis."""
@@ -28,8 +28,7 @@ class SingleView(Scheme):
     def score(self, rows: Sequence[Features]) -> NDArray: ...
 
     def judge(self, sightings: Sequence[Sighting]) -> None:
-        candidates = [candidate for sighting in sightings for candidate in sighting.candidates]
-        _assign(candidates, self.score([candidate.features for candidate in candidates]))
+        score_each(sightings, self.score)
 
 
 class Discriminant(SingleView):
@@ -80,7 +79,7 @@ class TwoViewDual(Scheme):
             for sighting in sightings
             for candidate in sighting.candidates
         } | wei_fusion(sightings, self.similarity)
-        _assign(list(rows), self.final(list(rows.values())))
+        rescore(rows, self.final)
 
 
 class HeatMap(Discriminant):
@@ -96,7 +95,7 @@ class HeatMap(Discriminant):
     def judge(self, sightings: Sequence[Sighting]) -> None:
         super().judge(sightings)
         rows = learned_fusion(sightings, self.one_lesion)
-        _assign(list(rows), self.final(list(rows.values())))
+        rescore(rows, self.final)
 
 
 def both_opinions(average: Linear, subtle: Linear, rows: Sequence[Features]) -> list[Features]:
@@ -107,8 +106,3 @@ def shortlist(dual: Dual, sightings: Sequence[Sighting]) -> None:
     dual.judge(sightings)
     for sighting in sightings:
         sighting.keep_best(WEI_CANDIDATES)
-
-
-def _assign(candidates: Sequence[Candidate], scores: NDArray) -> None:
-    for candidate, score in zip(candidates, scores.tolist(), strict=True):
-        candidate.score = score

@@ -15,7 +15,7 @@ from cad.film import Plane, blur
 PIXEL_MM = 0.4
 SEEDS = 24
 """The paper's average number of regions on a film after filtering."""
-LEVELS = (0.25, 0.45, 0.65)
+LEVELS = (0.3, 0.55, 0.85)
 """How far each layer reaches down from a region's peak to its background."""
 
 
@@ -34,7 +34,8 @@ def _steepest_radius_mm(plane: Plane, centre_mm: NDArray) -> float:
     radii_mm, angles = np.arange(1.0, 22), np.linspace(0, 2 * np.pi, 32, endpoint=False)
     rings = centre_mm + radii_mm[:, None, None] * np.c_[np.cos(angles), np.sin(angles)]
     profile = np.median(plane.tissue[plane.index(rings)], axis=1)
-    return float(radii_mm[2 + np.argmax(profile[:-4] - profile[4:])])
+    # Radiologists draw a margin about a quarter beyond the steepest slope.
+    return 1.25 * float(radii_mm[2 + np.argmax(profile[:-4] - profile[4:])])
 
 
 class Layer:

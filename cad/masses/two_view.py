@@ -12,7 +12,7 @@ from cad.pairing import Pair, best_of_pairs, match_partners, opposite_views, pai
 SEARCH_MM = 1
 """Half the side of the square over which Wei slides one view's region on the other."""
 NO_PARTNER = -2.0
-"""Wei's penalty. Training scales the similarity so that, as there, it is just under the least fusion score."""
+"""Wei's penalty. Training scales the similarity so that this is just under the least fusion score."""
 
 
 def cross_correlation(pair: Pair) -> float:

@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -21,9 +22,11 @@ FILMS_AT_ONCE = 2
 """Two films side by side keep a clinic's two cores busy in every stage. More would cost memory."""
 
 Model = TypeVar("Model", bound=Record)
+Network = Callable[[NDArray], list[NDArray]]
+"""From one image of channels x rows x columns to each of a network's outputs."""
 
 
-class Network:
+class _OnnxNetwork:
     def __init__(self, path: Path) -> None:
         import onnxruntime
 
@@ -34,7 +37,6 @@ class Network:
         self._session = onnxruntime.InferenceSession(_read(path), options, providers=["CPUExecutionProvider"])
 
     def __call__(self, image: NDArray) -> list[NDArray]:
-        """Each of the network's outputs for one image of channels x rows x columns."""
         batch = np.ascontiguousarray(image[None], np.float32)
         return [output[0] for output in self._session.run(None, {"image": batch})]
 
@@ -48,7 +50,7 @@ class Models:
     def network(self, name: str) -> Network:
         with self._loading:
             if name not in self._networks:
-                self._networks[name] = Network(self.folder / f"{name}.onnx")
+                self._networks[name] = _OnnxNetwork(self.folder / f"{name}.onnx")
             return self._networks[name]
 
     def scheme(self, name: str, model: type[Model]) -> Model:

@@ -36,7 +36,7 @@ def with_tissue(plane: Plane, tissue: NDArray) -> Plane:
 
 
 def random_pose(centre: NDArray, side: int, zoom: float, rng: Generator) -> NDArray[np.float64]:
-    """A 2 x 3 map onto a square of `side` pixels, turned, mirrored and stretched, with `centre` well inside."""
+    """A 2 x 3 map onto a square, turned, mirrored and stretched, with `centre` well inside."""
     angle, squeeze = rng.uniform(0, 2 * np.pi), np.exp(rng.normal(0, 0.07))
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     linear = np.diag([zoom * squeeze * rng.choice([-1, 1]), zoom / squeeze]) @ turn

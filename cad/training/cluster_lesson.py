@@ -59,10 +59,14 @@ class Example:
     """False around a cancer, where the network's best finds are often real but unlabelled."""
 
 
+def is_fine(case: Case) -> bool:
+    return max(case.spacing.row_mm, case.spacing.column_mm) <= FINE_ENOUGH_MM
+
+
 def examples_of(case: Case) -> list[Example]:
     film = Film(case.read())
-    if max(case.spacing.row_mm, case.spacing.column_mm) > FINE_ENOUGH_MM:
-        plane = film.plane(max(case.spacing.row_mm, case.spacing.column_mm) * 0.85)
+    if not is_fine(case):
+        plane = film.plane(film.pixel_mm * 0.85)
         return [Example(Source.COARSE_FILM, plane.tissue, plane.mask)]
     plane = film.plane(PIXEL_MM)
     examples = []
@@ -71,9 +75,7 @@ def examples_of(case: Case) -> list[Example]:
         (top, bottom), (left, right) = plane.index(corners)
         box = slice(top, bottom + 1), slice(left, right + 1)
         fine = lesion.fine or not lesion.description
-        if (
-            fine == lesion.needs_mark
-        ):  # fine ones that were passed, and coarse ones that were not, teach nothing
+        if fine == lesion.needs_mark:  # the rest are ambiguous
             examples.append(
                 Example(Source.CLUSTER if fine else Source.BENIGN, plane.tissue[box], plane.mask[box])
             )
@@ -89,9 +91,9 @@ def examples_of(case: Case) -> list[Example]:
 def train_cluster_network(cases: list[Case], fold: int, checkpoint: Path, steps: int) -> nn.Module:
     """Train on every fold of `cases` but one, whose scores are then fit to calibrate on."""
     calcified = {case.patient for case in cases if case.lesions_of(MarkKind.CALCIFICATIONS)}
-    fine = [case for case in cases if max(case.spacing.row_mm, case.spacing.column_mm) <= FINE_ENOUGH_MM]
+    fine = [case for case in cases if is_fine(case)]
     coarse = [
-        case for case in cases if case.patient not in calcified and case.fold != fold and case not in fine
+        case for case in cases if case.patient not in calcified and case.fold != fold and not is_fine(case)
     ]
     taught = [case for case in fine if case.fold != fold] + coarse[:: len(coarse) // COARSE_FILMS + 1]
     torch.manual_seed(fold)
@@ -150,7 +152,7 @@ class ClusterLesson:
         ]
 
     def _window(self, index: int, backdrop: NDArray, rng: Generator) -> tuple[NDArray, ...]:
-        """The input; cells that hold a cluster (1) or may (0.5); and each fine cell's weights as speck or none."""
+        """The input; cells that hold a cluster (1) or may (0.5); fine cells that hold a speck, or none."""
         example = self.examples[index]
         pose = random_pose(self._place(index, rng), SIDE, np.exp(rng.uniform(-0.2, 0.3)), rng)
         tissue = cv2.warpAffine(example.tissue, pose, (SIDE, SIDE), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)

@@ -102,7 +102,7 @@ class _Population:
         )[..., 0]
 
     def train(self, values: NDArray, truth: NDArray, rng: Generator, steps: int) -> "_Population":
-        """Every batch is half true, as in Zheng's training. Few steps and weight decay prevent overfitting."""
+        """Every batch is half true, as in Zheng's training. Weight decay limits overfitting."""
         optimizer = torch.optim.Adam(self.parameters, lr=0.02, weight_decay=2e-3)
         inputs, labels = torch.tensor(values, dtype=torch.float32), torch.arange(256) < 128
         for step in range(steps):
@@ -141,7 +141,7 @@ def evolved_perceptron(table: Table, rng: Generator, generations: int, size: int
         best = genes[fitness.argmax()]
         rivals = rng.integers(size, size=(2, size))
         parents = genes[np.where(fitness[rivals[0]] > fitness[rivals[1]], *rivals)]
-        # One-point crossover at the paper's rate of 0.6. Mutation is higher than its 0.001: the run is shorter.
+        # One-point crossover at the paper's rate of 0.6. A shorter run needs more mutation than 0.001.
         cut = np.where(rng.random(size) < 0.6, rng.integers(genes.shape[1], size=size), 0)
         genes = np.where(np.arange(genes.shape[1]) < cut[:, None], np.roll(parents, 1, axis=0), parents)
         genes ^= rng.random(genes.shape) < 0.01

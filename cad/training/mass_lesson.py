@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from cad.dataset import Case
 from cad.film import Film, Plane
-from cad.masses.heatmap import PIXEL_MM, STRIDE, TYPICAL_RADIUS_MM, find_peaks, network_input
+from cad.masses.heatmap import PIXEL_MM, STRIDE, TYPICAL_RADIUS_MM, heat_map_peaks, network_input
 from cad.training.augment import add_patch, lift_patch, random_pose, retone, simulated_mass, with_tissue
 from cad.training.fitting import Run, fit
 from cad.training.networks import MassNetwork
@@ -131,7 +131,8 @@ class MassLesson:
             )
 
     def _sensitivity(self, network: Run) -> NDArray:
-        found, false = [], []
+        found: list[float] = []
+        false: list[float] = []
         for example in self.validation:
             peaks = _peaks(network, example)
             clear = example.clear_of_masses(peaks[:, :2], 1)
@@ -146,12 +147,11 @@ class MassLesson:
 
 def _peaks(network: Run, example: Example) -> NDArray:
     """Rows of (x, y, logit) on a whole film, in the plane's pixels."""
-    image = network_input(example.plane)
-    # Few distinct shapes keep the cache of compiled convolutions small.
-    image = np.pad(image, [(0, -image.shape[0] % 64), (0, -image.shape[1] % 64), (0, 0)])
-    peaks = find_peaks(
-        network(torch.from_numpy(image)[None].permute(0, 3, 1, 2))[0][0].numpy(), example.plane, 7
-    )
+
+    def run(image: NDArray) -> list[NDArray]:
+        return [output[0].numpy() for output in network(torch.from_numpy(image)[None])]
+
+    peaks = heat_map_peaks(example.plane, [run], 7, both_ways=False)
     return np.c_[peaks[:, :2] / PIXEL_MM, peaks[:, 3]]
 
 

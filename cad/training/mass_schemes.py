@@ -9,7 +9,7 @@ from cad.classifiers import Linear, Split
 from cad.masses.schemes import Adaptive, Discriminant, Dual, HeatMap, TwoViewDual, both_opinions, shortlist
 from cad.masses.two_view import NO_PARTNER, cross_correlation, learned_fusion, pair_evidence, wei_fusion
 from cad.names import MassScheme
-from cad.scheme import Scheme
+from cad.scheme import Scheme, score_each
 from cad.training.discriminants import (
     Table,
     discriminant,
@@ -100,7 +100,7 @@ def fit_default(sample: Sample, networks: tuple[str, ...]) -> HeatMap:
     """Stack on `sample`, in which each film was seen only by a network that was not trained on it."""
     lone = logistic(sample.table({each: each.features for each in sample.candidates}, SINGLE_VIEW_FEATURES))
     for exam in sample.exams:
-        Discriminant(discriminant=lone).judge(exam)
+        score_each(exam, lone)
     pairs, truth = sample.pairs()
     one_lesion = logistic(Table([pair_evidence(pair) for pair in pairs], truth, PAIR_FEATURES))
     rows = {each: row for exam in sample.exams for each, row in learned_fusion(exam, one_lesion).items()}

@@ -22,10 +22,12 @@ class Sample:
     def __init__(self, cases: list[Case], kind: MarkKind, sight: Callable[[Case, Film], Sighting]) -> None:
         self.exams: list[list[Sighting]] = []
         self.lesions: dict[Candidate, Lesion] = {}
+        self.areas_mm2: list[float] = []
         for exam in by_exam(cases):
             self.exams.append([])
             for case in exam:
                 film = Film(case.read())
+                self.areas_mm2.append(film.area_mm2)
                 self.exams[-1].append(sighting := sight(case, film))
                 for candidate in sighting.candidates:
                     for lesion in case.lesions_of(kind):

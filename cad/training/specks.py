@@ -31,7 +31,7 @@ def add_calcifications(tissue: NDArray, places: NDArray, grain: float, rng: Gene
 
 
 def add_flaws(tissue: NDArray, grain: float, rng: Generator) -> None:
-    """Dust, hairs and scratches lie on the film or the screen, so they are sharper than anything in the breast."""
+    """Dust, hairs and scratches lie on the film, so they are sharper than anything in the breast."""
     side = len(tissue)
     flaws = np.zeros((2 * side, 2 * side), np.uint8)
     start = rng.uniform(0.4, 1.6, 2) * side

@@ -1,0 +1,39 @@
+"""The cluster scheme: find single calcifications, group them, score each group, and pair the views."""
+
+from collections.abc import Sequence
+
+from cad.candidates import Sighting
+from cad.classifiers import Linear
+from cad.clusters.contrast import PIXEL_MM
+from cad.clusters.grouping import find_clusters
+from cad.film import Film
+from cad.models import Models, Network
+from cad.pairing import TOLERANCE_MM, find_nipple, match_partners, pair_by_nipple_distance
+from cad.scheme import Scheme, score_each
+
+COARSEST_MM = 0.21
+"""Calcifications are lost in larger pixels, so a coarser image is not searched for them."""
+
+
+class Clusters(Scheme):
+    networks: tuple[str, ...]
+    discriminant: Linear
+
+    def sight(self, film: Film, models: Models) -> Sighting:
+        return sight_clusters(film, [models.network(name) for name in self.networks])
+
+    def judge(self, sightings: Sequence[Sighting]) -> None:
+        """A partner adds nothing to the score: there were no whole films with clusters to learn that from."""
+        score_each(sightings, self.discriminant)
+        pairs = pair_by_nipple_distance(sightings)
+        merits = [
+            min(self.decision.chance(each.score) for each in pair.candidates)
+            * (1 - pair.mismatch_mm / TOLERANCE_MM / 2)
+            for pair in pairs
+        ]
+        match_partners(pairs, merits, least=self.decision.threshold / 4)
+
+
+def sight_clusters(film: Film, networks: Sequence[Network]) -> Sighting:
+    candidates = find_clusters(film.plane(PIXEL_MM), networks) if film.pixel_mm <= COARSEST_MM else []
+    return Sighting(film.image.label, find_nipple(film.plane(1), film.image.label), candidates)

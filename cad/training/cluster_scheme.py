@@ -1,0 +1,21 @@
+"""Training the last stage of the cluster scheme on a sample of candidates."""
+
+import numpy as np
+
+from cad.classifiers import Decision
+from cad.clusters.scheme import Clusters
+from cad.training.discriminants import logistic
+from cad.training.sample import Sample
+
+FEATURES = ("heat", "count", "third_plainest")
+BREAST_MM2 = 15_000
+"""A typical breast's area on a film."""
+THRESHOLD = 0.5
+
+
+def fit_clusters(sample: Sample, networks: tuple[str, ...]) -> Clusters:
+    discriminant = logistic(sample.table({each: each.features for each in sample.candidates}, FEATURES))
+    # A whole film has more room for false clusters than a crop has, and the odds fall by as much.
+    offset = -max(np.log(BREAST_MM2 / np.mean(sample.areas_mm2)), 0)
+    decision = Decision(slope=1, offset=offset, threshold=THRESHOLD)
+    return Clusters(networks=networks, discriminant=discriminant, decision=decision)

@@ -1,0 +1,117 @@
+"""`cad train`: every model, from a data folder."""
+
+import json
+import logging
+from collections.abc import Collection
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import cv2
+import torch
+
+from cad.candidates import Sighting
+from cad.clusters.scheme import sight_clusters
+from cad.dataset import Case
+from cad.film import Film
+from cad.masses.regions import sight_by_filtering, sight_by_heat_map
+from cad.models import WOMEN, Models
+from cad.names import CLUSTERS, MassScheme
+from cad.scheme import Scheme
+from cad.training.cluster_lesson import is_fine, train_cluster_network
+from cad.training.cluster_scheme import fit_clusters
+from cad.training.export import export
+from cad.training.folders import training_cases
+from cad.training.mass_lesson import train_mass_network
+from cad.training.mass_schemes import fit_default, fit_papers_schemes
+from cad.training.sample import Sample
+from shared.errors import InputError
+from shared.marks import MarkKind
+
+log = logging.getLogger(__name__)
+
+FOLDS_LEFT_OUT = (0, 1)
+"""Each kind has a network for each of these. The networks ship together, and their out-of-fold scores are
+what the later stages are trained on."""
+STEPS = {MarkKind.MASS: 7000, MarkKind.CALCIFICATIONS: 6000}
+GENERATIONS = 40
+
+
+def rebuild(dataset: Path, out: Path, kinds: Collection[MarkKind], effort: float) -> None:
+    _start_process()
+    films, extras = training_cases(dataset)
+    cases = {MarkKind.MASS: films, MarkKind.CALCIFICATIONS: films + extras}
+    for kind in kinds:
+        folds = {case.fold for case in cases[kind] if case.lesions_of(kind)}
+        if len(folds) < 2 or not folds.intersection(FOLDS_LEFT_OUT):
+            raise InputError(
+                f"{dataset} has too few women with a lesion of kind {kind}. Add films, or pass --kind."
+            )
+    _remember_women(out, films + extras)
+    # A process for each network: small batches use one core far better than they share several.
+    with ProcessPoolExecutor(len(FOLDS_LEFT_OUT), get_context("spawn"), _start_process) as pool:
+        for kind in kinds:
+            steps = max(1, round(STEPS[kind] * effort))
+            jobs = [
+                pool.submit(train_network, kind, cases[kind], fold, out, steps) for fold in FOLDS_LEFT_OUT
+            ]
+            for job in jobs:
+                job.result()
+    if MarkKind.MASS in kinds:
+        stack_masses(films, out)
+        log.info("Training the papers' schemes")
+        sample = Sample(films, MarkKind.MASS, lambda _, film: sight_by_filtering(film))
+        for name, scheme in fit_papers_schemes(sample, max(1, round(GENERATIONS * min(effort, 1)))):
+            _save(scheme, name, out)
+    if MarkKind.CALCIFICATIONS in kinds:
+        stack_clusters(films + extras, out)
+
+
+def train_network(kind: MarkKind, cases: list[Case], fold: int, out: Path, steps: int) -> None:
+    name = _network_name(kind, fold)
+    log.info("%s: reading the films", name)
+    train, channels = (train_mass_network, 3) if kind == MarkKind.MASS else (train_cluster_network, 1)
+    export(train(cases, fold, out / "checkpoints" / f"{name}.pt", steps), channels, out / f"{name}.onnx")
+
+
+def stack_masses(cases: list[Case], out: Path) -> None:
+    sample, names = _out_of_fold(MarkKind.MASS, cases, out)
+    _save(fit_default(sample, names), MassScheme.DEFAULT, out)
+
+
+def stack_clusters(cases: list[Case], out: Path) -> None:
+    sample, names = _out_of_fold(MarkKind.CALCIFICATIONS, [case for case in cases if is_fine(case)], out)
+    _save(fit_clusters(sample, names), CLUSTERS, out)
+
+
+def _out_of_fold(kind: MarkKind, cases: list[Case], out: Path) -> tuple[Sample, tuple[str, ...]]:
+    log.info("%s: scoring the folds that were left out", kind)
+    models, sight = Models(out), sight_by_heat_map if kind == MarkKind.MASS else sight_clusters
+
+    def by_its_own_network(case: Case, film: Film) -> Sighting:
+        return sight(film, [models.network(_network_name(kind, case.fold))])
+
+    sample = Sample([case for case in cases if case.fold in FOLDS_LEFT_OUT], kind, by_its_own_network)
+    return sample, tuple(_network_name(kind, fold) for fold in FOLDS_LEFT_OUT)
+
+
+def _network_name(kind: MarkKind, fold: int) -> str:
+    return f"{kind}-{fold}"
+
+
+def _remember_women(out: Path, cases: list[Case]) -> None:
+    women = {case.woman for case in cases}
+    if any((out / "checkpoints").iterdir()) and Models(out).women() != women:
+        raise InputError(f"{out} holds the checkpoints of a training on other women. Choose another folder.")
+    (out / WOMEN).write_text(json.dumps(sorted(women)) + "\n")
+
+
+def _save(scheme: Scheme, name: str, out: Path) -> None:
+    (out / f"{name}.json").write_text(scheme.model_dump_json() + "\n")
+
+
+def _start_process() -> None:
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("cad").setLevel(logging.INFO)

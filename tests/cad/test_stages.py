@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+
+from cad.candidates import Candidate, Sighting
+from cad.classifiers import Linear
+from cad.film import Film, Plane
+from cad.masses import features
+from cad.masses.topography import dual_kernel_seeds, grow_region
+from cad.masses.two_view import NO_PARTNER, wei_fusion
+from cad.pairing import find_nipple, pair_by_nipple_distance
+from shared.geometry import ORIENTATIONS, Spacing
+from shared.views import Label
+from tests.cad.films import NIPPLE_MM, film, with_pixels
+
+IMAGE = film(0.4, mass_mm=(40, 80))
+
+
+@pytest.mark.parametrize("turn", ORIENTATIONS)
+def test_a_place_keeps_its_pixel_however_the_film_lay_and_whatever_the_pixels_shape(turn):
+    pixels = np.repeat(IMAGE.pixels, 2, axis=1)
+    pixels[298:303, 196:206] = 4095
+    spacing = Spacing(row_mm=0.2, column_mm=0.4) if turn.transpose else Spacing(row_mm=0.4, column_mm=0.2)
+    seen = Film(with_pixels(IMAGE, turn.apply(pixels), spacing=spacing))
+    place = (turn.matrix(pixels.shape) @ (201, 300.5, 1))[:2]
+    plane = seen.plane(0.5)
+    bright_mm = (np.argwhere(plane.tissue > 0.9 * plane.tissue.max()).mean(axis=0)[::-1] + 0.5) * 0.5
+    assert seen.from_source(place) == pytest.approx(bright_mm, abs=0.5)
+    assert seen.to_source(seen.from_source(place)) == pytest.approx(place)
+
+
+def test_the_nipple_is_the_front_of_the_breast():
+    seen = Film(IMAGE)
+    assert seen.to_source(find_nipple(seen.plane(0.4), IMAGE.label)) * 0.4 == pytest.approx(NIPPLE_MM, abs=4)
+
+
+def test_a_round_mass_is_the_first_seed_and_grows_to_its_own_size_and_shape():
+    seen = Film(IMAGE)
+    plane = seen.plane(0.4)
+    centre_mm, radius_mm = dual_kernel_seeds(plane)[0]
+    assert seen.to_source(centre_mm) * 0.4 == pytest.approx((40, 80), abs=2.5)
+    region = grow_region(plane, centre_mm, radius_mm)
+    shape, blob = features.morphological(region), features.hessian(region, features.blob_response(plane))
+    assert [len(each) for each in (shape, blob, features.run_lengths(region))] == [13, 3, 10]
+    assert len(features.topographic(region)) == 36
+    assert np.sqrt(np.exp(shape["area"]) / np.pi) == pytest.approx(7.2, abs=1)
+    assert min(shape["circularity"], shape["convexity"], shape["nrl_mean"]) > 0.85
+    assert shape["rectangularity"] == pytest.approx(np.pi / 4, abs=0.06)
+    assert blob["centre"] == pytest.approx(features.blob_response(plane).max(), rel=0.1)
+
+
+def test_run_lengths_end_with_each_row():
+    statistics = features.run_length_statistics(np.array([[1, 1, 1, 2], [2, 2, 0, 0]]))
+    assert statistics["run_percentage"] == 4 / 8
+    assert statistics["short_runs"] == pytest.approx((1 / 9 + 1 + 1 / 4 + 1 / 4) / 4)
+    assert np.exp(statistics["long_runs"]) == pytest.approx((9 + 1 + 4 + 4) / 4)
+    assert np.exp(statistics["grey_nonuniformity"]) == pytest.approx((1 + 1 + 4) / 4)
+
+
+def sighting(name, *distances_mm, modifiers=()):
+    y, x = np.indices((100, 100), np.float32)
+    plane = Plane(x + y, np.ones((100, 100), bool), 1)
+    outline = np.array([[0, 0], [8, 8]])
+    candidates = [Candidate(np.array([distance, 50.0]), 4, outline, {}) for distance in distances_mm]
+    label = Label(side=name[0], view=name[1:], modifiers=modifiers) if name else None
+    return Sighting(label, np.array([0, 50.0]), candidates, plane)
+
+
+def test_pairs_lie_within_30_mm_in_opposite_whole_views_of_one_breast():
+    others = [
+        sighting("RMLO", 20),
+        sighting("LCC"),
+        sighting("", 20),
+        sighting("LML", 20, modifiers=["magnification"]),
+    ]
+    pairs = pair_by_nipple_distance([sighting("LMLO", 25, 49, 51), sighting("LCC", 20), *others])
+    assert [pair.mismatch_mm for pair in pairs] == [5, 29]
+
+
+def test_fusion_takes_the_best_pair_penalises_no_pair_and_spares_a_lone_view():
+    above, side, lone = sighting("LCC", 20, 85), sighting("LMLO", 25, 40), sighting("RCC", 20)
+    rows = wei_fusion([above, side, lone], Linear(weights={"mismatch_mm": -0.1}, offset=3))
+    fusion = [rows[each]["fusion"] for each in above.candidates + side.candidates]
+    assert fusion == pytest.approx([2.5, NO_PARTNER, 2.5, 1], abs=0.01)
+    assert lone.candidates[0] not in rows
+    assert [each.partner for each in side.candidates] == [above.candidates[0], None]
