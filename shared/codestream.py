@@ -6,12 +6,13 @@ layers join without being parsed, and any decoder reads the result.
 
 import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 
 from numpy.typing import NDArray
 
 from shared import openjpeg
 from shared.errors import CodestreamError
+from shared.pictures import Shape
 
 _SOC, _SIZ, _COD, _QCD, _COM, _SOT, _SOD, _EOC = (
     bytes([0xFF, code]) for code in (0x4F, 0x51, 0x52, 0x5C, 0x64, 0x90, 0x93, 0xD9)
@@ -23,13 +24,6 @@ _SOT_FIELDS = struct.Struct(">HIBB")
 _TILE_PART_HEADER_BYTES = 14
 _RESOLUTIONS = 7
 _CODE_BLOCK_64 = 4  # the exponent, less two
-
-
-@dataclass(frozen=True)
-class Shape:
-    rows: int
-    columns: int
-    bits: int
 
 
 def encode(
@@ -46,7 +40,7 @@ def encode(
         _SOT_FIELDS.pack_into(data, position + 4, tile, length, index, 0)  # 0: any number may follow
         position += length
     edges = [0, *starts[1:], position]
-    return [bytes(data[start:end]) for start, end in zip(edges, edges[1:], strict=False)]
+    return [bytes(data[start:end]) for start, end in pairwise(edges)]
 
 
 def join(layers: Sequence[bytes]) -> bytes:

@@ -5,7 +5,7 @@ Each travels as one layered codestream.
 
 from datetime import date
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -44,6 +44,12 @@ class Stage(StrEnum):
         return self.rank >= other.rank
 
 
+class Shape(NamedTuple):
+    rows: int
+    columns: int
+    bits: int
+
+
 class Received(Record):
     """What the hub holds of one picture."""
 
@@ -56,6 +62,8 @@ class Received(Record):
 class Provenance(Record):
     """What an image derived from a DICOM source must carry on from it."""
 
+    study_uid: Uid = ""
+    accession: Annotated[str, one_line(16)] = ""
     sop_class_uid: Uid = ""
     sop_instance_uid: Uid = ""
     was_lossy: bool = False

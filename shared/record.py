@@ -16,7 +16,7 @@ def new_id() -> str:
 class Record(BaseModel):
     """Immutable and validated. Unknown fields are ignored, so a newer peer may add some."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 def one_line(max_length: int, min_length: int = 0) -> StringConstraints:

@@ -68,7 +68,7 @@ _JOINED = re.compile(rf"({_ANY_SIDE})({_ANY_VIEW})|({_ANY_VIEW})({_ANY_SIDE})")
 
 def read_name(name: str) -> tuple[Side | None, View | None, tuple[Modifier, ...]]:
     """What a name like `LCC`, `left_mlo` or `R-CC` says. A name that gives two sides or views gives none."""
-    words = []
+    words: list[str] = []
     for word in re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).lower()):
         joined = None if word.upper() in View.__members__ else _JOINED.fullmatch(word)
         words += filter(None, joined.groups()) if joined else [word]

@@ -1,5 +1,6 @@
 """Reading a DICOM image. Harmless deviations are forgiven; nothing is guessed."""
 
+import io
 import re
 import warnings
 from collections.abc import Mapping
@@ -12,13 +13,13 @@ import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom import uid
-from pydicom.dataset import Dataset
+from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.multival import MultiValue
 from pydicom.pixels import pixel_array
 
 from shared.dicom.codes import MODIFIERS, VIEWS, Code
 from shared.errors import InputError
-from shared.files.source import Source, Study, check_size
+from shared.files.source import Source, check_size
 from shared.geometry import Spacing
 from shared.greyscale import Greyscale, VoiLut, Window
 from shared.mammogram import Mammogram
@@ -30,6 +31,7 @@ _T = TypeVar("_T")
 
 # Digitizers' software labels film as any of these.
 _MODALITIES = {"MG", "RG", "CR", "DX", "OT", "SC", "DF", "DG", ""}
+_ICON = (0x00880200,)  # its own pixels would be in the wrong transfer syntax
 
 # pydicom's warnings about malformed values quote them, and they may be a patient's.
 warnings.filterwarnings("ignore", module="pydicom")
@@ -70,16 +72,24 @@ def read_dicom(path: Path, spacing: Spacing | None) -> Source:
         path,
         mammogram,
         _patient(dataset),
-        Study(
-            _uid(dataset, "StudyInstanceUID"),
-            _date(dataset, "StudyDate"),
-            _text(dataset, "AccessionNumber")[:16],
-        ),
+        _date(dataset, "StudyDate"),
         provenance,
         (directions[0], directions[1]) if len(directions) == 2 else None,
         for_processing=_text(dataset, "PresentationIntentType") == "FOR PROCESSING"
         or dataset.get("SOPClassUID") == uid.DigitalMammographyXRayImageStorageForProcessing,
+        header=_without_pixels(dataset) if dataset.SamplesPerPixel == 1 and dataset.BitsStored >= 8 else None,
     )
+
+
+def _without_pixels(dataset: Dataset) -> bytes:
+    """In the syntax that the lossless original will have."""
+    header = Dataset({tag: dataset[tag] for tag in dataset.keys() if tag.group < 0x7FE0 and tag not in _ICON})  # noqa: SIM118
+    header.file_meta = FileMetaDataset()
+    header.file_meta.TransferSyntaxUID = uid.JPEG2000Lossless
+    header.preamble = bytes(128)
+    file = io.BytesIO()
+    pydicom.dcmwrite(file, header)
+    return file.getvalue()
 
 
 def _check_kind(path: Path, header: Dataset) -> None:
@@ -107,10 +117,10 @@ def _signed_offset(dataset: Dataset) -> int:
 
 
 def _pixels(dataset: Dataset, greyscale: Greyscale) -> NDArray:
-    pixels = pixel_array(dataset)
+    pixels: NDArray[Any] = pixel_array(dataset)
     if pixels.ndim == 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    kind = np.uint8 if greyscale.bits_stored == 8 else np.uint16
+    kind: Any = np.uint8 if greyscale.bits_stored == 8 else np.uint16
     return (pixels.astype(kind) + kind(_signed_offset(dataset))) & kind(greyscale.maximum)
 
 
@@ -202,6 +212,8 @@ def _patient(dataset: Dataset) -> Patient | None:
 def _provenance(dataset: Dataset) -> Provenance:
     sign = dataset.get("PixelIntensityRelationshipSign")
     return Provenance(
+        study_uid=_uid(dataset, "StudyInstanceUID"),
+        accession=_text(dataset, "AccessionNumber")[:16],
         sop_class_uid=_uid(dataset, "SOPClassUID"),
         sop_instance_uid=_uid(dataset, "SOPInstanceUID"),
         was_lossy=_text(dataset, "LossyImageCompression") == "01",

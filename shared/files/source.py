@@ -1,6 +1,6 @@
 """What reading a file gives, and the limits on it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
@@ -11,25 +11,18 @@ from shared.patients import Patient
 from shared.pictures import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Provenance
 
 
-@dataclass(frozen=True)
-class Study:
-    """The exam that a DICOM file says it belongs to."""
-
-    uid: str = ""
-    exam_date: date | None = None
-    accession: str = ""
-
-
 @dataclass(frozen=True, eq=False)
 class Source:
     path: Path
     mammogram: Mammogram
     patient: Patient | None = None
-    study: Study = field(default_factory=Study)
+    exam_date: date | None = None
     provenance: Provenance | None = None
     """Present for DICOM alone."""
     directions: Directions | None = None
     for_processing: bool = False
+    header: bytes | None = None
+    """A grey DICOM file less its pixels."""
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:

@@ -1,0 +1,148 @@
+"""Parts as they arrive: their fragments, their checks and their durable home."""
+
+import sqlalchemy as sa
+
+from hub import log
+from hub.tables import fragments, parts, sites
+from hub.verifier import Verifier
+from shared import codestream, facts
+from shared.database import Database
+from shared.errors import NotFoundError, RefusedError, TelemammoError
+from shared.facts import Event, Origin
+from shared.pictures import Purpose, Received, Stage
+from shared.protocol import Batch, Layer, Part, Stored, event_id, sha256, unpack
+from shared.storage import BlobFolder
+
+
+class DamagedPartError(TelemammoError):
+    """The bytes that arrived are not the ones offered. The spoke is to send them again."""
+
+
+class Archive:
+    def __init__(self, database: Database, blobs: BlobFolder, verifier: Verifier) -> None:
+        self._database = database
+        self._blobs = blobs
+        self._verifier = verifier
+
+    def offsets(self, site_id: str) -> dict[str, int]:
+        """How much is held of each part that was cut short."""
+        query = sa.select(fragments.c.part_id, sa.func.max(fragments.c.stop)).where(
+            fragments.c.site_id == site_id
+        )
+        with self._database.read() as connection:
+            return dict(connection.execute(query.group_by(fragments.c.part_id)).all())
+
+    def confirmation(self, site_id: str, part: Part) -> Stored | None:
+        with self._database.read() as connection:
+            return _confirmation(connection, site_id, part)
+
+    def keep_fragment(self, site_id: str, part: Part, start: int, data: bytes) -> None:
+        with self._database.write() as connection:
+            if not _confirmation(connection, site_id, part):
+                place = {"site_id": site_id, "part_id": part.id, "start": start, "stop": start + len(data)}
+                connection.execute(fragments.insert(), place | {"data": data})
+
+    def store(self, site_id: str, part: Part, tail: bytes, age_s: float) -> Stored:
+        """Verify and keep a part that ends with `tail`. Any TelemammoError but UnreachableError discards it."""
+        with self._database.read() as connection:
+            if stored := _confirmation(connection, site_id, part):
+                return stored
+            body = _assemble(connection, site_id, part, tail)
+        try:
+            if sha256(body) != part.sha256:
+                raise DamagedPartError("A part does not match its hash.")
+            about = {"site": site_id, "case": part.case, "delay_s": age_s}
+            if part.layer:
+                events = [
+                    log.new_event(
+                        self._keep_layer(site_id, part, part.layer, body),
+                        id=event_id(part.id, 0),
+                        site=site_id,
+                        case=part.case,
+                    )
+                ]
+            else:
+                batch = unpack(body, Batch)
+                events = [
+                    log.new_event(
+                        fact, Origin.CLINIC, id=event_id(part.id, position), actor=batch.actor, **about
+                    )
+                    for position, fact in enumerate(batch.facts)
+                ]
+            return self._commit(site_id, part, events)
+        except TelemammoError:
+            with self._database.write() as connection:
+                connection.execute(fragments.delete().where(_of_part(site_id, part)))
+            raise
+
+    def codestream(self, case_id: str, picture_id: str, layers: int) -> bytes:
+        """A picture's first `layers` layers."""
+        held = self._layers(case_id, picture_id)[:layers]
+        if not held:
+            raise NotFoundError("None of that picture has arrived.")
+        return codestream.join(held)
+
+    def _layers(self, case_id: str, picture_id: str) -> list[bytes]:
+        query = sa.select(parts.c.sha256).where(parts.c.case_id == case_id, parts.c.picture_id == picture_id)
+        with self._database.read() as connection:
+            digests = connection.scalars(query.order_by(parts.c.layer)).all()
+        return [self._blobs.get(digest) for digest in digests]
+
+    def _keep_layer(self, site_id: str, part: Part, layer: Layer, body: bytes) -> facts.LayerStored:
+        with self._database.read() as connection:
+            case = log.load(connection, part.case, site_id)
+        shape = case.shape_of(layer.picture)
+        layers = [*self._layers(case.id, layer.picture)[: layer.index], body]
+        if len(layers) <= layer.index:
+            raise RefusedError("An earlier layer of the picture is missing.")
+        region = case.regions.get(layer.picture)
+        whole = case.images.get(
+            region.image if region and region.purpose is Purpose.ORIGINAL else layer.picture
+        )
+        expected = whole.pixels_sha256 if whole and layer.lossless else None
+        self._verifier.verify(layers, shape, layer.stage.reaches(Stage.COMPLETE), expected)
+        self._blobs.put(body)
+        received = Received(
+            layers=len(layers), size_bytes=sum(map(len, layers)), stage=layer.stage, lossless=layer.lossless
+        )
+        return facts.LayerStored(picture=layer.picture, received=received)
+
+    def _commit(self, site_id: str, part: Part, events: list[Event]) -> Stored:
+        with self._database.write() as connection:
+            if stored := _confirmation(connection, site_id, part):  # by an earlier connection, just now
+                return stored
+            if (
+                part.layer
+                and log.load(connection, part.case).held(part.layer.picture).layers != part.layer.index
+            ):
+                raise RefusedError("The picture has that layer already.")
+            for event in events:
+                log.append(connection, event)
+            count = sites.update().where(sites.c.id == site_id).values(parts_stored=sites.c.parts_stored + 1)
+            number = connection.execute(count.returning(sites.c.parts_stored)).scalar_one()
+            row = {"site_id": site_id, "id": part.id, "number": number, "case_id": part.case}
+            place = {"picture_id": part.layer.picture, "layer": part.layer.index} if part.layer else {}
+            connection.execute(parts.insert(), row | place | {"size": part.size, "sha256": part.sha256})
+            connection.execute(fragments.delete().where(_of_part(site_id, part)))
+        return Stored(part=part.id, sha256=part.sha256, number=number)
+
+
+def _confirmation(connection: sa.Connection, site_id: str, part: Part) -> Stored | None:
+    query = sa.select(parts.c.sha256, parts.c.number).where(parts.c.site_id == site_id, parts.c.id == part.id)
+    row = connection.execute(query).first()
+    return Stored(part=part.id, sha256=row.sha256, number=row.number) if row else None
+
+
+def _assemble(connection: sa.Connection, site_id: str, part: Part, tail: bytes) -> bytes:
+    """Fragments may overlap, where a connection that was already dead saved its last."""
+    if len(tail) == part.size:
+        return tail
+    body = bytearray()
+    query = sa.select(fragments.c.start, fragments.c.data).where(_of_part(site_id, part))
+    for start, data in connection.execute(query.order_by(fragments.c.start)):
+        body[start : start + len(data)] = data
+    return bytes(body[: part.size - len(tail)] + tail)
+
+
+def _of_part(site_id: str, part: Part) -> sa.ColumnElement[bool]:
+    return (fragments.c.site_id == site_id) & (fragments.c.part_id == part.id)

@@ -1,0 +1,54 @@
+"""A hub's data folder, opened. The server, the commands and scripts all work through this."""
+
+import socket
+from pathlib import Path
+from typing import Self
+
+from hub.accounts import Accounts
+from hub.archive import Archive
+from hub.reading import Reading
+from hub.settings import HubSettings
+from hub.sites import Sites
+from hub.tls import Identity
+from hub.verifier import Verifier
+from shared.codes import HubCode, hub_url
+from shared.database import Database
+from shared.storage import BlobFolder, private_folder
+
+OWNER = "command line"
+"""The actor in the log for whoever owns the data folder."""
+
+
+class Hub:
+    def __init__(self, folder: Path, settings: HubSettings | None = None) -> None:
+        self.folder = private_folder(folder)
+        self.settings = settings or HubSettings.load(folder)
+        self.identity = Identity.of(folder, self.settings)
+        self.database = Database.in_file(folder / "hub.sqlite", Path(__file__).parent / "migrations")
+        self.verifier = Verifier()
+        self.archive = Archive(self.database, BlobFolder(folder / "archive"), self.verifier)
+        self.sites = Sites(self.database)
+        self.accounts = Accounts(self.database, self.settings)
+        self.reading = Reading(self.database)
+
+    def invite_site(self, name: str, url: str | None = None, actor: str = OWNER) -> HubCode:
+        address = self._address(url)
+        return self.identity.code(address, self.sites.invite(name=name, url=address, actor=actor))
+
+    def workstation_code(self, url: str | None = None) -> HubCode:
+        return self.identity.code(self._address(url))
+
+    def close(self) -> None:
+        self.verifier.close()
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _address(self, url: str | None) -> str:
+        """As given, else as set, else as given to a site, else by this machine's name."""
+        told = (site.url for site in self.sites.all())
+        return hub_url(url or self.settings.url or next(told, f"{socket.gethostname()}:{self.settings.port}"))

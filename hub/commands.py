@@ -1,0 +1,183 @@
+"""`telemammo hub`. The commands act for whoever owns the data folder, whether or not a server is running."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shared.cli import DataOption, JsonOption, data_folder, print_json, print_table, remember_data
+
+if TYPE_CHECKING:
+    from hub.centre import Hub
+
+app = typer.Typer(
+    help="The centre: serve, enrol sites, add users, export cases.",
+    callback=remember_data,
+    no_args_is_help=True,
+)
+
+UrlOption = Annotated[
+    str | None,
+    typer.Option(help="The hub's address as they will reach it, such as https://hub.example.org:8443."),
+]
+RatioOption = Annotated[
+    float | None, typer.Option(min=5, max=200, help="The site's compression ratio. [default: 75]")
+]
+
+
+class RoleName(StrEnum):
+    RADIOLOGIST = "radiologist"
+    ADMIN = "admin"
+
+
+def open_hub(context: typer.Context, data: Path | None) -> "Hub":
+    from hub.centre import Hub
+
+    return context.with_resource(Hub(data_folder(context, data, "hub")))
+
+
+@app.command()
+def serve(
+    context: typer.Context,
+    host: Annotated[str | None, typer.Option(show_default="0.0.0.0")] = None,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, show_default="8443")] = None,
+    data: DataOption = None,
+) -> None:
+    """Serve spokes and workstations until stopped."""
+    from hub.server import Server
+
+    hub = open_hub(context, data)
+    host = host or hub.settings.host
+    server = Server(hub, host, hub.settings.port if port is None else port)
+    typer.echo(f"Serving {hub.folder} at https://{host}:{server.port}")
+    server.run()
+
+
+@app.command()
+def add_site(
+    context: typer.Context,
+    name: str,
+    url: UrlOption = None,
+    ratio: RatioOption = None,
+    data: DataOption = None,
+) -> None:
+    """Print a one-time enrolment code for a new site, or for one that must enrol again."""
+    from hub.centre import OWNER
+    from hub.sites import CODE_DAYS
+
+    hub = open_hub(context, data)
+    code = hub.invite_site(name, url)
+    if ratio:
+        hub.sites.set_policy(name, OWNER, ratio=ratio)
+    typer.echo(f"This code works once, within {CODE_DAYS} days, for {code.url}. At the clinic, run:")
+    typer.echo(f"telemammo spoke enrol {code}")
+
+
+@app.command()
+def set_site(
+    context: typer.Context,
+    name: str,
+    ratio: RatioOption = None,
+    originals: Annotated[
+        str | None, typer.Option(help="When originals follow: automatic, idle, hours or request.")
+    ] = None,
+    hours: Annotated[
+        tuple[int, int] | None,
+        typer.Option(metavar="FROM UNTIL", help="For --originals hours, such as 19 6."),
+    ] = None,
+    data: DataOption = None,
+) -> None:
+    """Change a site's policy, and print it."""
+    from hub.centre import OWNER
+
+    hub = open_hub(context, data)
+    given = {"ratio": ratio, "originals": originals, "originals_hours": hours}
+    if changes := {key: value for key, value in given.items() if value is not None}:
+        hub.sites.set_policy(name, OWNER, **changes)
+    print_json(hub.sites.named(name).policy.model_dump(mode="json"))
+
+
+@app.command()
+def revoke_site(context: typer.Context, name: str, data: DataOption = None) -> None:
+    """Shut a site out at once. Its cases stay, and add-site lets it back in."""
+    from hub.centre import OWNER
+
+    open_hub(context, data).sites.revoke(name, OWNER)
+    typer.echo(f"{name} can no longer connect.")
+
+
+@app.command()
+def add_user(
+    context: typer.Context,
+    name: str,
+    role: Annotated[RoleName, typer.Option()],
+    password_stdin: Annotated[
+        bool, typer.Option("--password-stdin", help="Read the password from standard input.")
+    ] = False,
+    url: UrlOption = None,
+    data: DataOption = None,
+) -> None:
+    """Add a user, and print the code that tells a workstation where the hub is."""
+    from hub.centre import OWNER
+    from shared.api import Role
+
+    hub = open_hub(context, data)
+    code = hub.workstation_code(url)
+    if password_stdin:
+        password = sys.stdin.readline().rstrip("\r\n")
+    else:
+        password = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
+    hub.accounts.add(name=name, role=Role(role), password=password, actor=OWNER)
+    typer.echo(
+        f"Added {name}. On its first start, `telemammo read` asks for this code, which points to {code.url}:"
+    )
+    typer.echo(str(code))
+
+
+@app.command()
+def cases(context: typer.Context, as_json: JsonOption = False, data: DataOption = None) -> None:
+    """List every case, oldest first."""
+    found = open_hub(context, data).reading.every_case()
+    if as_json:
+        rows = (each.model_dump(mode="json", exclude={"seq"}) for each in found)
+        print_json(
+            [
+                row
+                | {
+                    "patient_id": (who := row.pop("patient"))["id"],
+                    "patient_name": who["name"],
+                    "birth_date": who["birth_date"],
+                }
+                for row in rows
+            ]
+        )
+        return
+    print_table(
+        ["Case", "Opened", "Site", "Patient", "Images", "Transfer", "CAD", "State"],
+        [
+            [
+                each.id,
+                f"{each.opened_at.astimezone():%Y-%m-%d %H:%M}",
+                each.site,
+                each.patient,
+                each.images,
+                each.transfer,
+                each.cad,
+                each.state,
+            ]
+            for each in found
+        ],
+        empty="No cases yet.",
+    )
+
+
+@app.command()
+def export(context: typer.Context, case: str, out: Path, data: DataOption = None) -> None:
+    """Write a case as DICOM files: the best pixels so far of each image, and the CAD report."""
+    from hub.centre import OWNER
+    from hub.export import export_case
+
+    for path in export_case(open_hub(context, data), case, out, OWNER):
+        typer.echo(path)

@@ -1,0 +1,199 @@
+"""The hub's end of one spoke's WebSocket: parts in, acknowledgements and events out."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+from fastapi import WebSocket, WebSocketDisconnect
+
+from hub.centre import Hub
+from hub.feed import Feed
+from hub.sites import Site
+from hub.tables import events
+from shared import protocol
+from shared.errors import CodestreamError, RefusedError, TelemammoError
+from shared.facts import Event
+from shared.protocol import Ack, Chunk, Offer, Part, ProtocolError, SpokeStatus
+from shared.record import Record, new_id
+
+_SILENCE_S = 8 * protocol.HEARTBEAT_S
+_SAVE_EVERY_S = 2.0  # a break costs at most this much of the line, and one window
+_SAVE_EVERY_BYTES = 8_000_000
+_LAYERS_WAITING = 8
+_EVENTS_FRAME_BYTES = 32_000  # before deflating; acknowledgements queue behind each frame
+_TRY_AGAIN_LATER = 1013  # RFC 6455's registry of close codes
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Arrival:
+    """The part on offer, and those of its bytes that are not saved yet."""
+
+    part: Part
+    start: int
+    queued_at: float
+    data: bytearray = field(default_factory=bytearray)
+    saved_at: float = field(default_factory=time.monotonic)
+
+
+class Link:
+    def __init__(
+        self, socket: WebSocket, hub: Hub, feed: Feed, decoding: Executor, site: Site, credential: str
+    ) -> None:
+        self._socket, self._hub, self._feed, self._decoding = socket, hub, feed, decoding
+        self._site, self._credential = site, credential
+        self._id = new_id()
+        self._arrival: _Arrival | None = None
+        # Layers take a while to verify, so they wait here while messages go past.
+        self._layers: asyncio.Queue[_Arrival | None] = asyncio.Queue(_LAYERS_WAITING)
+
+    async def serve(self) -> None:
+        """Any failure closes the link. The spoke then sends again, in order, whatever was not confirmed."""
+        reason = ""
+        try:
+            await asyncio.to_thread(self._hub.sites.connected, self._site.id, self._id)
+            await self._send(await asyncio.to_thread(self._welcome))
+            async with asyncio.TaskGroup() as tasks:
+                pushing = tasks.create_task(self._push_events())
+                tasks.create_task(self._store_layers())
+                await self._read_frames()
+                pushing.cancel()
+                await self._save_fragment()
+                await self._layers.put(None)
+        except* TelemammoError as errors:
+            reason = str(errors.exceptions[0])
+        except* (OSError, sa.exc.OperationalError) as errors:
+            logger.error("Storage failed: %s", errors.exceptions[0])
+            reason = "The hub cannot store anything just now. Its disk may be full."
+        if reason:
+            logger.warning("Closing the link to %s: %s", self._site.name, reason)
+        with contextlib.suppress(WebSocketDisconnect, RuntimeError):
+            await self._socket.close(_TRY_AGAIN_LATER, reason[:120])
+        with contextlib.suppress(sa.exc.OperationalError):
+            await asyncio.to_thread(self._hub.sites.disconnected, self._id)
+
+    async def _read_frames(self) -> None:
+        count = 0
+        while (data := await self._receive()) is not None:
+            count += 1
+            await self._send(Ack(count))
+            match frame := protocol.read_from_spoke(data):
+                case Chunk():
+                    await self._take(frame)
+                case Offer():
+                    await self._consider(frame)
+                case SpokeStatus():
+                    await asyncio.to_thread(self._hub.sites.heard, self._id, frame)
+                    await self._send(await asyncio.to_thread(self._status))
+
+    async def _consider(self, offer: Offer) -> None:
+        await self._save_fragment()
+        if offer.offset >= offer.part.size or (
+            not offer.part.layer and offer.part.size > protocol.MAX_BATCH_BYTES
+        ):
+            raise ProtocolError("An offer is out of bounds.")
+        stored = await asyncio.to_thread(self._hub.archive.confirmation, self._site.id, offer.part)
+        self._arrival = None if stored else _Arrival(offer.part, offer.offset, time.monotonic() - offer.age_s)
+        if stored:
+            await self._send(stored)
+
+    async def _take(self, chunk: Chunk) -> None:
+        if (arrival := self._arrival) is None:
+            return  # it was on its way when the part was confirmed
+        arrival.data += chunk
+        missing = arrival.part.size - arrival.start - len(arrival.data)
+        if missing < 0:
+            raise ProtocolError("A part is longer than it was offered.")
+        if missing == 0:
+            self._arrival = None
+            await (self._layers.put(arrival) if arrival.part.layer else self._store(arrival, None))
+        elif time.monotonic() - arrival.saved_at > _SAVE_EVERY_S or len(arrival.data) > _SAVE_EVERY_BYTES:
+            await self._save_fragment()
+
+    async def _save_fragment(self) -> None:
+        if (arrival := self._arrival) and arrival.data:
+            data = bytes(arrival.data)
+            await asyncio.to_thread(
+                self._hub.archive.keep_fragment, self._site.id, arrival.part, arrival.start, data
+            )
+            self._arrival = _Arrival(arrival.part, arrival.start + len(data), arrival.queued_at)
+
+    async def _store_layers(self) -> None:
+        while arrival := await self._layers.get():
+            await self._store(arrival, self._decoding)
+
+    async def _store(self, arrival: _Arrival, executor: Executor | None) -> None:
+        job = (self._site.id, arrival.part, bytes(arrival.data), time.monotonic() - arrival.queued_at)
+        answer: Record
+        try:
+            answer = await asyncio.get_running_loop().run_in_executor(executor, self._hub.archive.store, *job)
+        except (RefusedError, CodestreamError, ProtocolError) as error:
+            logger.warning("Refused part %s from %s: %s", arrival.part.id, self._site.name, error)
+            answer = protocol.Refused(part=arrival.part.id, reason=str(error))
+        self._feed.poke()
+        await self._send(answer)
+
+    async def _push_events(self) -> None:
+        cursor = await asyncio.to_thread(self._cursor)
+        while True:
+            signal = self._feed.signal(self._site.id)
+            news = await asyncio.to_thread(self._events_after, cursor)
+            if not news:
+                await signal.wait()
+                continue
+            cursor = news[-1].seq
+            if any(
+                event.fact.kind == "administered" for event in news
+            ):  # it may be revoked, or its policy new
+                await self._send(await asyncio.to_thread(self._status))
+            if wanted := [event for event in news if event.case and event.fact.kind != "accessed"]:
+                await self._send(protocol.Events(events=tuple(wanted)))
+
+    def _cursor(self) -> int:
+        last = events.c.id == self._socket.headers.get(protocol.CURSOR_HEADER, "")
+        with self._hub.database.read() as connection:
+            return (
+                connection.scalar(sa.select(events.c.seq).where(last, events.c.site_id == self._site.id)) or 0
+            )
+
+    def _events_after(self, seq: int) -> list[Event]:
+        query = sa.select(events.c.record).where(events.c.site_id == self._site.id, events.c.seq > seq)
+        with self._hub.database.read() as connection:
+            records = connection.scalars(query.order_by(events.c.seq).limit(100)).all()
+        news, size = [], 0
+        for record in records:
+            news.append(Event.model_validate_json(record))
+            if (size := size + len(record)) > _EVENTS_FRAME_BYTES:
+                break
+        return news
+
+    def _welcome(self) -> protocol.Welcome:
+        offsets = self._hub.archive.offsets(self._site.id)
+        return protocol.Welcome(status=self._status(), offsets=offsets, parts_stored=self._site.parts_stored)
+
+    def _status(self) -> protocol.HubStatus:
+        self._site = self._hub.sites.authenticate(self._credential)
+        return protocol.HubStatus(
+            policy=self._site.policy,
+            readers=len(self._hub.accounts.readers_present()),
+            phone=self._hub.settings.phone,
+            overdue_minutes=self._hub.settings.overdue_minutes,
+            clock=round(time.time(), 1),
+        )
+
+    async def _receive(self) -> bytes | None:
+        """None once the spoke has gone, or gone silent."""
+        try:
+            message = await asyncio.wait_for(self._socket.receive(), _SILENCE_S)
+        except TimeoutError:
+            return None
+        return message.get("bytes") or b"" if message["type"] == "websocket.receive" else None
+
+    async def _send(self, frame: Ack | Record) -> None:
+        with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # the reader finds out, and winds up
+            await self._socket.send_bytes(protocol.write(frame))

@@ -1,0 +1,63 @@
+"""Serving a hub over TLS."""
+
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from hub.app import create_app
+from hub.centre import Hub
+from shared.errors import InputError
+from shared.protocol import MAX_CHUNK_BYTES
+
+
+class Server:
+    """It listens as soon as it is made, so `port` is known even when the system chose it."""
+
+    def __init__(self, hub: Hub, host: str, port: int) -> None:
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            self._socket = socket.create_server((host, port), family=family, backlog=1024)
+        except OSError as error:
+            raise InputError(
+                f"Cannot listen on {host} port {port}: {error.strerror}. Choose another with --port."
+            ) from error
+        self._socket.setsockopt(
+            socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
+        )  # acknowledgements are tiny and urgent
+        self.port: int = self._socket.getsockname()[1]
+        config = uvicorn.Config(
+            create_app(hub),
+            ssl_certfile=hub.identity.certificate,
+            ssl_keyfile=hub.identity.key,
+            ws="websockets-sansio",
+            ws_max_size=MAX_CHUNK_BYTES + 1,
+            ws_per_message_deflate=False,
+            ws_ping_interval=None,  # the link has its own heartbeat, which a slow line cannot trip
+            timeout_keep_alive=60,
+            timeout_graceful_shutdown=1,
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+        )
+        self._server = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Until interrupted."""
+        self._server.run([self._socket])
+
+    @contextmanager
+    def in_background(self) -> Iterator["Server"]:
+        thread = threading.Thread(target=self.run, name="hub")
+        thread.start()
+        try:
+            while thread.is_alive() and not self._server.started:
+                time.sleep(0.01)
+            yield self
+        finally:
+            self._server.should_exit = True
+            thread.join()

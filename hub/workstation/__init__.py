@@ -1,0 +1,1 @@
+"""The reading window. It reaches the hub over HTTPS alone."""

@@ -1,0 +1,94 @@
+"""A database that is migrated when opened, with one writer at a time."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from shared.errors import InputError
+
+_BUSY_TIMEOUT_S = 60
+_WRITER_LOCK = 1  # any number that all hubs on one PostgreSQL database agree on
+
+
+class Database:
+    """Writers take turns across threads, processes and machines, so rows commit in the order of their numbers."""
+
+    def __init__(self, url: str | sa.URL, migrations: Path) -> None:
+        self.is_sqlite = sa.make_url(url).get_backend_name() == "sqlite"
+        # Errors would otherwise quote a statement's values, and so put patients in the log.
+        self.engine = sa.create_engine(
+            url, hide_parameters=True, pool_pre_ping=not self.is_sqlite, max_overflow=40
+        )
+        if self.is_sqlite:
+            sa.event.listen(self.engine, "connect", _configure_sqlite)
+        # SQLite's own wait for the lock sleeps and retries; within a process, queueing is quicker.
+        self._writer = threading.Lock()
+        try:
+            self._migrate(migrations)
+        except sa.exc.DBAPIError as error:
+            raise InputError(f"The database {self.engine.url} cannot be opened: {error.orig}") from error
+
+    @classmethod
+    def in_file(cls, path: Path, migrations: Path) -> "Database":
+        path.touch(mode=0o600)
+        return cls(sa.URL.create("sqlite", database=str(path)), migrations)
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """All that is read inside is from one moment."""
+        with self.engine.begin() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        with self._writer, self.engine.begin() as connection:
+            connection.exec_driver_sql(
+                "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
+            )
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _migrate(self, migrations: Path) -> None:
+        # Revisions are numbered as their files are, so the usual start need not import Alembic.
+        newest = max(path.name[:4] for path in (migrations / "versions").glob("[0-9]*.py"))
+        with self.read() as connection:
+            stamped = sa.inspect(connection).has_table("alembic_version")
+            current = connection.scalar(sa.text("SELECT version_num FROM alembic_version")) if stamped else ""
+        if current == newest:
+            return
+        if current > newest:
+            raise InputError(f"The database {self.engine.url} is from a newer telemammo. Upgrade this one.")
+        from alembic import command, config
+
+        with self.write() as connection:
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", str(migrations).replace("%", "%%"))
+            command.upgrade(settings, "head")
+
+
+def run_migrations() -> None:
+    """The body of an Alembic `env.py`."""
+    from alembic import context
+
+    context.configure(connection=context.config.attributes["connection"], render_as_batch=True)
+    context.run_migrations()
+
+
+def _configure_sqlite(connection: Any, _: Any) -> None:
+    connection.isolation_level = None  # transactions begin where this module says
+    for pragma in (
+        f"busy_timeout={_BUSY_TIMEOUT_S * 1000}",
+        "journal_mode=WAL",
+        "synchronous=FULL",
+        "foreign_keys=ON",
+    ):
+        connection.execute(f"PRAGMA {pragma}")

@@ -1,0 +1,1 @@
+"""The clinic: sources, outbox and sender."""

@@ -1,0 +1,165 @@
+"""The clinic's cases: what the hub has logged, with what is still in the outbox laid on top."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from shared import facts, protocol, rules
+from shared.cases import Case
+from shared.errors import InputError, NotFoundError
+from shared.facts import ClinicFact, Event, Origin, Presence
+from shared.protocol import Batch
+from spoke import outbox
+from spoke.notes import Cursor
+from spoke.outbox import Tier
+from spoke.tables import bodies, cases, events, parts
+
+_NO_ID = "0" * 16  # for the site of an event that the hub has yet to log, and the part of one not yet queued
+
+
+def load(connection: sa.Connection, case_id: str) -> Case:
+    case = _logged(connection, case_id)
+    for event in _pending(connection, case_id):
+        case = _after(case, event)
+    if case is None:
+        raise NotFoundError("There is no such case.")
+    return case
+
+
+def history(connection: sa.Connection, case_id: str) -> list[Event]:
+    """The hub's events in its order, then those that it has yet to log, whose `seq` is 0."""
+    query = sa.select(events.c.record).where(events.c.case_id == case_id).order_by(events.c.number)
+    return [*map(Event.model_validate_json, connection.scalars(query)), *_pending(connection, case_id)]
+
+
+def cases_of(connection: sa.Connection, patient_id: str) -> list[Case]:
+    """Newest first."""
+    query = sa.select(cases.c.id).where(cases.c.patient_key == patient_id.casefold())
+    return [
+        load(connection, case_id)
+        for case_id in connection.scalars(query.order_by(cases.c.number.desc())).all()
+    ]
+
+
+def tell(
+    connection: sa.Connection,
+    case_id: str,
+    told: Sequence[ClinicFact],
+    actor: str = "",
+    *,
+    tier: Tier = Tier.FACTS,
+    urgent: bool = False,
+) -> Case:
+    """Queue facts as one part, if the case's rules allow them all, and return the case as they leave it."""
+    batch = Batch(actor=actor, facts=tuple(told))
+    if len(batch.model_dump_json().encode()) > protocol.MAX_BATCH_BYTES:
+        raise InputError("These files' headers are too large to send together. Send fewer at a time.")
+    case = None if isinstance(told[0], facts.Opened) else load(connection, case_id)
+    for event in _events(case_id, _NO_ID, batch, datetime.now(UTC)):
+        if case:
+            rules.check(case, event.fact, actor)
+        case = _after(case, event)
+    assert case is not None
+    _index(connection, case)
+    part = outbox.add(connection, case_id, protocol.pack(batch), tier, urgent=urgent)
+    awaited = {"awaited_event": protocol.event_id(part.id, len(told) - 1)}
+    connection.execute(parts.update().where(parts.c.id == part.id), awaited)
+    return case
+
+
+def record(connection: sa.Connection, news: Sequence[Event]) -> list[Event]:
+    """Take in events from the hub, and return those that are new here."""
+    known = set(
+        connection.scalars(sa.select(events.c.id).where(events.c.id.in_([event.id for event in news])))
+    )
+    fresh = [event for event in news if event.id not in known and event.case]
+    for case_id in dict.fromkeys(str(event.case) for event in fresh):
+        its_own = [event for event in fresh if event.case == case_id]
+        case = _logged(connection, case_id)
+        for event in its_own:
+            case = _after(case, event)
+        assert case is not None
+        if not connection.scalar(sa.select(cases.c.number).where(cases.c.id == case_id)):
+            _index(connection, case)  # from before this data folder, as after a disk is replaced
+        connection.execute(
+            cases.update().where(cases.c.id == case_id), {"record": case.model_dump_json(exclude_none=True)}
+        )
+        rows = [
+            {"id": event.id, "case_id": case_id, "record": event.model_dump_json(exclude_none=True)}
+            for event in its_own
+        ]
+        connection.execute(events.insert(), rows)
+        connection.execute(
+            parts.update().where(parts.c.awaited_event.in_([row["id"] for row in rows])),
+            {"awaited_event": None},
+        )
+        _index(connection, load(connection, case_id))
+    if news:
+        Cursor(event=news[-1].id).write(connection)
+    return fresh
+
+
+def _after(case: Case | None, event: Event) -> Case:
+    if case is None:
+        return Case.open(event)
+    case.apply(event)
+    return case
+
+
+def _logged(connection: sa.Connection, case_id: str) -> Case | None:
+    stored = connection.scalar(sa.select(cases.c.record).where(cases.c.id == case_id))
+    return Case.model_validate_json(stored) if stored else None
+
+
+def _pending(connection: sa.Connection, case_id: str) -> list[Event]:
+    query = sa.select(parts.c.id, parts.c.queued_at, bodies.c.data).join(bodies)
+    query = query.where(parts.c.case_id == case_id, parts.c.awaited_event.is_not(None)).order_by(parts.c.seq)
+    waiting = [
+        event
+        for row in connection.execute(query).all()
+        for event in _events(
+            case_id, row.id, protocol.unpack(row.data, Batch), datetime.fromtimestamp(row.queued_at, UTC)
+        )
+    ]
+    # A batch's events may come back in two frames.
+    logged = (
+        set(connection.scalars(sa.select(events.c.id).where(events.c.case_id == case_id)))
+        if waiting
+        else set()
+    )
+    return [event for event in waiting if event.id not in logged]
+
+
+def _events(case_id: str, part_id: str, batch: Batch, at: datetime) -> list[Event]:
+    return [
+        Event(
+            id=protocol.event_id(part_id, position),
+            at=at,
+            site=_NO_ID,
+            case=case_id,
+            origin=Origin.CLINIC,
+            actor=batch.actor,
+            fact=fact,
+        )
+        for position, fact in enumerate(batch.facts)
+    ]
+
+
+def _index(connection: sa.Connection, case: Case) -> None:
+    """Keep the columns that cases are found and ordered by."""
+    waiting = case.presence is Presence.WAITING
+    row = {
+        "patient_key": case.details.patient.id.casefold(),
+        "waiting": waiting,
+        "call_back": case.needs_call_back,
+    }
+    was_waiting = connection.scalar(sa.select(cases.c.waiting).where(cases.c.id == case.id))
+    if was_waiting is None:
+        connection.execute(
+            cases.insert(), row | {"id": case.id, "opened_at": case.opened_at.timestamp(), "with_cad": True}
+        )
+    else:
+        connection.execute(cases.update().where(cases.c.id == case.id), row)
+    if was_waiting == (not waiting):
+        outbox.set_waiting(connection, case.id, waiting)

@@ -1,0 +1,126 @@
+"""A spoke's data folder, opened. The station, the commands and scripts all work through this."""
+
+import secrets
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from shared.cases import Case
+from shared.codes import HubCode
+from shared.database import Database
+from shared.errors import InputError
+from shared.facts import Event
+from shared.protocol import HubStatus, sha256
+from shared.storage import private_folder
+from spoke import casebook, jobs, outbox
+from spoke.exams import Exams
+from spoke.films import FilmStore
+from spoke.jobs import Task
+from spoke.notes import Application, Line, Membership
+from spoke.outbox import Tier
+from spoke.settings import SpokeSettings
+
+
+@dataclass(frozen=True)
+class Progress:
+    case: Case
+    bytes_left: int
+    """Of everything but originals."""
+    seconds_left: float | None
+    """At the line's present rate, if this case had it alone."""
+    done: bool
+    """The hub has confirmed everything but originals, and no work is left."""
+    refusals: list[str]
+    failures: list[str]
+    """Of jobs that will be tried again."""
+
+
+class Clinic:
+    def __init__(self, folder: Path, settings: SpokeSettings | None = None) -> None:
+        self.folder = private_folder(folder)
+        self.settings = settings or SpokeSettings.load(folder)
+        self.database = Database.in_file(folder / "spoke.sqlite", Path(__file__).parent / "migrations")
+        self.store = FilmStore(folder / "originals")
+        self.exams = Exams(self.database, self.store, self.settings)
+
+    def enrol(self, code_text: str) -> Membership:
+        """Enrolling again keeps the outbox."""
+        from shared.api import Enrolled, Enrolment  # httpx and these are not needed to send
+        from shared.https import Https
+        from shared.trust import meet
+
+        code = HubCode.parse(code_text)
+        if code.secret is None:
+            raise InputError("That is a workstation's code. Ask the hub's admin for one from `hub add-site`.")
+        with self.database.write() as connection:
+            application = Application.read(connection)
+            if application is None or application.secret != code.secret.hex():
+                application = Application(secret=code.secret.hex(), credential=secrets.token_urlsafe(24))
+                application.write(connection)
+        hub = meet(code)
+        request = Enrolment(
+            secret=application.secret, credential_sha256=sha256(application.credential.encode())
+        )
+        with closing(Https(hub)) as https:
+            enrolled = Enrolled.model_validate_json(https.request("POST", "/api/enrolment", request).content)
+        membership = Membership(
+            hub=hub, site=enrolled.site, name=enrolled.name, credential=application.credential
+        )
+        with self.database.write() as connection:
+            if (earlier := Membership.read(connection)) and earlier.site != enrolled.site:
+                outbox.leave_site(connection)
+            membership.write(connection)
+            Line(hub=HubStatus(policy=enrolled.policy)).write(connection)
+        return membership
+
+    def membership(self) -> Membership | None:
+        with self.database.read() as connection:
+            return Membership.read(connection)
+
+    def need_membership(self) -> Membership:
+        if (membership := self.membership()) is None:
+            raise InputError(
+                f"The clinic in {self.folder} is not enrolled. Run `telemammo spoke enrol CODE` first."
+            )
+        return membership
+
+    def line(self) -> Line:
+        with self.database.read() as connection:
+            return Line.read(connection) or Line()
+
+    def case(self, case_id: str) -> Case:
+        with self.database.read() as connection:
+            return casebook.load(connection, case_id)
+
+    def history(self, case_id: str) -> list[Event]:
+        with self.database.read() as connection:
+            return casebook.history(connection, case_id)
+
+    def progress(self, case_id: str) -> Progress:
+        with self.database.read() as connection:
+            case = casebook.load(connection, case_id)
+            line = Line.read(connection) or Line()
+            unsent = outbox.unsent_sizes(connection, case_id, Tier.PRIOR)
+            work = [job for job in jobs.pending(connection, case_id) if job.task != Task.CUT_WHOLE]
+            refusals = outbox.refusals(connection, case_id)
+        left = sum(size - line.sent.get(part, 0) for part, size in unsent.items())
+        left += sum(case.images[job.subject].budget_bytes for job in work if job.task == Task.COMPRESS)
+        seconds = left * 8 / line.rate_bps if line.connected and line.rate_bps else None
+        failures = [job.failure for job in work if job.failure]
+        return Progress(case, left, seconds, not (unsent or work), refusals, failures)
+
+    def is_idle(self) -> bool:
+        """Nothing but originals is left to prepare or send."""
+        with self.database.read() as connection:
+            tasks = [task for task in Task if task is not Task.CUT_WHOLE]
+            return not (jobs.first(connection, tasks, ()) or outbox.most_urgent(connection, (), Tier.PRIOR))
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,97 @@
+"""How many bytes each kind of picture gets, in which layers, and how urgent each layer is."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from shared import codestream
+from shared.breast import find_breast
+from shared.mammogram import Mammogram
+from shared.pictures import Image, Purpose, Stage, raw_bytes
+from spoke.outbox import Tier
+
+MIN_BUDGET_BYTES = 100_000
+DETAIL_RATIO = 10
+PAGE_BYTES = 60_000
+_QUICK_REQUEST_BYTES = 150_000  # half a minute of modem; a larger request must not hold up first looks
+
+# The running share of an image's budget at each layer. The steps between stages let the picture sharpen.
+_LAYERS = (
+    (0.04, Stage.FIRST_LOOK, Tier.FIRST_LOOK),
+    (0.10, Stage.FIRST_LOOK, Tier.PREVIEW),
+    (0.20, Stage.PREVIEW, Tier.PREVIEW),
+    (0.40, Stage.PREVIEW, Tier.COMPLETE),
+    (0.70, Stage.PREVIEW, Tier.COMPLETE),
+    (1.00, Stage.COMPLETE, Tier.COMPLETE),
+)
+
+
+@dataclass(frozen=True)
+class Cut:
+    """One layer, ready to queue."""
+
+    data: bytes
+    stage: Stage
+    tier: Tier
+    lossless: bool = False
+
+
+def budget_bytes(image: Image, ratio: float) -> int:
+    return max(
+        MIN_BUDGET_BYTES, int(raw_bytes(image.rows * image.columns, image.greyscale.bits_stored) / ratio)
+    )
+
+
+def compress_image(pixels: NDArray, image: Image, is_latest_prior: bool = False) -> list[Cut]:
+    bits = image.greyscale.bits_stored
+    totals = [max(1, int(share * image.budget_bytes)) for share, _, _ in _LAYERS]
+    layers = codestream.encode(pixels, bits, totals)
+    lossless = False
+    if sum(map(len, layers)) < 0.98 * image.budget_bytes or pixels.nbytes < 8 * image.budget_bytes:
+        # The budget is generous for this image, so all of it may fit.
+        exact = codestream.encode(pixels, bits, [*totals[:-1], None], reversible=True)
+        if lossless := sum(map(len, exact)) <= image.budget_bytes:
+            layers = exact
+    cuts = []
+    for data, (_, stage, tier) in zip(layers, _LAYERS, strict=True):
+        if image.prior_date:
+            tier = Tier.CONTEXT if is_latest_prior and tier is Tier.FIRST_LOOK else Tier.PRIOR
+        cuts.append(Cut(data, stage, tier, lossless and stage is Stage.COMPLETE))
+    return cuts
+
+
+def compress_region(pixels: NDArray, bits: int, purpose: Purpose, requested: bool) -> list[Cut]:
+    if purpose is Purpose.ORIGINAL:
+        (data,) = codestream.encode(pixels, bits, [None], reversible=True)
+        return [Cut(data, Stage.ORIGINAL, Tier.REQUESTED_ORIGINAL if requested else Tier.ORIGINAL, True)]
+    size = detail_bytes(pixels.size, bits)
+    if purpose is Purpose.CAD:
+        (data,) = codestream.encode(pixels, bits, [size])
+        return [Cut(data, Stage.COMPLETE, Tier.CAD_REGION)]
+    detail, rest = codestream.encode(pixels, bits, [size, None], reversible=True)
+    quick = len(detail) <= _QUICK_REQUEST_BYTES
+    rest_is_quick = len(detail) + len(rest) <= _QUICK_REQUEST_BYTES
+    return [
+        Cut(detail, Stage.COMPLETE, Tier.REQUEST if quick else Tier.PRIOR),
+        Cut(rest, Stage.ORIGINAL, Tier.REQUEST if rest_is_quick else Tier.REQUESTED_ORIGINAL, True),
+    ]
+
+
+def compress_page(pixels: NDArray[np.uint8]) -> list[Cut]:
+    (data,) = codestream.encode(pixels, 8, [PAGE_BYTES])
+    return [Cut(data, Stage.COMPLETE, Tier.CONTEXT)]
+
+
+def detail_bytes(pixel_count: int, bits: int) -> int:
+    return max(500, int(raw_bytes(pixel_count, bits) / DETAIL_RATIO))  # the headers alone take 150
+
+
+def tissue_psnr_db(original: Mammogram, decoded: NDArray) -> float:
+    """Against the full range of the stored bits. A lossless copy is given as 99 dB."""
+    mask = cv2.resize(
+        find_breast(original).mask.view(np.uint8), decoded.shape[::-1], interpolation=cv2.INTER_NEAREST
+    )
+    error = cv2.norm(original.pixels, decoded, cv2.NORM_L2SQR, mask) / max(1, cv2.countNonZero(mask))
+    return min(99.0, float(10 * np.log10(original.greyscale.maximum**2 / max(error, 1e-12))))

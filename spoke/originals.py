@@ -1,0 +1,112 @@
+"""Lossless originals: when they follow, what is still owed, and when the disk may be freed."""
+
+import shutil
+import time
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from shared import facts
+from shared.geometry import Box
+from shared.pictures import Purpose, Region
+from shared.protocol import Originals
+from shared.record import new_id
+from shared.states import State
+from spoke import casebook, jobs, outbox
+from spoke.clinic import Clinic
+from spoke.films import Original
+from spoke.jobs import Task
+from spoke.notes import Line
+from spoke.outbox import Tier
+from spoke.replies import queue_cut
+from spoke.tables import films
+
+FAST_LINE_BPS = 1_000_000
+_DAY_S = 86_400
+_USAGE_DAYS = 30
+
+
+@dataclass(frozen=True)
+class Backlog:
+    images: int
+    size_bytes: int
+    """On this disk. They take about a third of that on the line."""
+    disk_free_bytes: int
+    days_left: float | None
+    """Until the disk is full, if no original leaves and images come as they have lately."""
+
+
+def are_due(line: Line, now: datetime) -> bool:
+    """Whether the site's policy lets originals use an idle line now."""
+    policy = line.hub.policy
+    start, stop = policy.originals_hours
+    return {
+        Originals.AUTOMATIC: line.rate_bps > FAST_LINE_BPS,
+        Originals.IDLE: True,
+        Originals.HOURS: (now.hour - start) % 24 < ((stop - start) % 24 or 24),
+        Originals.REQUEST: False,
+    }[policy.originals]
+
+
+def queue_next(connection: sa.Connection) -> bool:
+    """Start on the oldest original that is still only here. False when there is none."""
+    film = connection.execute(
+        films.select().where(films.c.original == Original.HELD).order_by(films.c.added_at)
+    ).first()
+    if film is None:
+        return False
+    case = casebook.load(connection, film.case_id)
+    if case.state is State.WITHDRAWN or film.image_id in case.withdrawn:
+        connection.execute(
+            films.update().where(films.c.image_id == film.image_id), {"original": Original.WITHDRAWN}
+        )
+        return True
+    image = case.images[film.image_id]
+    whole = Box(x=0, y=0, width=image.columns, height=image.rows)
+    region = Region(id=new_id(), image=image.id, box=whole, purpose=Purpose.ORIGINAL)
+    casebook.tell(connection, case.id, [facts.RegionAdded(region=region)], tier=Tier.ORIGINAL)
+    queue_cut(connection, case.id, region)
+    return True
+
+
+def tend(clinic: Clinic) -> None:
+    """Keep an idle line supplied, one original at a time, and free the disk of those that are safe elsewhere."""
+    confirmed = (films.c.original == Original.CONFIRMED) & (
+        films.c.added_at < time.time() - clinic.settings.keep_originals_days * _DAY_S
+    )
+    line = clinic.line()
+    with clinic.database.read() as connection:
+        busy = jobs.first(connection, list(Task), ()) or outbox.most_urgent(connection, (), Tier.ORIGINAL)
+        owed = connection.execute(films.select().where(films.c.original == Original.HELD)).first()
+        spare = connection.execute(films.select().where(confirmed).limit(20)).all()
+    if owed and not busy and line.connected and are_due(line, datetime.now()):
+        with clinic.database.write() as connection:
+            queue_next(connection)
+    for film in spare if not busy else ():
+        with clinic.database.write() as connection:
+            connection.execute(
+                films.update().where(films.c.image_id == film.image_id), {"original": Original.FREED}
+            )
+            originals = casebook.load(connection, film.case_id).regions_of(film.image_id)
+            outbox.forget(
+                connection, [region.id for region in originals if region.purpose is not Purpose.CAD]
+            )
+            clinic.store.discard(connection, film.pixels_sha256, film.header_sha256)
+
+
+def backlog(clinic: Clinic) -> Backlog:
+    totals = sa.select(
+        sa.func.count(), sa.func.coalesce(sa.func.sum(films.c.size), 0), sa.func.min(films.c.added_at)
+    )
+    with clinic.database.read() as connection:
+        count, size, _ = connection.execute(
+            totals.where(films.c.original.in_([Original.HELD, Original.QUEUED]))
+        ).one()
+        _, lately, since = connection.execute(
+            totals.where(films.c.added_at > time.time() - _USAGE_DAYS * _DAY_S)
+        ).one()
+    free = shutil.disk_usage(clinic.folder).free
+    return Backlog(
+        count, size, free, free / lately * max(1, (time.time() - since) / _DAY_S) if lately else None
+    )

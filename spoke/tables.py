@@ -1,0 +1,88 @@
+"""The spoke's tables. A change here needs a migration. Times are seconds since 1970; records are JSON."""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+notes = sa.Table(
+    "notes",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("record", sa.Text, nullable=False),
+)
+
+cases = sa.Table(
+    "cases",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.String(16), nullable=False, unique=True),
+    sa.Column("patient_key", sa.Text, nullable=False, index=True),
+    sa.Column("opened_at", sa.Double, nullable=False, index=True),
+    sa.Column("waiting", sa.Boolean, nullable=False),
+    sa.Column("call_back", sa.Boolean, nullable=False, index=True),
+    sa.Column("with_cad", sa.Boolean, nullable=False),
+    # The case as the hub's events have made it, if any have come.
+    sa.Column("record", sa.Text),
+)
+
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.String(16), nullable=False, unique=True),
+    sa.Column("case_id", sa.ForeignKey("cases.id"), nullable=False, index=True),
+    sa.Column("record", sa.Text, nullable=False),
+)
+
+films = sa.Table(
+    "films",
+    metadata,
+    sa.Column("image_id", sa.String(16), primary_key=True),
+    sa.Column("case_id", sa.ForeignKey("cases.id"), nullable=False, index=True),
+    sa.Column("pixels_sha256", sa.String(64), nullable=False, index=True),
+    sa.Column("header_sha256", sa.String(64)),
+    sa.Column("size", sa.Integer, nullable=False),
+    sa.Column("added_at", sa.Double, nullable=False),
+    sa.Column("original", sa.Text, nullable=False, index=True),
+)
+
+parts = sa.Table(
+    "parts",
+    metadata,
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("id", sa.String(16), nullable=False, unique=True),
+    sa.Column("case_id", sa.ForeignKey("cases.id"), nullable=False),
+    sa.Column("picture_id", sa.String(16), index=True),
+    sa.Column("can_wait", sa.Boolean, nullable=False),
+    sa.Column("tier", sa.Integer, nullable=False),
+    sa.Column("case_number", sa.Integer, nullable=False),
+    sa.Column("step", sa.Integer, nullable=False),
+    sa.Column("size", sa.Integer, nullable=False),
+    sa.Column("record", sa.Text, nullable=False),
+    sa.Column("queued_at", sa.Double, nullable=False),
+    # For a batch of facts, until the hub's log has sent them back: the id of the last one's event.
+    sa.Column("awaited_event", sa.String(16), index=True),
+    # Set once the hub has answered: its number for the part, or 0 with its reason for refusing.
+    sa.Column("hub_number", sa.Integer),
+    sa.Column("refusal", sa.Text),
+    sa.Index("ix_parts_order", "hub_number", "can_wait", "tier", "case_number", "step", "seq"),
+    sa.Index("ix_parts_case", "case_id", "awaited_event"),
+)
+
+bodies = sa.Table(
+    "bodies",
+    metadata,
+    sa.Column("part_id", sa.ForeignKey("parts.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.String(16), primary_key=True),
+    sa.Column("task", sa.Text, nullable=False),
+    sa.Column("case_id", sa.ForeignKey("cases.id"), nullable=False, index=True),
+    sa.Column("subject", sa.String(16), nullable=False),
+    sa.Column("queued_at", sa.Double, nullable=False),
+    sa.Column("failure", sa.Text),
+)

@@ -1,0 +1,1 @@
+"""The root command, the demo, its phantom exam and its line emulator."""
