@@ -1,5 +1,6 @@
 """The bodies of the hub's HTTP requests and answers."""
 
+from datetime import date
 from enum import StrEnum
 from typing import Annotated
 
@@ -7,7 +8,8 @@ from pydantic import Field, StringConstraints
 
 from shared.cases import Summary
 from shared.facts import Event, ReaderFact
-from shared.pictures import Digest
+from shared.patients import Patient
+from shared.pictures import MAX_IMAGES, Digest, Uid
 from shared.protocol import Policy
 from shared.record import Id, Record, new_id, one_line
 
@@ -77,3 +79,84 @@ class Update(Record):
     sites: tuple[SiteLine, ...]
     cases: tuple[Summary, ...]
     events: tuple[Event, ...] = ()
+
+
+# The hospital's DICOM.
+
+PeerName = Annotated[str, one_line(24, min_length=1)]
+"""A PACS or a printer, as the hub's settings name it."""
+
+
+class Destinations(Record):
+    """All are empty until the hub's admin configures some."""
+
+    pacs: tuple[str, ...] = ()
+    prior_sources: tuple[str, ...] = ()
+    """Each PACS that may be searched for priors."""
+    printers: tuple[str, ...] = ()
+
+
+class Order(Record):
+    """Sent again with the same id, it takes effect once."""
+
+    id: Id = Field(default_factory=new_id)
+
+
+class SendOrder(Order):
+    pacs: PeerName
+    lossy: bool = False
+    """Send the compressed copy of each image whose original has not come."""
+
+
+class PrintOrder(Order):
+    printer: PeerName
+    images: tuple[Id, ...] = Field(min_length=1, max_length=MAX_IMAGES)
+    """Each gets a film of its own."""
+
+
+class PriorSearch(Record):
+    pacs: PeerName
+
+
+class PriorStudy(Record):
+    """An earlier exam in a PACS, which may or may not be this patient's."""
+
+    study_uid: Annotated[Uid, StringConstraints(min_length=1)]
+    patient: Patient
+    """As the PACS has her."""
+    issuer: str = Field("", max_length=64)
+    """Whose patient id that is, where the PACS says."""
+    exam_date: date
+    description: str = Field("", max_length=64)
+    images: int | None = None
+    differs: bool = False
+    """Her id, name or birth date is not the case's."""
+
+
+class PriorOrder(Order):
+    pacs: PeerName
+    study: PriorStudy
+    """The one whose patient the reader has confirmed."""
+
+
+class ErrandState(StrEnum):
+    WAITING = "waiting"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Errand(Record):
+    """Work with another system, which the hub keeps trying until it is done."""
+
+    id: Id
+    case: Id | None
+    words: str
+    """Such as "Print LCC on Laser"."""
+    actor: str
+    ordered_at: float
+    """Seconds since 1970, by the hub."""
+    state: ErrandState
+    attempts: int
+    note: str
+    """What came of the last try."""
