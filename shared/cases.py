@@ -59,6 +59,8 @@ class Case(BaseModel):
     revision: int = 0
     """Counts the changes that could alter a decision."""
     finished: bool = False
+    was_corrected: bool = False
+    """The patient's details have changed since the case was opened."""
     images: dict[Id, Image] = {}
     pages: dict[Id, Page] = {}
     regions: dict[Id, Region] = {}
@@ -173,6 +175,7 @@ class Case(BaseModel):
         self.seq = max(self.seq, event.seq)
         match fact := event.fact:
             case facts.Corrected():
+                self.was_corrected |= fact.details.patient != self.details.patient
                 self.details = fact.details
                 self._void()
             case facts.PresenceChanged():

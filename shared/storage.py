@@ -40,8 +40,9 @@ class BlobFolder:
     def path(self, digest: str) -> Path:
         return self.root / digest[:2] / digest
 
-    def put(self, data: bytes | memoryview) -> str:
-        digest = sha256(data)
+    def put(self, data: bytes | memoryview, digest: str | None = None) -> str:
+        """`digest` spares hashing data whose SHA-256 has just been taken."""
+        digest = digest or sha256(data)
         path = self.path(digest)
         if not path.parent.exists():
             private_folder(path.parent)

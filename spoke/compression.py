@@ -6,26 +6,25 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from shared import codestream
+from shared import codestream, intake
 from shared.breast import find_breast
+from shared.intake import budget_bytes  # noqa: F401
 from shared.mammogram import Mammogram
 from shared.pictures import Image, Purpose, Stage, raw_bytes
 from spoke.outbox import Tier
 
-MIN_BUDGET_BYTES = 100_000
 DETAIL_RATIO = 10
 PAGE_BYTES = 60_000
 _QUICK_REQUEST_BYTES = 150_000  # half a minute of modem; a larger request must not hold up first looks
 
-# The running share of an image's budget at each layer. The steps between stages let the picture sharpen.
-_LAYERS = (
-    (0.04, Stage.FIRST_LOOK, Tier.FIRST_LOOK),
-    (0.10, Stage.FIRST_LOOK, Tier.PREVIEW),
-    (0.20, Stage.PREVIEW, Tier.PREVIEW),
-    (0.40, Stage.PREVIEW, Tier.COMPLETE),
-    (0.70, Stage.PREVIEW, Tier.COMPLETE),
-    (1.00, Stage.COMPLETE, Tier.COMPLETE),
-)
+_TIERS = (
+    Tier.FIRST_LOOK,
+    Tier.PREVIEW,
+    Tier.PREVIEW,
+    Tier.COMPLETE,
+    Tier.COMPLETE,
+    Tier.COMPLETE,
+)  # by layer
 
 
 @dataclass(frozen=True)
@@ -38,24 +37,10 @@ class Cut:
     lossless: bool = False
 
 
-def budget_bytes(image: Image, ratio: float) -> int:
-    return max(
-        MIN_BUDGET_BYTES, int(raw_bytes(image.rows * image.columns, image.greyscale.bits_stored) / ratio)
-    )
-
-
 def compress_image(pixels: NDArray, image: Image, is_latest_prior: bool = False) -> list[Cut]:
-    bits = image.greyscale.bits_stored
-    totals = [max(1, int(share * image.budget_bytes)) for share, _, _ in _LAYERS]
-    layers = codestream.encode(pixels, bits, totals)
-    lossless = False
-    if sum(map(len, layers)) < 0.98 * image.budget_bytes or pixels.nbytes < 8 * image.budget_bytes:
-        # The budget is generous for this image, so all of it may fit.
-        exact = codestream.encode(pixels, bits, [*totals[:-1], None], reversible=True)
-        if lossless := sum(map(len, exact)) <= image.budget_bytes:
-            layers = exact
+    layers, lossless = intake.compress(pixels, image)
     cuts = []
-    for data, (_, stage, tier) in zip(layers, _LAYERS, strict=True):
+    for data, (_, stage), tier in zip(layers, intake.LAYERS, _TIERS, strict=True):
         if image.prior_date:
             tier = Tier.CONTEXT if is_latest_prior and tier is Tier.FIRST_LOOK else Tier.PRIOR
         cuts.append(Cut(data, stage, tier, lossless and stage is Stage.COMPLETE))
