@@ -1,0 +1,124 @@
+"""The dark room's look: black behind images, dim grey chrome and one accent colour."""
+
+import signal
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication, QLabel, QPushButton, QWidget
+
+BLACK = "#000000"
+CHROME = "#141619"
+RAISED = "#22262b"
+EDGE = "#363b42"
+TEXT = "#c9cdd2"
+DIM = "#8d949c"
+ACCENT = "#4fb3c9"
+ACCENT_DARK = "#17343c"
+WARNING = "#e0a458"
+"""Only for what needs someone to act: offline, overdue, failed."""
+
+_STYLE = f"""
+QLabel[role="title"] {{ font-size: 14pt; font-weight: 600; }}
+QLabel[role="strong"] {{ font-weight: 600; }}
+QLabel[role="dim"] {{ color: {DIM}; }}
+QLabel[role="accent"] {{ color: {ACCENT}; }}
+QLabel[role="warning"] {{ color: {WARNING}; }}
+QPushButton {{ background: {RAISED}; border: 1px solid {EDGE}; border-radius: 4px; padding: 5px 10px; }}
+QToolButton {{ border: 1px solid transparent; border-radius: 4px; padding: 4px; }}
+QPushButton:hover, QToolButton:hover, QPushButton:focus {{ border-color: {DIM}; }}
+QPushButton:checked, QToolButton:checked {{ background: {ACCENT_DARK}; border-color: {ACCENT}; }}
+QPushButton[role="primary"] {{ background: {ACCENT_DARK}; border-color: {ACCENT}; font-weight: 600; }}
+QPushButton:disabled {{ background: {CHROME}; border-color: {RAISED}; color: #5c626a; }}
+QLineEdit, QPlainTextEdit {{ background: #0c0d0f; border: 1px solid {EDGE}; border-radius: 4px; padding: 4px; }}
+QLineEdit:focus, QPlainTextEdit:focus {{ border-color: {ACCENT}; }}
+QCheckBox::indicator:unchecked {{ border: 1px solid {DIM}; border-radius: 2px; }}
+QScrollBar:vertical {{ background: transparent; width: 10px; }}
+QScrollBar::handle:vertical {{ background: {EDGE}; border-radius: 4px; min-height: 24px; margin: 1px; }}
+QScrollBar::add-line:vertical, QScrollBar::sub-line:vertical {{ height: 0; }}
+QScrollBar::add-page:vertical, QScrollBar::sub-page:vertical {{ background: transparent; }}
+QToolTip {{ background: {RAISED}; color: {TEXT}; border: 1px solid {EDGE}; padding: 4px; }}
+"""
+
+
+def application() -> QApplication:
+    """The one application, themed."""
+    app = QApplication.instance() or QApplication(["telemammo"])
+    assert isinstance(app, QApplication)
+    if app.styleSheet() != _STYLE:
+        app.setStyle("Fusion")
+        app.setPalette(_palette())
+        app.setStyleSheet(_STYLE)
+    return app
+
+
+def run_until_closed() -> None:
+    """Run the event loop. Ctrl+C or SIGTERM ends it and then takes its usual effect, so callers unwind."""
+    app, caught = application(), []
+
+    def stop(number: int, _: object) -> None:
+        caught.append(number)
+        app.exit()
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    heartbeat = QTimer(interval=200)  # Python handles a signal only when it gets to run
+    heartbeat.timeout.connect(lambda: None)
+    heartbeat.start()
+    try:
+        app.exec()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if caught:
+        signal.raise_signal(caught[0])
+
+
+def plain_label(text: str = "", role: str = "", *, wrap: bool = True) -> QLabel:
+    """A label that never reads its text as markup. Roles: title, strong, dim, accent, warning."""
+    label = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    label.setProperty("role", role)
+    if wrap:
+        label.setMinimumWidth(1)  # or one long word widens the window
+    return label
+
+
+def button(text: str, pressed: Callable[[], object], role: str = "") -> QPushButton:
+    """The one obvious next step has the role `primary`."""
+    made = QPushButton(literal(text), autoDefault=False)
+    made.setProperty("role", role)
+    made.clicked.connect(lambda: pressed())
+    return made
+
+
+def literal(text: str) -> str:
+    """For a button or a menu, which would take & for a shortcut."""
+    return text.replace("&", "&&")
+
+
+def set_role(widget: QWidget, role: str) -> None:
+    if widget.property("role") != role:
+        widget.setProperty("role", role)
+        widget.style().polish(widget)
+
+
+def say(label: QLabel, text: str) -> None:
+    """A label with nothing to say takes no room."""
+    label.setText(text)
+    label.setVisible(bool(text))
+
+
+def _palette() -> QPalette:
+    palette, role = QPalette(QColor(RAISED), QColor(CHROME)), QPalette.ColorRole
+    for colour, roles in {
+        TEXT: (role.WindowText, role.Text, role.ButtonText, role.HighlightedText, role.ToolTipText),
+        "#0c0d0f": (role.Base,),
+        CHROME: (role.AlternateBase, role.ToolTipBase),
+        DIM: (role.PlaceholderText,),
+        ACCENT_DARK: (role.Highlight,),
+        ACCENT: (role.Link, role.Accent),
+    }.items():
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor("#5c626a"))
+    return palette
