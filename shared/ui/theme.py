@@ -19,7 +19,7 @@ WARNING = "#e0a458"
 """Only for what needs someone to act: offline, overdue, failed."""
 
 _STYLE = f"""
-QLabel[role="title"] {{ font-size: 14pt; font-weight: 600; }}
+QLabel[role="title"] {{ font-size: 15pt; font-weight: 600; }}
 QLabel[role="strong"] {{ font-weight: 600; }}
 QLabel[role="dim"] {{ color: {DIM}; }}
 QLabel[role="accent"] {{ color: {ACCENT}; }}
@@ -46,6 +46,8 @@ def application() -> QApplication:
     app = QApplication.instance() or QApplication(["telemammo"])
     assert isinstance(app, QApplication)
     if app.styleSheet() != _STYLE:
+        # So that a font set on a window reaches its children in spite of the style sheet.
+        app.setAttribute(Qt.ApplicationAttribute.AA_UseStyleSheetPropagationInWidgetStyles)
         app.setStyle("Fusion")
         app.setPalette(_palette())
         app.setStyleSheet(_STYLE)

@@ -21,7 +21,8 @@ class Transcript(QTextBrowser):
     painted = Signal()
 
     def __init__(self, side: Origin) -> None:
-        super().__init__(openLinks=False, placeholderText="No messages yet.", undoRedoEnabled=False)
+        super().__init__(openLinks=False)
+        self.setPlaceholderText("No messages yet.")
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
