@@ -16,12 +16,13 @@ from hub.settings import HubSettings
 from hub.tables import failed_sign_ins, sessions, users
 from shared.api import Role, Session, SignIn
 from shared.database import Database
-from shared.errors import InputError, RefusedError, SignInError
+from shared.errors import InputError, NotFoundError, RefusedError, SignInError
 from shared.protocol import sha256
 from shared.record import one_line
 
 MIN_PASSWORD_LENGTH = 8  # NIST SP 800-63B, with the limit on guesses below
 MAX_FAILURES = 5
+MAX_FAILURES_AN_ADDRESS = 50  # a whole hospital may share one
 FAILURE_WINDOW_S = 300
 
 _HASHER = PasswordHash.recommended()
@@ -36,6 +37,7 @@ class TooManyTriesError(RefusedError):
 class User:
     name: str
     role: Role
+    disabled: bool = False
 
 
 class Accounts:
@@ -55,7 +57,19 @@ class Accounts:
             connection.execute(users.insert(), row | {"password_hash": password_hash})
             log.administer(connection, actor, f"added a user as {role}", name)
 
-    def sign_in(self, request: SignIn) -> Session:
+    def all(self) -> list[User]:
+        with self._database.read() as connection:
+            rows = connection.execute(users.select().order_by(users.c.name_key))
+            return [User(row.name, Role(row.role), row.disabled) for row in rows]
+
+    def set_disabled(self, name: str, disabled: bool, actor: str) -> None:
+        self._change(name, actor, "disabled a user" if disabled else "enabled a user", {"disabled": disabled})
+
+    def set_password(self, name: str, password: str, actor: str) -> None:
+        self._change(name, actor, "set a new password", {"password_hash": _hash(password)})
+
+    def sign_in(self, request: SignIn, address: str, role: Role | None = None) -> Session:
+        """With `role`, no session is made for a user who has another."""
         key = request.name.casefold()
         attempts = failed_sign_ins.c.name_sha256 == sha256(key.encode())
         # Counted as failed before it is checked, so that tries at the same moment are counted too.
@@ -63,12 +77,17 @@ class Accounts:
             connection.execute(
                 failed_sign_ins.delete().where(failed_sign_ins.c.at < time.time() - FAILURE_WINDOW_S)
             )
-            if connection.execute(sa.select(sa.func.count()).where(attempts)).scalar_one() >= MAX_FAILURES:
+            failures, from_there = (
+                connection.execute(sa.select(sa.func.count()).where(condition)).scalar_one()
+                for condition in (attempts, failed_sign_ins.c.address == address)
+            )
+            if failures >= MAX_FAILURES or from_there >= MAX_FAILURES_AN_ADDRESS:
                 raise TooManyTriesError(
                     f"Too many wrong passwords. Try again in {FAILURE_WINDOW_S // 60} minutes."
                 )
             connection.execute(
-                failed_sign_ins.insert(), {"name_sha256": sha256(key.encode()), "at": time.time()}
+                failed_sign_ins.insert(),
+                {"name_sha256": sha256(key.encode()), "address": address, "at": time.time()},
             )
             user = connection.execute(
                 users.select().where(users.c.name_key == key, ~users.c.disabled)
@@ -77,10 +96,19 @@ class Accounts:
         with _HASHING:
             matches = _HASHER.verify(request.password, stored)
         if not (user and matches):
+            if user and failures + 1 == MAX_FAILURES:
+                with self._database.write() as connection:
+                    log.administer(connection, user.name, "was locked out for wrong passwords", user.name)
             raise SignInError("The name or password is wrong.")
+        if role not in (None, user.role):
+            with self._database.write() as connection:
+                connection.execute(failed_sign_ins.delete().where(attempts))
+            raise SignInError(f"This is for {role}s, and {user.name} is not one.")
         token = secrets.token_urlsafe(32)
         now = time.time()
         with self._database.write() as connection:
+            if not connection.execute(users.select().where(users.c.password_hash == stored)).first():
+                raise SignInError("The password has just been changed.")
             connection.execute(failed_sign_ins.delete().where(attempts))
             connection.execute(sessions.delete().where(sessions.c.expires_at < now))
             times = {"expires_at": now + self._settings.session_hours * 3600, "last_seen": now}
@@ -110,6 +138,19 @@ class Accounts:
         recent = sessions.c.last_seen > time.time() - self._settings.claim_lapse_s
         with self._database.read() as connection:
             return set(connection.scalars(_live_sessions().where(recent, users.c.role == Role.RADIOLOGIST)))
+
+    def _change(self, name: str, actor: str, action: str, values: dict[str, object]) -> None:
+        """Any change signs the user out everywhere, and lifts a lock on the name."""
+        key = name.strip().casefold()
+        with self._database.write() as connection:
+            change = users.update().where(users.c.name_key == key).values(values)
+            if (spelt := connection.scalar(change.returning(users.c.name))) is None:
+                raise NotFoundError(f"There is no user named {name!r}.")
+            connection.execute(sessions.delete().where(sessions.c.user_key == key))
+            connection.execute(
+                failed_sign_ins.delete().where(failed_sign_ins.c.name_sha256 == sha256(key.encode()))
+            )
+            log.administer(connection, actor, action, spelt)
 
 
 def _live_sessions() -> sa.Select:

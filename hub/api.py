@@ -9,12 +9,22 @@ from fastapi import APIRouter, Depends, Query, Response, WebSocket
 from fastapi.responses import PlainTextResponse
 
 from hub.centre import Hub
-from hub.guards import Reader, TheFeed, TheHub, Token, any_user, anyone, radiologist
+from hub.guards import (
+    Address,
+    Credential,
+    Reader,
+    TheFeed,
+    TheHub,
+    TheSite,
+    Token,
+    any_user,
+    anyone,
+    radiologist,
+)
 from hub.link import Link
 from shared import protocol
 from shared.api import LAYERS_HEADER, Action, Enrolled, Enrolment, Search, Session, SignIn, SiteLine, Update
 from shared.cases import Case, Summary
-from shared.errors import SignInError
 from shared.facts import Event
 from shared.record import Id
 
@@ -29,8 +39,8 @@ def enrol(request: Enrolment, hub: TheHub) -> Enrolled:
 
 
 @router.post("/api/session", tags=["access"], dependencies=[Depends(anyone)])
-def sign_in(request: SignIn, hub: TheHub) -> Session:
-    return hub.accounts.sign_in(request)
+def sign_in(request: SignIn, hub: TheHub, address: Address) -> Session:
+    return hub.accounts.sign_in(request, address)
 
 
 @router.delete("/api/session", tags=["access"], dependencies=[Depends(any_user)], status_code=204)
@@ -41,13 +51,7 @@ def sign_out(hub: TheHub, token: Token) -> None:
 
 
 @router.websocket(protocol.PATH)
-async def link(socket: WebSocket, hub: TheHub, feed: TheFeed) -> None:
-    credential = socket.headers.get("authorization", "").removeprefix("Bearer ")
-    try:
-        site = await asyncio.to_thread(hub.sites.authenticate, credential)
-    except SignInError as error:
-        await socket.send_denial_response(PlainTextResponse(str(error), 401))
-        return
+async def link(socket: WebSocket, hub: TheHub, feed: TheFeed, site: TheSite, credential: Credential) -> None:
     if protocol.SUBPROTOCOL not in socket.scope["subprotocols"]:
         reason = f"The hub speaks {protocol.SUBPROTOCOL}. Install the hub's version of telemammo."
         await socket.send_denial_response(PlainTextResponse(reason, 426))

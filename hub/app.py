@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import sqlalchemy as sa
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -17,11 +17,20 @@ from hub import api
 from hub.accounts import TooManyTriesError
 from hub.centre import Hub
 from hub.feed import Feed
+from hub.gateway import api as gateway
+from hub.guards import ForbiddenError
 from shared import VERSION
 from shared.errors import InputError, NotFoundError, RefusedError, SignInError, TelemammoError
 
 MAX_BODY_BYTES = 2_000_000
-_STATUS = {SignInError: 401, NotFoundError: 404, TooManyTriesError: 429, RefusedError: 409, InputError: 422}
+_STATUS = {
+    SignInError: 401,
+    ForbiddenError: 403,
+    NotFoundError: 404,
+    TooManyTriesError: 429,
+    RefusedError: 409,
+    InputError: 422,
+}
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +41,7 @@ def create_app(hub: Hub) -> FastAPI:
     app.state.hub = hub
     app.include_router(api.router)
     app.include_router(api.reading)
+    app.include_router(gateway.router)
     app.add_exception_handler(TelemammoError, _refusal)
     app.add_exception_handler(RequestValidationError, _malformed)
     app.add_exception_handler(sa.exc.OperationalError, _storage_failure)
@@ -45,24 +55,15 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     app.state.feed = Feed(hub.database)
     with ThreadPoolExecutor(4, "decoding") as app.state.decoding:
         app.state.decoding.submit(hub.verifier.warm_up)
-        tasks = [asyncio.create_task(work) for work in (app.state.feed.run(), _lapse_claims(hub))]
+        feeding = asyncio.create_task(app.state.feed.run())
         yield
-        for task in tasks:
-            task.cancel()
+        feeding.cancel()
 
 
-async def _lapse_claims(hub: Hub) -> None:
-    await asyncio.sleep(hub.settings.claim_lapse_s)  # after a restart, readers need time to get back in touch
-    while True:
-        try:
-            await asyncio.to_thread(lambda: hub.reading.lapse_claims(hub.accounts.readers_present()))
-        except sa.exc.OperationalError as error:
-            logger.error("Claims cannot be checked: %s", error)
-        await asyncio.sleep(hub.settings.claim_lapse_s / 5)
-
-
-def _refusal(_: Request, error: Exception) -> JSONResponse:
+def _refusal(request: Request, error: Exception) -> Response:
     status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 503)
+    if request.scope["type"] == "websocket":
+        return PlainTextResponse(str(error), status)
     return JSONResponse({"detail": str(error)}, status)
 
 

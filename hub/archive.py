@@ -1,13 +1,17 @@
 """Parts as they arrive: their fragments, their checks and their durable home."""
 
+import errno
+import shutil
+
 import sqlalchemy as sa
 
 from hub import log
+from hub.blobs import Blobs, read_checked
 from hub.tables import fragments, parts, sites
 from hub.verifier import Verifier
 from shared import codestream, facts
 from shared.database import Database
-from shared.errors import NotFoundError, RefusedError, TelemammoError
+from shared.errors import NotFoundError, RefusedError, TelemammoError, UnreachableError
 from shared.facts import Event, Origin
 from shared.pictures import Purpose, Received, Stage
 from shared.protocol import Batch, Layer, Part, Stored, event_id, sha256, unpack
@@ -19,10 +23,21 @@ class DamagedPartError(TelemammoError):
 
 
 class Archive:
-    def __init__(self, database: Database, blobs: BlobFolder, verifier: Verifier) -> None:
+    def __init__(self, database: Database, blobs: Blobs, verifier: Verifier, reserve_mb: int) -> None:
         self._database = database
         self._blobs = blobs
         self._verifier = verifier
+        self._reserve_bytes = reserve_mb * 10**6
+
+    def free_bytes(self) -> int | None:
+        """None for a bucket, which does not say."""
+        return shutil.disk_usage(self._blobs.root).free if isinstance(self._blobs, BlobFolder) else None
+
+    def need_room(self, size_bytes: int) -> None:
+        """Pictures stop short of a full disk, so that messages and decisions go on."""
+        free_bytes = self.free_bytes()
+        if free_bytes is not None and free_bytes - size_bytes < self._reserve_bytes:
+            raise OSError(errno.ENOSPC, "The hub's disk is down to its reserve")
 
     def offsets(self, site_id: str) -> dict[str, int]:
         """How much is held of each part that was cut short."""
@@ -70,6 +85,8 @@ class Archive:
                     for position, fact in enumerate(batch.facts)
                 ]
             return self._commit(site_id, part, events)
+        except UnreachableError:
+            raise
         except TelemammoError:
             with self._database.write() as connection:
                 connection.execute(fragments.delete().where(_of_part(site_id, part)))
@@ -86,7 +103,7 @@ class Archive:
         query = sa.select(parts.c.sha256).where(parts.c.case_id == case_id, parts.c.picture_id == picture_id)
         with self._database.read() as connection:
             digests = connection.scalars(query.order_by(parts.c.layer)).all()
-        return [self._blobs.get(digest) for digest in digests]
+        return [read_checked(self._blobs, digest) for digest in digests]
 
     def _keep_layer(self, site_id: str, part: Part, layer: Layer, body: bytes) -> facts.LayerStored:
         with self._database.read() as connection:

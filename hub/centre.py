@@ -6,6 +6,8 @@ from typing import Self
 
 from hub.accounts import Accounts
 from hub.archive import Archive
+from hub.blobs import Blobs, Bucket
+from hub.errands import Errands
 from hub.reading import Reading
 from hub.settings import HubSettings
 from hub.sites import Sites
@@ -17,19 +19,34 @@ from shared.storage import BlobFolder, private_folder
 
 OWNER = "command line"
 """The actor in the log for whoever owns the data folder."""
+DATABASE_FILE = "hub.sqlite"
+ARCHIVE_FOLDER = "archive"
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+def open_database(folder: Path, settings: HubSettings) -> Database:
+    if settings.database_url:
+        return Database.in_postgresql(settings.database_url.get_secret_value(), MIGRATIONS)
+    return Database.in_file(folder / DATABASE_FILE, MIGRATIONS)
+
+
+def open_blobs(folder: Path, settings: HubSettings) -> Blobs:
+    return Bucket(settings.s3) if settings.s3 else BlobFolder(folder / ARCHIVE_FOLDER)
 
 
 class Hub:
     def __init__(self, folder: Path, settings: HubSettings | None = None) -> None:
         self.folder = private_folder(folder)
         self.settings = settings or HubSettings.load(folder)
-        self.identity = Identity.of(folder, self.settings)
-        self.database = Database.in_file(folder / "hub.sqlite", Path(__file__).parent / "migrations")
+        self.database = open_database(folder, self.settings)
+        self.identity = Identity.of(folder, self.settings, self.database)
+        self.blobs = open_blobs(folder, self.settings)
         self.verifier = Verifier()
-        self.archive = Archive(self.database, BlobFolder(folder / "archive"), self.verifier)
+        self.archive = Archive(self.database, self.blobs, self.verifier, self.settings.reserve_mb)
         self.sites = Sites(self.database)
         self.accounts = Accounts(self.database, self.settings)
         self.reading = Reading(self.database)
+        self.errands = Errands(self.database, self.settings.claim_lapse_s)
 
     def invite_site(self, name: str, url: str | None = None, actor: str = OWNER) -> HubCode:
         address = self._address(url)

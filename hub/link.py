@@ -101,6 +101,8 @@ class Link:
         self._arrival = None if stored else _Arrival(offer.part, offer.offset, time.monotonic() - offer.age_s)
         if stored:
             await self._send(stored)
+        elif offer.part.layer:
+            self._hub.archive.need_room(offer.part.size)
 
     async def _take(self, chunk: Chunk) -> None:
         if (arrival := self._arrival) is None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from hub import cycles
 from hub.tables import case_records, cases, events, sites
 from shared import facts, rules
 from shared.cases import Case
@@ -41,6 +42,9 @@ def append(connection: sa.Connection, event: Event) -> Event:
     if case:
         case.apply(event)
         _save(connection, case, is_new=isinstance(event.fact, facts.Opened))
+        cycles.record(connection, case, event)
+    elif isinstance(event.fact, facts.Connected):
+        cycles.count_retry(connection, event)
     return event
 
 

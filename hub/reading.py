@@ -44,6 +44,12 @@ class Reading:
                 )
             return log.head(connection), found
 
+    def waiting(self, before: float | None = None) -> list[Summary]:
+        """The cases of patients who wait for an answer, longest wait first."""
+        since = [cases.c.opened_at < before] if before else []
+        with self._database.read() as connection:
+            return _summaries(connection, [cases.c.urgency == Urgency.WAITING, *since], [cases.c.opened_at])
+
     def every_case(self) -> list[Summary]:
         with self._database.read() as connection:
             return _summaries(connection, [], [cases.c.opened_at])
@@ -109,9 +115,10 @@ class Reading:
             cases.c.reader > "", cases.c.reader.not_in(present)
         )
         with self._database.read() as connection:
-            abandoned = connection.execute(query).all()
-        for case_id, reader in abandoned:
-            with self._database.write() as connection:
+            if connection.execute(query).first() is None:
+                return
+        with self._database.write() as connection:  # asked again, since another hub may have freed them
+            for case_id, reader in connection.execute(query).all():
                 log.append(connection, log.new_event(facts.Unclaimed(), case=case_id, actor=reader))
 
 

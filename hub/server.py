@@ -4,10 +4,11 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import uvicorn
 
+from hub import background
 from hub.app import create_app
 from hub.centre import Hub
 from shared.errors import InputError
@@ -42,13 +43,21 @@ class Server:
             log_config=None,
             log_level="warning",
             access_log=False,
+            proxy_headers=False,  # TLS ends here, so no proxy can have added any
             server_header=False,
         )
         self._server = uvicorn.Server(config)
+        self._running = ExitStack()
+        try:
+            self._running.enter_context(background.running(hub))
+        except InputError:
+            self._socket.close()
+            raise
 
     def run(self) -> None:
         """Until interrupted."""
-        self._server.run([self._socket])
+        with self._running:
+            self._server.run([self._socket])
 
     @contextmanager
     def in_background(self) -> Iterator["Server"]:

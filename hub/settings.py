@@ -1,11 +1,82 @@
-"""The hub's settings. docs/settings.md lists them."""
+"""The hub's settings. docs/admin.md lists them."""
 
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, model_validator
+from pydantic import (
+    AnyHttpUrl,
+    BaseModel,
+    ConfigDict,
+    Field,
+    IPvAnyAddress,
+    SecretStr,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
+from shared.api import PeerName
 from shared.settings import FolderSettings
+
+AeTitle = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=16, pattern=r"^[ -\[\]-~]*$")
+]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class S3Settings(_Section):
+    """The keys are required, so that the client never goes looking for some."""
+
+    endpoint: AnyHttpUrl
+    bucket: str = Field(min_length=1)
+    access_key: str = Field(min_length=1)
+    secret_key: SecretStr = Field(min_length=1)
+    region: str = "us-east-1"
+
+
+class Peer(_Section):
+    host: str = Field(min_length=1)
+    port: int = Field(ge=1, le=65535)
+    ae_title: AeTitle
+
+
+class Pacs(Peer):
+    send: Literal["never", "complete", "decided", "closed"] = "never"
+    """When a case goes without being asked for."""
+    lossy: bool = False
+    """Whether that rule also sends compressed copies."""
+    sites: tuple[str, ...] = ()
+    """The sites that the rule covers; all, if none is named."""
+    priors: Literal["none", "get", "move"] = "none"
+
+
+class Printer(Peer):
+    film_size: str = Field("10INX12IN", pattern=r"^[A-Z0-9_]{1,16}$")
+    medium: str = Field("BLUE FILM", pattern=r"^[A-Z0-9_ ]{1,16}$")
+
+
+class Device(_Section):
+    """Something that may send images to the hub."""
+
+    ae_title: AeTitle
+    address: IPvAnyAddress
+    site: str
+    """Whose patient ids its images carry."""
+    quiet_s: float = Field(120, ge=0)
+    """An exam is finished when no view has come for this long."""
+
+
+class DicomSettings(_Section):
+    ae_title: AeTitle = "TELEMAMMO"
+    host: str = "0.0.0.0"
+    port: int = Field(11112, ge=1, le=65535)
+    pacs: dict[PeerName, Pacs] = {}
+    printers: dict[PeerName, Printer] = {}
+    devices: tuple[Device, ...] = ()
 
 
 class HubSettings(FolderSettings):
@@ -16,11 +87,29 @@ class HubSettings(FolderSettings):
     key: Path | None = None
     phone: str = Field("", max_length=64)
     overdue_minutes: float = Field(15, gt=0)
+    silent_minutes: float = Field(10, gt=0)
+    webhook_url: AnyHttpUrl | None = None
+    metrics_token: SecretStr | None = Field(None, min_length=16)
+    time_zone: ZoneInfo | None = None
     session_hours: float = Field(12, gt=0)
     claim_lapse_s: float = Field(25, gt=0)
+    reserve_mb: int = Field(500, ge=0)
+    database_url: SecretStr | None = None
+    s3: S3Settings | None = None
+    dicom: DicomSettings = DicomSettings()
+
+    @field_validator("database_url")
+    @classmethod
+    def _is_postgresql(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is not None and not url.get_secret_value().startswith(("postgresql://", "postgres://")):
+            raise ValueError("write it like postgresql://user:password@host/telemammo")
+        return url
 
     @model_validator(mode="after")
-    def _both_or_neither(self) -> Self:
+    def _in_pairs(self) -> Self:
         if (self.certificate is None) != (self.key is None):
             raise ValueError("certificate and key go together")
+        # Hubs that shared only the database would each confirm images that the others could not read.
+        if self.database_url and not self.s3:
+            raise ValueError("database_url needs s3 too")
         return self

@@ -45,6 +45,7 @@ failed_sign_ins = sa.Table(
     "failed_sign_ins",
     metadata,
     sa.Column("name_sha256", sa.String(64), nullable=False, index=True),
+    sa.Column("address", sa.Text, nullable=False),
     sa.Column("at", sa.Double, nullable=False, index=True),
 )
 
@@ -61,9 +62,10 @@ events = sa.Table(
     sa.Column("record", sa.Text, nullable=False),
     sa.Index("ix_events_site", "site_id", "seq"),
     sa.Index("ix_events_case", "case_id", "seq"),
+    sa.Index("ix_events_kind", "kind", "seq"),
 )
 
-# The next two hold nothing that the log does not: they are each case as its events have made it.
+# The next three hold nothing that the log does not: they are each case as its events have made it.
 cases = sa.Table(
     "cases",
     metadata,
@@ -84,6 +86,31 @@ case_records = sa.Table(
     metadata,
     sa.Column("id", sa.ForeignKey("cases.id"), primary_key=True),
     sa.Column("record", sa.Text, nullable=False),
+)
+
+cycles = sa.Table(
+    "cycles",
+    metadata,
+    sa.Column("case_id", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("number", sa.BigInteger, nullable=False),  # the event that opened it
+    sa.Column("seq", sa.BigInteger, nullable=False, index=True),  # the last event that changed it
+    sa.Column("site_id", sa.ForeignKey("sites.id"), nullable=False),
+    sa.Column("opened_at", sa.Double, nullable=False, index=True),
+    sa.Column("waiting", sa.Boolean, nullable=False),
+    sa.Column("withdrawn", sa.Boolean, nullable=False),
+    sa.Column("entry_s", sa.Double, nullable=False),
+    sa.Column("queued_s", sa.Double, nullable=False),
+    sa.Column("first_look_s", sa.Double),
+    sa.Column("preview_s", sa.Double),
+    sa.Column("complete_s", sa.Double),
+    sa.Column("opened_s", sa.Double),
+    sa.Column("decision_s", sa.Double),
+    sa.Column("seen_s", sa.Double),
+    sa.Column("size_bytes", sa.BigInteger, nullable=False),
+    sa.Column("ratio", sa.Double),
+    sa.Column("least_psnr_db", sa.Double),
+    sa.Column("retries", sa.Integer, nullable=False),
+    sa.Index("ix_cycles_on_their_way", "site_id", "complete_s"),
 )
 
 parts = sa.Table(
@@ -110,4 +137,39 @@ fragments = sa.Table(
     sa.Column("stop", sa.BigInteger, nullable=False),
     sa.Column("data", sa.LargeBinary, nullable=False),
     sa.Index("ix_fragments_part", "site_id", "part_id", "start", "stop"),
+)
+
+errands = sa.Table(
+    "errands",
+    metadata,
+    sa.Column("id", sa.String(16), primary_key=True),
+    sa.Column("lane", sa.Text, nullable=False),
+    sa.Column("case_id", sa.ForeignKey("cases.id"), index=True),
+    sa.Column("words", sa.Text, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("record", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("ordered_at", sa.Double, nullable=False),
+    sa.Column("due_at", sa.Double, nullable=False),
+    sa.Column("held_until", sa.Double, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("note", sa.Text, nullable=False),
+    sa.Index("ix_errands_state", "state", "ordered_at"),
+)
+
+# The objects that each PACS has accepted.
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    sa.Column("case_id", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("pacs", sa.Text, primary_key=True),
+    sa.Column("instance_uid", sa.String(64), primary_key=True),
+)
+
+# What all hubs on one database share besides: their key, and how far each rule has read the log.
+notes = sa.Table(
+    "notes",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
 )

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+import sqlalchemy as sa
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from filelock import FileLock
 
 from hub.settings import HubSettings
+from hub.tables import notes
 from shared.codes import HubCode
+from shared.database import Database
 from shared.errors import InputError
 from shared.storage import write_durably
 from shared.trust import pin_of
@@ -26,14 +28,14 @@ class Identity:
     is_own: bool
 
     @classmethod
-    def of(cls, folder: Path, settings: HubSettings) -> "Identity":
+    def of(cls, folder: Path, settings: HubSettings, database: Database) -> "Identity":
         if settings.certificate and settings.key:
             identity = cls(folder / settings.certificate, folder / settings.key, is_own=False)
         else:
             identity = cls(folder / OWN_FILE, folder / OWN_FILE, is_own=True)
-            with FileLock(folder / "hub-key.lock", mode=0o600):
-                if not identity.key.exists():
-                    write_durably(identity.key, _make_key_and_certificate())
+            pem = _own_key_and_certificate(database)
+            if not identity.key.exists() or identity.key.read_bytes() != pem:
+                write_durably(identity.key, pem)  # `ssl` reads only files
         try:
             ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(identity.certificate, identity.key, "")
         except OSError as error:
@@ -44,6 +46,19 @@ class Identity:
 
     def code(self, url: str, secret: bytes | None = None) -> HubCode:
         return HubCode(url, pin_of(self.certificate.read_text()), self.is_own, secret)
+
+
+def _own_key_and_certificate(database: Database) -> bytes:
+    """Kept in the database, so that every hub on it, and every backup of it, has the same."""
+    query = sa.select(notes.c.value).where(notes.c.name == OWN_FILE)
+    with database.read() as connection:
+        pem = connection.scalar(query)
+    if pem is None:
+        with database.write() as connection:
+            if (pem := connection.scalar(query)) is None:
+                pem = _make_key_and_certificate().decode()
+                connection.execute(notes.insert(), {"name": OWN_FILE, "value": pem})
+    return pem.encode()
 
 
 def _make_key_and_certificate() -> bytes:

@@ -11,7 +11,9 @@ import sqlalchemy as sa
 from shared.errors import InputError
 
 _BUSY_TIMEOUT_S = 60
-_WRITER_LOCK = 1  # any number that all hubs on one PostgreSQL database agree on
+# Any number serves as the lock. The timeout frees it from a writer whose machine has hung or dropped off.
+_TAKE_TURN = "SELECT set_config('idle_in_transaction_session_timeout', '30s', true), pg_advisory_xact_lock(1)"
+_NOTICE_LOSS = {"connect_timeout": "10", "keepalives_idle": "15", "tcp_user_timeout": "30000"}
 
 
 class Database:
@@ -21,7 +23,7 @@ class Database:
         self.is_sqlite = sa.make_url(url).get_backend_name() == "sqlite"
         # Errors would otherwise quote a statement's values, and so put patients in the log.
         self.engine = sa.create_engine(
-            url, hide_parameters=True, pool_pre_ping=not self.is_sqlite, max_overflow=40
+            url, hide_parameters=True, pool_pre_ping=not self.is_sqlite, pool_size=12, max_overflow=18
         )
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", _configure_sqlite)
@@ -37,6 +39,14 @@ class Database:
         path.touch(mode=0o600)
         return cls(sa.URL.create("sqlite", database=str(path)), migrations)
 
+    @classmethod
+    def in_postgresql(cls, url: str, migrations: Path) -> "Database":
+        try:
+            address = sa.make_url(url).set(drivername="postgresql+psycopg")
+        except (ValueError, sa.exc.ArgumentError):
+            raise InputError("The database's URL is malformed. Percent-encode its password.") from None
+        return cls(address.update_query_dict({**_NOTICE_LOSS, **address.query}), migrations)
+
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """All that is read inside is from one moment."""
@@ -49,9 +59,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         with self._writer, self.engine.begin() as connection:
-            connection.exec_driver_sql(
-                "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
-            )
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _TAKE_TURN)
             yield connection
 
     def close(self) -> None:

@@ -24,14 +24,22 @@ def upgrade() -> None:
         sa.UniqueConstraint("id"),
     )
     op.create_index("ix_events_case", "events", ["case_id", "seq"], unique=False)
+    op.create_index("ix_events_kind", "events", ["kind", "seq"], unique=False)
     op.create_index("ix_events_site", "events", ["site_id", "seq"], unique=False)
     op.create_table(
         "failed_sign_ins",
         sa.Column("name_sha256", sa.String(length=64), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
     )
     op.create_index(op.f("ix_failed_sign_ins_at"), "failed_sign_ins", ["at"], unique=False)
     op.create_index(op.f("ix_failed_sign_ins_name_sha256"), "failed_sign_ins", ["name_sha256"], unique=False)
+    op.create_table(
+        "notes",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
     op.create_table(
         "sites",
         sa.Column("id", sa.String(length=16), nullable=False),
@@ -116,6 +124,73 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_table(
+        "cycles",
+        sa.Column("case_id", sa.String(length=16), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("seq", sa.BigInteger(), nullable=False),
+        sa.Column("site_id", sa.String(length=16), nullable=False),
+        sa.Column("opened_at", sa.Double(), nullable=False),
+        sa.Column("waiting", sa.Boolean(), nullable=False),
+        sa.Column("withdrawn", sa.Boolean(), nullable=False),
+        sa.Column("entry_s", sa.Double(), nullable=False),
+        sa.Column("queued_s", sa.Double(), nullable=False),
+        sa.Column("first_look_s", sa.Double(), nullable=True),
+        sa.Column("preview_s", sa.Double(), nullable=True),
+        sa.Column("complete_s", sa.Double(), nullable=True),
+        sa.Column("opened_s", sa.Double(), nullable=True),
+        sa.Column("decision_s", sa.Double(), nullable=True),
+        sa.Column("seen_s", sa.Double(), nullable=True),
+        sa.Column("size_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("ratio", sa.Double(), nullable=True),
+        sa.Column("least_psnr_db", sa.Double(), nullable=True),
+        sa.Column("retries", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["case_id"],
+            ["cases.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["site_id"],
+            ["sites.id"],
+        ),
+        sa.PrimaryKeyConstraint("case_id"),
+    )
+    op.create_index("ix_cycles_on_their_way", "cycles", ["site_id", "complete_s"], unique=False)
+    op.create_index(op.f("ix_cycles_opened_at"), "cycles", ["opened_at"], unique=False)
+    op.create_index(op.f("ix_cycles_seq"), "cycles", ["seq"], unique=False)
+    op.create_table(
+        "deliveries",
+        sa.Column("case_id", sa.String(length=16), nullable=False),
+        sa.Column("pacs", sa.Text(), nullable=False),
+        sa.Column("instance_uid", sa.String(length=64), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["case_id"],
+            ["cases.id"],
+        ),
+        sa.PrimaryKeyConstraint("case_id", "pacs", "instance_uid"),
+    )
+    op.create_table(
+        "errands",
+        sa.Column("id", sa.String(length=16), nullable=False),
+        sa.Column("lane", sa.Text(), nullable=False),
+        sa.Column("case_id", sa.String(length=16), nullable=True),
+        sa.Column("words", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("record", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("ordered_at", sa.Double(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=False),
+        sa.Column("held_until", sa.Double(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["case_id"],
+            ["cases.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_errands_case_id"), "errands", ["case_id"], unique=False)
+    op.create_index("ix_errands_state", "errands", ["state", "ordered_at"], unique=False)
     op.create_table(
         "parts",
         sa.Column("site_id", sa.String(length=16), nullable=False),

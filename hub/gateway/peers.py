@@ -1,0 +1,67 @@
+"""Associations with the hospital's systems, and their failures in plain words."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from pydicom.dataset import Dataset
+from pynetdicom import AE, _config
+from pynetdicom.association import Association
+from pynetdicom.presentation import PresentationContext
+from pynetdicom.status import STATUS_FAILURE, code_to_category
+
+from hub.centre import Hub
+from hub.settings import Peer
+from shared.errors import RefusedError, UnreachableError
+
+_CONNECT_S = 5
+ANSWER_S = 300
+"""A PACS may be fetching from tape, and a printer warming up."""
+
+# pynetdicom logs queries and datasets, which name patients.
+_config.LOG_HANDLER_LEVEL = "none"
+logging.getLogger("pynetdicom").propagate = False
+
+
+def entity(hub: Hub, answer_s: float = ANSWER_S) -> AE:
+    ae = AE(hub.settings.dicom.ae_title)
+    ae.connection_timeout, ae.acse_timeout = _CONNECT_S, 2 * _CONNECT_S
+    ae.dimse_timeout = ae.network_timeout = answer_s
+    ae.maximum_pdu_size = 1 << 20  # pynetdicom's 16 kB spends more time in Python than on the wire
+    return ae
+
+
+@contextmanager
+def associated(
+    hub: Hub, peer: Peer, contexts: Sequence[PresentationContext], answer_s: float = ANSWER_S, **options: Any
+) -> Iterator[Association]:
+    where = f"{peer.ae_title} at {peer.host} port {peer.port}"
+    try:
+        association = entity(hub, answer_s).associate(
+            peer.host, peer.port, list(contexts), peer.ae_title, max_pdu=1 << 20, **options
+        )
+    except OSError as error:
+        raise UnreachableError(f"{where} cannot be reached ({error.strerror}).") from error
+    if association.is_rejected:
+        raise UnreachableError(
+            f"{where} rejects {hub.settings.dicom.ae_title}. Check the AE titles at both ends."
+        )
+    if not association.is_established:
+        if association.rejected_contexts:
+            raise RefusedError(f"{peer.ae_title} does not support {contexts[0].abstract_syntax.name}.")  # type: ignore[union-attr]
+        raise UnreachableError(f"{where} cannot be reached.")
+    try:
+        yield association
+    except BaseException:
+        association.abort()
+        raise
+    association.release()
+
+
+def need_success(peer: Peer, status: Dataset) -> None:
+    """Warnings pass. The peer's own comment is left out, since it may name the patient."""
+    if "Status" not in status:
+        raise UnreachableError(f"{peer.ae_title} stopped answering.")
+    if code_to_category(status.Status) in (STATUS_FAILURE, "Unknown"):
+        raise UnreachableError(f"{peer.ae_title} answered with DICOM status 0x{status.Status:04X}.")

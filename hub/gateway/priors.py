@@ -1,0 +1,148 @@
+"""Finding a patient's earlier exams in a PACS, and fetching one that a reader has confirmed as hers."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
+
+from pydicom import uid
+from pydicom.dataset import Dataset
+from pynetdicom import build_context, build_role, evt
+from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind as FIND
+from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelGet as GET
+from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelMove as MOVE
+
+from hub.centre import Hub
+from hub.errands import Job
+from hub.gateway import receiving
+from hub.gateway.filing import Filing, confirmed_case
+from hub.gateway.orders import Retrieval
+from hub.gateway.peers import associated, need_success
+from hub.settings import Pacs
+from shared import wording
+from shared.api import PriorStudy
+from shared.cases import Case
+from shared.errors import RefusedError, UnreachableError
+from shared.patients import Patient
+
+_FIND_S = 10  # a reader is waiting
+_MAX_ANSWERS = 200
+_ASKED_FOR = (
+    "PatientID",
+    "PatientName",
+    "PatientBirthDate",
+    "IssuerOfPatientID",
+    "StudyInstanceUID",
+    "StudyDate",
+    "StudyDescription",
+    "NumberOfStudyRelatedInstances",
+)
+_ALL_FAILED, _UNKNOWN_DESTINATION = 0xA702, 0xA801  # PS3.4 C.4.2.1.5
+
+
+def find(hub: Hub, pacs: Pacs, case: Case) -> list[PriorStudy]:
+    """Patient ids are per site, so the hospital may know her by another, and this id may be someone else's."""
+    patient, found = case.details.patient, {}
+    with associated(hub, pacs, [build_context(FIND)], _FIND_S) as association:
+        for query in _queries(patient):
+            for number, (status, match) in enumerate(association.send_c_find(query, FIND)):
+                need_success(pacs, status)
+                if number > _MAX_ANSWERS:
+                    raise RefusedError(f"{pacs.ae_title} gives over {_MAX_ANSWERS} exams for this patient.")
+                with contextlib.suppress(
+                    ValueError
+                ):  # without an id or a date, it cannot be confirmed or hung
+                    if (
+                        match is not None
+                        and (study := _study(match, patient)).exam_date < case.details.exam_date
+                    ):
+                        found[study.study_uid] = study
+    return sorted(found.values(), key=lambda study: study.exam_date, reverse=True)
+
+
+def retrieve(hub: Hub, name: str, filing: Filing, job: Job) -> str:
+    pacs, study = hub.settings.dicom.pacs[name], Retrieval.model_validate_json(job.record).study
+    with hub.database.read() as connection:
+        confirmed_case(connection, job)
+    query = Dataset()
+    query.QueryRetrieveLevel, query.StudyInstanceUID = "STUDY", study.study_uid
+    final = _get(hub, pacs, query, filing, job) if pacs.priors == "get" else _move(hub, pacs, query)
+    failed = final.get("NumberOfFailedSuboperations") or 0
+    if not (failed and final.get("Status") == _ALL_FAILED):
+        need_success(pacs, final)
+    with hub.database.read() as connection:
+        images = confirmed_case(connection, job).live_images
+    count = sum(bool(each.provenance and each.provenance.study_uid == study.study_uid) for each in images)
+    if not count:
+        raise RefusedError("No image of that exam came, or none is a mammogram of the confirmed patient.")
+    left = f" {wording.count(failed, 'other object')} could not be used." if failed else ""
+    return f"Added {wording.count(count, 'image')}.{left}"
+
+
+def _get(hub: Hub, pacs: Pacs, query: Dataset, filing: Filing, job: Job) -> Dataset:
+    answers = []
+
+    def store(event: evt.Event) -> Dataset:
+        answers.append(receiving.answer(event, partial(filing.add_prior, job)))
+        return answers[-1]
+
+    # The PACS picks one syntax a context, so each compressed one has its own and need not be converted.
+    offers = [[each] for each in receiving.SYNTAXES if each != uid.ExplicitVRBigEndian]
+    contexts = [build_context(kind, offer) for kind in receiving.IMAGE_CLASSES for offer in offers]
+    roles = [build_role(kind, scp_role=True) for kind in receiving.IMAGE_CLASSES]
+    options = {"ext_neg": roles, "evt_handlers": [(evt.EVT_C_STORE, store)]}
+    with associated(hub, pacs, [build_context(GET), *contexts], **options) as association:  # type: ignore[arg-type]
+        if all(each.abstract_syntax != GET for each in association.accepted_contexts):
+            raise RefusedError(f'{pacs.ae_title} does not support C-GET. Set priors = "move" for it.')
+        *_, (final, _) = association.send_c_get(query, GET)
+    for each in answers:
+        if each.Status == receiving.OUT_OF_RESOURCES:
+            raise UnreachableError(each.ErrorComment)
+    return final
+
+
+def _move(hub: Hub, pacs: Pacs, query: Dataset) -> Dataset:
+    """The images come to the receiver of whichever hub the PACS knows by the AE title."""
+    title = hub.settings.dicom.ae_title
+    with associated(hub, pacs, [build_context(MOVE)]) as association:
+        *_, (final, _) = association.send_c_move(query, title, MOVE)
+    if final.get("Status") == _UNKNOWN_DESTINATION:
+        raise UnreachableError(f"{pacs.ae_title} does not know where {title} is. Add it there.")
+    return final
+
+
+def _queries(patient: Patient) -> Iterator[Dataset]:
+    searches = [{"PatientID": _literal(patient.id)}]
+    if patient.birth_date and (words := re.findall(r"[^\s,^=]{2,}", patient.name)):
+        # A typed name may have the family name at either end.
+        names = words[:1] if re.search("[,^]", patient.name) else dict.fromkeys([words[0], words[-1]])
+        born = f"{patient.birth_date:%Y%m%d}"
+        searches += [{"PatientName": f"{_literal(name)[:63]}*", "PatientBirthDate": born} for name in names]
+    for search in searches:
+        query = Dataset()
+        query.SpecificCharacterSet, query.QueryRetrieveLevel = "ISO_IR 192", "STUDY"
+        query.update(dict.fromkeys(_ASKED_FOR, "") | {"ModalitiesInStudy": "MG"} | search)  # type: ignore[arg-type]
+        yield query
+
+
+def _literal(text: str) -> str:
+    """DICOM cannot escape a wildcard, but one that stands for a single character lists no strangers."""
+    return text.replace("*", "?")
+
+
+def _study(match: Dataset, hers: Patient) -> PriorStudy:
+    def text(keyword: str) -> str:
+        return str(match.get(keyword) or "").strip()
+
+    born = text("PatientBirthDate").strip("0") and date.fromisoformat(text("PatientBirthDate"))
+    patient = Patient(id=text("PatientID"), name=text("PatientName").rstrip("^ "), birth_date=born or None)
+    return PriorStudy(
+        study_uid=text("StudyInstanceUID"),
+        patient=patient,
+        issuer=text("IssuerOfPatientID")[:64],
+        exam_date=date.fromisoformat(text("StudyDate")),
+        description=text("StudyDescription")[:64],
+        images=int(text("NumberOfStudyRelatedInstances") or 0) or None,
+        differs=patient.conflicts_with(hers),
+    )

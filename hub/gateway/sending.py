@@ -1,0 +1,141 @@
+"""Sending cases to a PACS, by rule or by order."""
+
+import sqlalchemy as sa
+from pydicom import uid
+from pydicom.dataset import Dataset
+from pynetdicom import build_context
+
+from hub import errands, log
+from hub.centre import Hub
+from hub.errands import Job
+from hub.export import case_datasets
+from hub.gateway import orders
+from hub.gateway.peers import associated, need_success
+from hub.settings import Pacs
+from hub.tables import deliveries, events, notes
+from shared import wording
+from shared.cases import Case
+from shared.errors import RefusedError, UnreachableError
+from shared.facts import CadState
+from shared.states import State
+from shared.workers import Worker
+
+RULE = "sending rule"
+"""The actor in the log for what nobody asked for."""
+_UNCOMPRESSED = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
+_EVENTS_AT_ONCE = 2000
+_DECODE_TIMEOUT_S = 300
+# Neither can change what a rule sends, and sending logs one of them.
+_IDLE_KINDS = ("accessed", "receipt")
+
+
+class Rule:
+    """Follows the log from the moment that it was first set, so the archive's past is not poured into a PACS."""
+
+    def __init__(self, hub: Hub, name: str) -> None:
+        self._hub, self._name, self._pacs = hub, name, hub.settings.dicom.pacs[name]
+        self._sites = {site.casefold() for site in self._pacs.sites}
+        self._note = f"rule for {name}"
+        with hub.database.write() as connection:
+            if self._cursor(connection) is None:
+                connection.execute(notes.insert(), {"name": self._note, "value": str(log.head(connection))})
+
+    def follow(self) -> bool:
+        """True if there is more of the log to read."""
+        with self._hub.database.read() as connection:
+            start = int(self._cursor(connection) or 0)
+            stop = min(log.head(connection), start + _EVENTS_AT_ONCE)
+            touched = sa.select(events.c.case_id).where(
+                events.c.seq.between(start + 1, stop), events.c.kind.not_in(_IDLE_KINDS)
+            )
+            case_ids = set(filter(None, connection.scalars(touched)))
+            due = [case for case_id in case_ids if self._covers(case := log.load(connection, case_id))]
+        if stop > start:
+            lane, task = orders.SEND_LANE.format(self._name), orders.Sending(lossy=self._pacs.lossy)
+            with self._hub.database.write() as connection:
+                for case in due:
+                    errands.add(
+                        connection, lane, self._version(case), f"Send to {self._name}", task, RULE, case.id
+                    )
+                unmoved = notes.update().where(notes.c.name == self._note, notes.c.value == str(start))
+                connection.execute(unmoved, {"value": str(stop)})
+        return stop == start + _EVENTS_AT_ONCE
+
+    def _cursor(self, connection: sa.Connection) -> str | None:
+        return connection.scalar(sa.select(notes.c.value).where(notes.c.name == self._note))
+
+    def _covers(self, case: Case) -> bool:
+        moments = {
+            "complete": case.state is not State.WITHDRAWN,
+            "decided": case.verdict is not None,
+            "closed": case.state is State.CLOSED,
+        }
+        return (
+            moments[self._pacs.send]
+            and (not self._sites or case.site_name.casefold() in self._sites)
+            and orders.is_complete(case)
+            and case.cad.state is not CadState.RUNNING
+            and bool(orders.sendable(case, self._pacs.lossy))
+        )
+
+    def _version(self, case: Case) -> object:
+        """Changes when the PACS should have more. A detail region does not make another compressed copy go."""
+        images = [image.id for image in orders.sendable(case, self._pacs.lossy)]
+        return case.revision, images, case.transfer.value
+
+
+def deliver(hub: Hub, name: str, worker: Worker, job: Job) -> str:
+    pacs = hub.settings.dicom.pacs[name]
+    with hub.database.read() as connection:
+        case = log.load(connection, job.case_id)
+        query = sa.select(deliveries.c.instance_uid).filter_by(case_id=case.id, pacs=name)
+        delivered = set(connection.scalars(query))
+    orders.need_standing(case)
+    if not orders.is_complete(case):
+        raise UnreachableError("Waiting for a new view to be complete.")
+    lossy = orders.Sending.model_validate_json(job.record).lossy
+    left_out = set(case.images) - {image.id for image in orders.sendable(case, lossy)}
+    # A report is no use without the images that it marks, and documents are compressed copies too.
+    with_report = not (left_out - case.withdrawn) & set(case.cad.images)
+    chosen = case.model_copy(
+        update={"withdrawn": case.withdrawn | left_out | set(() if lossy else case.pages)}
+    )
+    sent, refusals = 0, []
+    for each in case_datasets(hub, chosen):
+        instance = {"case_id": case.id, "pacs": name, "instance_uid": str(each.dataset.SOPInstanceUID)}
+        if instance["instance_uid"] in delivered or ("PixelData" not in each.dataset and not with_report):
+            continue
+        try:
+            _store(hub, pacs, worker, each.dataset)
+        except RefusedError as error:
+            refusals.append(str(error))
+            continue
+        if not sent:
+            hub.reading.case(case.id, job.actor, f"sent to {name}")
+        sent += 1
+        with hub.database.write() as connection:
+            if not connection.execute(deliveries.select().filter_by(**instance)).first():
+                connection.execute(deliveries.insert(), instance)
+    outcome = f"Sent {wording.count(sent, 'object')}."
+    if refusals:
+        raise RefusedError(" ".join([outcome, *dict.fromkeys(refusals)]))
+    return outcome
+
+
+def _store(hub: Hub, pacs: Pacs, worker: Worker, dataset: Dataset) -> None:
+    syntax = dataset.file_meta.TransferSyntaxUID
+    offers = [[syntax], _UNCOMPRESSED] if syntax.is_compressed else [_UNCOMPRESSED]
+    with associated(
+        hub, pacs, [build_context(dataset.SOPClassUID, offer) for offer in offers]
+    ) as association:
+        if syntax.is_compressed and all(
+            syntax not in each.transfer_syntax for each in association.accepted_contexts
+        ):
+            dataset = worker.run(_DECODE_TIMEOUT_S, _decompressed, dataset)
+        need_success(pacs, association.send_c_store(dataset))
+
+
+def _decompressed(dataset: Dataset) -> Dataset:
+    """For a PACS without JPEG 2000. The lossy tags stay, and so does the UID: it is the same picture."""
+    dataset.decompress(generate_instance_uid=False)
+    return dataset
