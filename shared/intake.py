@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from shared import codestream
 from shared.breast import find_breast
-from shared.dicom.orientation import hanging_for
+from shared.dicom.orientation import Directions, hanging_for
 from shared.errors import InputError
 from shared.files import Source
-from shared.geometry import MIRROR, Orientation
-from shared.pictures import Image, Stage, raw_bytes
+from shared.geometry import MIRROR, Box, Orientation, Spacing
+from shared.greyscale import Greyscale, Window
+from shared.pictures import Digest, Image, Provenance, Stage, raw_bytes
 from shared.protocol import Policy, sha256
-from shared.record import new_id
+from shared.record import Record, new_id
 from shared.views import Label, Side
 from shared.windowing import tissue_window
 
@@ -37,34 +38,68 @@ class Layered(NamedTuple):
     lossless: bool
 
 
-def describe(source: Source, label: Label | None = None) -> Image:
-    """Measure how the image is to be hung and windowed. `label` outranks the file's; the ratio is the default."""
+class Scan(Record):
+    """All that can be measured of an image before anyone says its side and view."""
+
+    rows: int
+    columns: int
+    greyscale: Greyscale
+    spacing: Spacing | None
+    digital: bool
+    breast: Box
+    auto_window: Window
+    pixels_sha256: Digest
+    provenance: Provenance | None
+    label: Label | None
+    """What its file says."""
+    upright: Orientation
+    directions: Directions | None
+
+    def hanging(self, label: Label | None) -> Orientation:
+        """By the DICOM tag where it fits the view, and otherwise by where the chest wall is."""
+        if label is None:
+            return self.upright
+        tagged = hanging_for(label, self.directions) if self.directions else None
+        return tagged or hanging_from(self.upright, label)
+
+    def image(self, label: Label) -> Image:
+        """With the budget of the default ratio."""
+        budget = _budget(self.rows * self.columns, self.greyscale.bits_stored, Policy().ratio)
+        fields = {"id": new_id(), "label": label, "hanging": self.hanging(label), "budget_bytes": budget}
+        return Image.model_validate(dict(self) | fields)
+
+
+def measure(source: Source) -> Scan:
+    """Find how the image lies, whether it is a negative, and its window."""
     mammogram = source.mammogram
-    if (label := label or mammogram.label) is None:
-        raise InputError(
-            f"{source.path} does not say its side and view. Put them in its name, like LCC or right_mlo."
-        )
     breast = find_breast(mammogram)
-    if breast.negative and source.provenance is None:  # DICOM says its polarity; other files cannot
+    if breast.negative and not source.polarity_stated:
         greyscale = mammogram.greyscale.model_copy(update={"inverse": not mammogram.greyscale.inverse})
         mammogram = replace(mammogram, greyscale=greyscale)
-    tagged = hanging_for(label, source.directions) if source.directions else None
     rows, columns = mammogram.pixels.shape
-    return Image(
-        id=new_id(),
+    return Scan(
         rows=rows,
         columns=columns,
-        label=label,
         greyscale=mammogram.greyscale,
         spacing=mammogram.spacing,
         digital=mammogram.digital,
-        hanging=tagged or hanging_from(breast.upright, label),
         breast=breast.box,
         auto_window=tissue_window(mammogram, breast.mask),
-        budget_bytes=_budget(rows * columns, mammogram.greyscale.bits_stored, Policy().ratio),
-        pixels_sha256=sha256(np.ascontiguousarray(mammogram.pixels)),
+        pixels_sha256=sha256(np.ascontiguousarray(mammogram.pixels).data),
         provenance=source.provenance,
+        label=mammogram.label,
+        upright=breast.upright,
+        directions=source.directions,
     )
+
+
+def describe(source: Source) -> Image:
+    """For a file that must say its own side and view."""
+    if source.mammogram.label is None:
+        raise InputError(
+            f"{source.name} does not say its side and view. Put them in its name, like LCC or right_mlo."
+        )
+    return measure(source).image(source.mammogram.label)
 
 
 def hanging_from(upright: Orientation, label: Label) -> Orientation:

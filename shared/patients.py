@@ -1,6 +1,7 @@
 """Who a case is about."""
 
 import re
+import unicodedata
 from datetime import date, datetime
 from typing import Annotated
 
@@ -10,9 +11,10 @@ from shared.errors import InputError
 from shared.record import Record, one_line
 
 
-class Patient(Record):
-    id: Annotated[str, one_line(64, min_length=1)]
-    """Unique within her site only."""
+class Identity(Record):
+    """As much as a file or a form says about a patient."""
+
+    id: Annotated[str, one_line(64)] = ""
     name: Annotated[str, one_line(194)] = ""
     """As typed, or in DICOM's form, Family^Given."""
     birth_date: date | None = None
@@ -22,19 +24,47 @@ class Patient(Record):
         family, *given = next((form for form in self.name.split("=") if form), "").split("^")
         return ", ".join(filter(None, [family, " ".join(filter(None, given))]))
 
-    def conflicts_with(self, other: "Patient") -> bool:
-        """Whether the two differ in something that both state. Case, order and punctuation are no difference."""
-        names = [set(re.findall(r"\w+", patient.display_name.casefold())) for patient in (self, other)]
+    def conflicts_with(self, other: "Identity") -> bool:
+        """Whether the two differ in something that both state.
+
+        A name's case, order, accents and punctuation are no difference, and nor is a part that one leaves out.
+        """
+        ids = [each.id.casefold() for each in (self, other)]
+        shorter, longer = sorted((_name_words(each.display_name) for each in (self, other)), key=len)
         births = [self.birth_date, other.birth_date]
         return (
-            self.id.casefold() != other.id.casefold()
-            or (all(names) and names[0] != names[1])
+            (all(ids) and ids[0] != ids[1])
+            or not shorter <= longer
             or (all(births) and births[0] != births[1])
         )
 
     def __str__(self) -> str:
         born = f"born {self.birth_date}" if self.birth_date else ""
         return ", ".join(filter(None, [self.id, self.display_name, born]))
+
+
+class Patient(Identity):
+    id: Annotated[str, one_line(64, min_length=1)]
+    """Unique within her site only."""
+
+
+def _name_words(name: str) -> set[str]:
+    # Only the accents of European alphabets go: in other scripts a mark makes another letter.
+    bare = re.sub("[\u0300-\u036f'\u2019]", "", unicodedata.normalize("NFKD", name.casefold()))
+    return set(re.findall(r"[^\s,.;()_-]+", bare))
+
+
+def tidy(typed: str) -> str:
+    """Typed or pasted text, less invisible characters, odd spaces and full-width forms."""
+    visible = (
+        char for char in unicodedata.normalize("NFKC", typed) if char not in "\u200b\u200e\u200f\ufeff"
+    )
+    return " ".join("".join(visible).split())
+
+
+def bare_id(patient_id: str) -> str:
+    """What is left of an id however it is typed: no case, separators or leading zeros."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"[\W_]", "", patient_id.casefold()))
 
 
 class History(Record):
@@ -46,22 +76,38 @@ class History(Record):
 
 def parse_past_date(text: str, what: str) -> date:
     """A date as people type it. One that can be read two ways is questioned, not guessed."""
-    text = text.strip()
+    text = tidy(text)
     example = "Write it as year-month-day, like 1962-03-24."
     if not re.search(r"\d{4}", text):
         raise InputError(f"The {what} {text!r} has no four-digit year. {example}")
-    year_first = re.match(r"(18|19|20)\d\d", text) is not None
-    # Wherever dots part the numbers, the day comes first.
-    orders = [False] if year_first else [True] if re.fullmatch(r"[\d. ]+", text) else [True, False]
+    # Eight bare digits may start or end with the year.
+    bare = re.fullmatch(r"(\d\d)(\d\d)(\d{4})", text)
+    spellings = [text, "/".join(bare.groups())] if bare else [re.sub("[\u2010-\u2015]", "-", text)]
+    readings = {reading for spelling in spellings for reading in _readings(spelling)}
+    if not readings:
+        raise InputError(f"The {what} {text!r} is not a date. {example}")
+    readings = {reading for reading in readings if date(1890, 1, 1) <= reading <= date.today()}
+    if not readings:
+        raise InputError(f"The {what} {text!r} is not possible. Check the year.")
+    if len(readings) > 1:
+        raise InputError(f"The {what} {text!r} can be read in more than one way. {example}")
+    return readings.pop()
+
+
+def _readings(text: str) -> set[date]:
+    # After a year the month comes first; wherever dots part the numbers, the day does.
+    orders = (
+        [False]
+        if re.match(r"\d{4}", text)
+        else [True]
+        if re.fullmatch(r"[\d ]+\.[\d. ]+", text)
+        else [True, False]
+    )
     # Two defaults that differ in every field expose a missing day or month.
     defaults = [datetime(2000, 1, 1), datetime(2004, 3, 2)]
     try:
-        readings = {parser.parse(text, dayfirst=o, default=d).date() for o in orders for d in defaults}
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"The {what} {text!r} is not a date. {example}") from error
-    if len(readings) > 1:
-        raise InputError(f"The {what} {text!r} can be read in more than one way. {example}")
-    (reading,) = readings
-    if not date(1890, 1, 1) <= reading <= date.today():
-        raise InputError(f"The {what} {text!r} is not possible. Check the year.")
-    return reading
+        return {
+            parser.parse(text, dayfirst=o, default=d, ignoretz=True).date() for o in orders for d in defaults
+        }
+    except (ValueError, ArithmeticError):
+        return set()

@@ -1,6 +1,7 @@
 """Which breast an image shows, and from where (DICOM CID 4014 and 4015)."""
 
 import re
+import unicodedata
 from enum import StrEnum
 
 from shared.record import Record
@@ -69,7 +70,9 @@ _JOINED = re.compile(rf"({_ANY_SIDE})({_ANY_VIEW})|({_ANY_VIEW})({_ANY_SIDE})")
 def read_name(name: str) -> tuple[Side | None, View | None, tuple[Modifier, ...]]:
     """What a name like `LCC`, `left_mlo` or `R-CC` says. A name that gives two sides or views gives none."""
     words: list[str] = []
-    for word in re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).lower()):
+    # macOS stores an accent apart from its letter, which would leave Noël ending in a lone L.
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFC", name))
+    for word in re.findall(r"[^\W\d_]+|\d+", spaced.lower()):
         joined = None if word.upper() in View.__members__ else _JOINED.fullmatch(word)
         words += filter(None, joined.groups()) if joined else [word]
     view_at = [at for at, word in enumerate(words) if word.upper() in View.__members__]
@@ -82,3 +85,8 @@ def read_name(name: str) -> tuple[Side | None, View | None, tuple[Modifier, ...]
     views = {View(words[at].upper()) for at in view_at}
     modifiers = tuple(dict.fromkeys(_MODIFIER_WORDS[word] for word in words if word in _MODIFIER_WORDS))
     return sides.pop() if len(sides) == 1 else None, views.pop() if len(views) == 1 else None, modifiers
+
+
+def label_in(name: str) -> Label | None:
+    side, view, modifiers = read_name(name)
+    return Label(side=side, view=view, modifiers=modifiers) if side and view else None

@@ -1,20 +1,23 @@
 """`telemammo spoke`. The commands act for whoever owns the data folder, whether or not a sender is running."""
 
 import contextlib
+import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shared.cli import DataOption, PixelSizeOption, data_folder, remember_data
+from shared.cli import DataOption, JsonOption, PixelSizeOption, data_folder, print_json, remember_data
 from shared.errors import InputError, SignInError
 
 if TYPE_CHECKING:
     from spoke.clinic import Clinic
 
 app = typer.Typer(
-    help="The clinic: enrol, send exams, run the sender.", callback=remember_data, no_args_is_help=True
+    help="The clinic: enrol, send exams, run the sender, open the station.",
+    callback=remember_data,
+    no_args_is_help=True,
 )
 
 
@@ -101,19 +104,23 @@ def run(
     ] = False,
     data: DataOption = None,
 ) -> None:
-    """Prepare and send whatever is queued, with no window."""
+    """The sender, the watched folders and the DICOM receiver, with no window."""
+    from spoke.reception import Reception
     from spoke.service import Service
 
     clinic = open_clinic(context, data)
     membership = clinic.need_membership()
-    with Service(clinic, with_originals=not until_idle) as service:
+    with (
+        Service(clinic, with_originals=not until_idle) as service,
+        Reception(clinic, typer.echo) as reception,
+    ):
         typer.echo(
             f"Sending to {membership.hub.url}."
             if service.is_sender
             else "Another sender is running. Standing by."
         )
         problem = ""
-        while not (until_idle and clinic.is_idle()):
+        while not (until_idle and reception.is_idle() and clinic.is_idle()):
             line = clinic.line()
             if line.shut_out and until_idle:
                 raise SignInError(line.problem)
@@ -121,3 +128,55 @@ def run(
                 problem = line.problem
                 typer.echo(f"{problem} Trying again." if problem else "Connected.")
             time.sleep(0.1)
+        if problems := reception.problems():
+            raise InputError(" ".join(problems))
+
+
+@app.command()
+def station(context: typer.Context, data: DataOption = None) -> None:
+    """Open the technologist's window."""
+    from spoke.station.launch import run
+
+    run(data_folder(context, data, "spoke"))
+
+
+@app.command()
+def check(context: typer.Context, as_json: JsonOption = False, data: DataOption = None) -> None:
+    """Test the line, the clock, the disk and each source of images."""
+    from spoke.check import check_clinic
+
+    results = []
+    for result in check_clinic(open_clinic(context, data)):
+        results.append(result)
+        if not as_json:
+            typer.echo(f"{'ok' if result.ok else 'PROBLEM':8} {result.subject}: {result.words}")
+    if as_json:
+        print_json([result._asdict() for result in results])
+    if not all(result.ok for result in results):
+        raise typer.Exit(1)
+
+
+@app.command()
+def add_technologist(
+    context: typer.Context,
+    name: str,
+    pin_stdin: Annotated[bool, typer.Option("--pin-stdin", help="Read the PIN from standard input.")] = False,
+    data: DataOption = None,
+) -> None:
+    """Let someone sign in at the station, or give her a new PIN."""
+    from spoke.technologists import Technologists
+
+    pin = (
+        sys.stdin.readline() if pin_stdin else typer.prompt("PIN", hide_input=True, confirmation_prompt=True)
+    )
+    known_as = Technologists(open_clinic(context, data).database).add(name, pin, replace=True)
+    typer.echo(f"{known_as} can sign in.")
+
+
+@app.command()
+def remove_technologist(context: typer.Context, name: str, data: DataOption = None) -> None:
+    """Stop someone from signing in at the station."""
+    from spoke.technologists import Technologists
+
+    Technologists(open_clinic(context, data).database).remove(name)
+    typer.echo(f"{name} can no longer sign in.")

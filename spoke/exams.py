@@ -1,18 +1,19 @@
 """What a technologist does to a case. Each action is queued whole or not at all, online or not."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from shared import facts
+from shared import facts, intake
 from shared.cases import Case
 from shared.database import Database
 from shared.errors import InputError
 from shared.facts import CadResult, CadState, ClinicFact, Details, Presence
 from shared.geometry import Orientation
-from shared.patients import Patient
+from shared.patients import Patient, bare_id
 from shared.pictures import Page
 from shared.record import new_id
 from shared.states import State
@@ -128,9 +129,10 @@ class Exams:
             raise InputError("That case was withdrawn. Start a new one.")
         for film in offered:
             _check_owner(connection, film, case.details.patient)
+        _check_one_patient(offered)
         ratio = self._settings.ratio or (Line.read(connection) or Line()).hub.policy.ratio
         new = [
-            film.changed(budget_bytes=compression.budget_bytes(film.image, ratio))
+            film.changed(budget_bytes=intake.budget_bytes(film.image, ratio))
             for film in _not_yet_in(case, offered)
         ]
         for film in new:
@@ -176,6 +178,22 @@ def _question(connection: sa.Connection, patient: Patient, except_case: str | No
         raise KnownPatientError(
             f"This id is on file as {other}, not {patient}. Check the id, the name and the birth date."
         )
+    for other in [] if known else _with_like_id(connection, patient.id, except_case):
+        if not other.conflicts_with(patient.model_copy(update={"id": other.id})):
+            raise KnownPatientError(f"{other} is on file, and {patient} may be the same woman. Check the id.")
+
+
+def _with_like_id(connection: sa.Connection, patient_id: str, except_case: str | None) -> list[Patient]:
+    """Those whose id differs only in spaces, dashes or leading zeros."""
+    bare = bare_id(patient_id)
+    query = sa.select(cases.c.patient_key).where(cases.c.patient_key.like(f"%{'%'.join(bare)}%")).distinct()
+    return [
+        case.details.patient
+        for key in connection.scalars(query).all()
+        if key != patient_id.casefold() and bare_id(key) == bare
+        for case in casebook.cases_of(connection, key)
+        if case.state is not State.WITHDRAWN and case.id != except_case
+    ]
 
 
 def _check_owner(connection: sa.Connection, film: Film, patient: Patient) -> None:
@@ -193,6 +211,16 @@ def _check_owner(connection: sa.Connection, film: Film, patient: Patient) -> Non
             )
 
 
+def _check_one_patient(offered: Sequence[Film]) -> None:
+    """Each may agree with what was typed, and yet state something that another contradicts."""
+    for one, other in combinations(offered, 2):
+        if one.patient and other.patient and one.patient.conflicts_with(other.patient):
+            raise InputError(
+                f"{one.name} is of patient {one.patient}, and {other.name} of {other.patient}. "
+                "A case is one patient's."
+            )
+
+
 def _not_yet_in(case: Case, offered: Sequence[Film]) -> list[Film]:
     held = {(image.pixels_sha256, image.label) for image in case.live_images}
     by_identity = {(film.image.pixels_sha256, film.image.label): film for film in offered}
@@ -201,3 +229,9 @@ def _not_yet_in(case: Case, offered: Sequence[Film]) -> list[Film]:
         if (digest, label) not in held and digest in unmatched:
             raise InputError(f"{film.name} is in this case already as {unmatched[digest]}, not {label}.")
     return [film for identity, film in by_identity.items() if identity not in held]
+
+
+def retaken(case: Case, label: Label) -> str | None:
+    """The image that a new one of this view replaces, if the radiologist asked for it to be taken again."""
+    asked = label in case.wanted and label in case.verdicts[-1].decision.procedures.retakes
+    return next((image.id for image in case.current_images[::-1] if asked and image.label == label), None)

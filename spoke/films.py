@@ -10,19 +10,14 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from shared.breast import find_breast
-from shared.dicom.orientation import hanging_for
-from shared.errors import InputError
+from shared import intake
 from shared.files import Source
-from shared.geometry import MIRROR, Orientation
+from shared.intake import Scan
 from shared.mammogram import Mammogram
-from shared.patients import Patient
+from shared.patients import Identity
 from shared.pictures import Image
-from shared.record import new_id
 from shared.storage import BlobFolder
-from shared.views import Label, Side
-from shared.windowing import tissue_window
-from spoke.tables import films
+from spoke.tables import films, tray
 
 
 class Original(StrEnum):
@@ -44,7 +39,7 @@ class Film:
     """What to call it in a message, such as its file's path."""
     image: Image
     header_sha256: str | None = None
-    patient: Patient | None = None
+    patient: Identity | None = None
     exam_date: date | None = None
     for_processing: bool = False
 
@@ -57,41 +52,21 @@ class FilmStore:
     def __init__(self, folder: Path) -> None:
         self.blobs = BlobFolder(folder)
 
-    def keep(self, source: Source, label: Label | None = None) -> Film:
-        """Measure how the image is to be hung and windowed, and store it. `label` outranks the file's."""
-        mammogram = source.mammogram
-        if (label := label or mammogram.label) is None:
-            raise InputError(
-                f"{source.path} does not say its side and view. Put them in its name, like LCC or right_mlo."
-            )
-        breast = find_breast(mammogram)
-        if breast.negative and source.provenance is None:  # DICOM says its polarity; other files cannot
-            greyscale = mammogram.greyscale.model_copy(update={"inverse": not mammogram.greyscale.inverse})
-            mammogram = replace(mammogram, greyscale=greyscale)
-        tagged = hanging_for(label, source.directions) if source.directions else None
-        rows, columns = mammogram.pixels.shape
-        image = Image(
-            id=new_id(),
-            rows=rows,
-            columns=columns,
-            label=label,
-            greyscale=mammogram.greyscale,
-            spacing=mammogram.spacing,
-            digital=mammogram.digital,
-            hanging=tagged or hanging_from(breast.upright, label),
-            breast=breast.box,
-            auto_window=tissue_window(mammogram, breast.mask),
-            budget_bytes=1,  # set by the site's ratio as it joins a case
-            pixels_sha256=self.blobs.put(np.ascontiguousarray(mammogram.pixels).data),
-            provenance=source.provenance,
-        )
-        header = self.blobs.put(source.header) if source.header else None
-        return Film(str(source.path), image, header, source.patient, source.exam_date, source.for_processing)
+    def keep(self, source: Source) -> Film:
+        """Store an image that says its own side and view."""
+        image = intake.describe(source)
+        header = self.put(source, image.pixels_sha256)
+        return Film(source.name, image, header, source.patient, source.exam_date, source.for_processing)
 
-    def path(self, image: Image) -> Path:
+    def put(self, source: Source, pixels_sha256: str) -> str | None:
+        """Store the pixels, and return the digest of the DICOM header that is stored with them."""
+        self.blobs.put(np.ascontiguousarray(source.mammogram.pixels).data, pixels_sha256)
+        return self.blobs.put(source.header) if source.header else None
+
+    def path(self, image: Image | Scan) -> Path:
         return self.blobs.path(image.pixels_sha256)
 
-    def open(self, image: Image) -> Mammogram:
+    def open(self, image: Image | Scan) -> Mammogram:
         return open_original(self.path(image), image)
 
     def register(self, connection: sa.Connection, case_id: str, film: Film) -> None:
@@ -109,24 +84,16 @@ class FilmStore:
         )
 
     def discard(self, connection: sa.Connection, pixels_sha256: str, header_sha256: str | None) -> None:
-        """Delete these files, unless some case still needs them. `connection` is from `Database.write`."""
-        needed = films.c.original != Original.FREED
-        for column, digest in (
-            (films.c.pixels_sha256, pixels_sha256),
-            (films.c.header_sha256, header_sha256),
-        ):
-            if digest and not connection.execute(films.select().where(column == digest, needed)).first():
+        """Delete these files, unless a case or the tray needs them. `connection` is from `Database.write`."""
+        for column, digest in (("pixels_sha256", pixels_sha256), ("header_sha256", header_sha256)):
+            in_case = sa.exists().where(films.c[column] == digest, films.c.original != Original.FREED)
+            in_tray = sa.exists().where(tray.c[column] == digest)
+            if digest and not connection.scalar(sa.select(in_case | in_tray)):
                 self.blobs.path(digest).unlink(missing_ok=True)
 
 
-def hanging_from(upright: Orientation, label: Label) -> Orientation:
-    """From a turn that puts the chest wall on the left, which is where a left breast's hangs."""
-    return upright.then(MIRROR) if label.side is Side.RIGHT else upright
-
-
-def open_original(path: Path, image: Image) -> Mammogram:
+def open_original(path: Path, image: Image | Scan) -> Mammogram:
     """Mapped rather than read, so that cutting a region costs no more than the region."""
-    pixels = np.memmap(
-        path, np.uint8 if image.greyscale.bits_stored == 8 else np.uint16, "r", shape=image.shape
-    )
+    kind = np.uint8 if image.greyscale.bits_stored == 8 else np.uint16
+    pixels = np.memmap(path, kind, "r", shape=(image.rows, image.columns))
     return Mammogram(np.asarray(pixels), image.greyscale, image.spacing, image.label, image.digital)

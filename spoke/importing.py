@@ -1,10 +1,12 @@
 """Making one finished exam out of files."""
 
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
+from itertools import permutations
 from pathlib import Path
 
 from shared import facts
@@ -12,9 +14,9 @@ from shared.cases import Case
 from shared.errors import InputError
 from shared.facts import Details, Presence
 from shared.files import find_files, read_source
-from shared.patients import Patient
+from shared.patients import Patient, tidy
 from shared.pictures import MAX_IMAGES
-from shared.views import STANDARD_VIEWS
+from shared.views import STANDARD_VIEWS, read_name
 from spoke.clinic import Clinic
 from spoke.films import Film
 
@@ -39,15 +41,16 @@ def queue_files(clinic: Clinic, paths: Sequence[Path], typed: Typed) -> Case:
         raise InputError(
             f"{paths[0]} comes to {len(files)} images, and a case takes {MAX_IMAGES}. Send one exam at a time."
         )
+
+    def keep(file: Path) -> Film:
+        return clinic.store.keep(read_source(file, typed.pixel_size_mm, clinic.settings.files))
+
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        readings = [
-            pool.submit(lambda file: clinic.store.keep(read_source(file, typed.pixel_size_mm)), file)
-            for file in files
-        ]
+        readings = [pool.submit(keep, file) for file in files]
     try:
         films = _for_presentation([reading.result() for reading in readings])
         patient = _patient(films, typed)
-        _check_one_folder(films)
+        _check_one_exam([film for film in films if not film.patient])
         details, films = _date_films(patient, films)
         opened = facts.Opened(details=details, presence=typed.presence)
         return clinic.exams.open(
@@ -72,24 +75,31 @@ def _for_presentation(films: list[Film]) -> list[Film]:
 def _patient(films: list[Film], typed: Typed) -> Patient:
     """Whether the films agree with the result is checked as they join the case."""
     tagged = [film.patient for film in films if film.patient]
-    patient_id = (typed.patient_id or "").strip() or next((patient.id for patient in tagged), None)
+    patient_id = tidy(typed.patient_id or "") or next((patient.id for patient in tagged if patient.id), "")
     if not patient_id:
         raise InputError(f"{films[0].name} does not say whose it is. Pass --patient-id.")
     return Patient(
         id=patient_id,
-        name=typed.patient_name or next((patient.name for patient in tagged if patient.name), ""),
+        name=tidy(typed.patient_name or "") or next((patient.name for patient in tagged if patient.name), ""),
         birth_date=typed.birth_date
         or next((patient.birth_date for patient in tagged if patient.birth_date), None),
     )
 
 
-def _check_one_folder(films: list[Film]) -> None:
-    """Plain files name no patient. The same view in two folders is most likely two women's."""
-    first: dict[object, Film] = {}
-    for film in (film for film in films if not film.patient):
-        other = first.setdefault(film.image.label, film)
-        if Path(other.name).resolve().parent != Path(film.name).resolve().parent:
-            raise InputError(f"{other.name} and {film.name} look like two exams. Send one at a time.")
+def _check_one_exam(films: list[Film]) -> None:
+    """Plain files name no patient. A view that repeats in another folder or series is most likely another woman's."""
+    series = [_series(Path(film.name)) for film in films]
+    for (one, ones), (other, others) in permutations(zip(films, series, strict=True), 2):
+        apart = Path(one.name).resolve().parent != Path(other.name).resolve().parent
+        unrelated = series.count(ones) > 1 and ones - others and others - ones
+        if one.image.label == other.image.label and (apart or unrelated):
+            raise InputError(f"{one.name} and {other.name} look like two exams. Send one at a time.")
+
+
+def _series(path: Path) -> set[str]:
+    """The words of a file's name, less its label and a count such as the 2 of a retake."""
+    words = re.findall(r"[^\W_]+", path.stem.casefold())
+    return {w for w in words if not re.fullmatch(r"\d\d?|[lr]", w) and not any(read_name(w))}
 
 
 def _date_films(patient: Patient, films: list[Film]) -> tuple[Details, list[Film]]:

@@ -1,8 +1,49 @@
-"""The spoke's settings. docs/settings.md lists them."""
+"""The spoke's settings. docs/clinic.md lists them."""
 
-from pydantic import Field
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
+from pydantic import BeforeValidator, ConfigDict, Field, IPvAnyAddress, StringConstraints
+
+from shared.files.profile import Profile
+from shared.record import Record
 from shared.settings import FolderSettings
+
+# PS3.5 6.2: up to 16 printable ASCII characters, with no backslash.
+AeTitle = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^\s*[ -\[\]-~]{1,16}\s*$")]
+
+
+def _or_just(field: str) -> BeforeValidator:
+    """For a table that may be written as its one required value."""
+    return BeforeValidator(lambda value: {field: value} if isinstance(value, str | Path) else value)
+
+
+class Folder(Profile):
+    path: Path
+    """A relative one starts from the data folder."""
+    settle_s: float = Field(2, gt=0)
+
+
+class Caller(Profile):
+    ae_title: AeTitle
+    address: IPvAnyAddress | None = None
+
+
+class ReceiverSettings(Record):
+    model_config = ConfigDict(extra="forbid")
+
+    callers: tuple[Annotated[Caller, _or_just("ae_title")], ...] = Field(min_length=1)
+    ae_title: AeTitle = "TELEMAMMO"
+    host: str = "0.0.0.0"
+    port: int = Field(11112, ge=1, le=65535)
+
+
+class Scanner(Profile):
+    device: str = Field(min_length=1)
+    driver: Literal["sane", "twain"] = "twain" if sys.platform == "win32" else "sane"
+    options: dict[str, Any] = Field(default_factory=dict)
+    """SANE's own, as `scanimage -A` lists them."""
 
 
 class SpokeSettings(FolderSettings):
@@ -11,3 +52,11 @@ class SpokeSettings(FolderSettings):
     cad: bool = True
     keep_originals_days: float = Field(30, ge=0)
     silence_s: float = Field(30, gt=0)
+    lock_minutes: float = Field(10, gt=0)
+    finish_after_s: float = Field(120, ge=0)
+
+    files: Profile = Profile()
+    folders: tuple[Annotated[Folder, _or_just("path")], ...] = ()
+    receiver: ReceiverSettings | None = None
+    digitizer: Scanner | None = None
+    page_scanner: Scanner | None = None

@@ -21,6 +21,8 @@ cases = sa.Table(
     sa.Column("waiting", sa.Boolean, nullable=False),
     sa.Column("call_back", sa.Boolean, nullable=False, index=True),
     sa.Column("with_cad", sa.Boolean, nullable=False),
+    # When a view last joined it with nobody at the station, until it finishes by itself.
+    sa.Column("unattended_at", sa.Double, index=True),
     # The case as the hub's events have made it, if any have come.
     sa.Column("record", sa.Text),
 )
@@ -85,4 +87,39 @@ jobs = sa.Table(
     sa.Column("subject", sa.String(16), nullable=False),
     sa.Column("queued_at", sa.Double, nullable=False),
     sa.Column("failure", sa.Text),
+)
+
+tray = sa.Table(
+    "tray",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.String(16), nullable=False, unique=True),
+    sa.Column("pixels_sha256", sa.String(64), nullable=False),
+    sa.Column("header_sha256", sa.String(64)),
+    sa.Column("record", sa.Text, nullable=False),
+)
+
+# What a folder or a DICOM caller offered that could not be used, until the technologist has read it.
+notices = sa.Table(
+    "notices",
+    metadata,
+    sa.Column("subject", sa.Text, primary_key=True),
+    sa.Column("text", sa.Text, nullable=False),
+)
+
+taken_files = sa.Table(
+    "taken_files",
+    metadata,
+    # Of a watched file's path, size and time of change.
+    sa.Column("sha256", sa.String(64), primary_key=True),
+)
+
+technologists = sa.Table(
+    "technologists",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("pin_hash", sa.Text, nullable=False),
+    sa.Column("failures", sa.Integer, nullable=False),
+    sa.Column("failed_at", sa.Double, nullable=False),
 )

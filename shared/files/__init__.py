@@ -1,7 +1,7 @@
 """Finding and reading mammograms in the files that people have."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -9,45 +9,68 @@ from pydantic import ValidationError
 
 from shared.errors import InputError
 from shared.files.plain import decoder_for, read_plain
+from shared.files.profile import PIXEL_SIZES_MM, Profile
 from shared.files.source import Source
 from shared.geometry import Spacing
 from shared.record import explain
+from shared.views import label_in
 
-__all__ = ["Source", "find_exams", "find_files", "read_source"]
+__all__ = ["Profile", "Source", "find_exams", "find_files", "is_image", "read_source", "read_sources"]
 
 _IMAGE_SUFFIXES = {".dcm", ".dicom", ".tif", ".tiff", ".png", ".jpg", ".jpeg", ".pgm"}
-_PIXEL_SIZES_MM = (0.005, 1.0)
+# Named as a view, one of these is a film that must not be left behind unnoticed.
+_OTHER_IMAGE_SUFFIXES = {"", ".bmp", ".gif", ".heic", ".j2k", ".jp2", ".raw", ".webp"}
 
 
-def read_source(path: Path, pixel_size_mm: float | None = None) -> Source:
-    """`pixel_size_mm` outranks a resolution tag, but not a DICOM file's own spacing."""
-    if pixel_size_mm is not None and not _PIXEL_SIZES_MM[0] <= pixel_size_mm <= _PIXEL_SIZES_MM[1]:
-        raise InputError(f"A pixel size of {pixel_size_mm:g} mm is not possible. For 50 µm, give 0.05.")
-    spacing = Spacing.square(pixel_size_mm) if pixel_size_mm else None
+def read_source(path: Path, pixel_size_mm: float | None = None, profile: Profile | None = None) -> Source:
+    """A file's one image. `pixel_size_mm` outranks the profile and a resolution tag, but not DICOM's spacing."""
+    profile = profile or Profile()
+    if pixel_size_mm is not None:
+        if not PIXEL_SIZES_MM[0] <= pixel_size_mm <= PIXEL_SIZES_MM[1]:
+            raise InputError(f"A pixel size of {pixel_size_mm:g} mm is not possible. For 50 µm, give 0.05.")
+        profile = profile.model_copy(update={"pixel_size_mm": pixel_size_mm})
+    with closing(read_sources(path, profile)) as sources:
+        source = next(sources)
+    if source.page:
+        raise InputError(
+            f"{path} holds several images. Save each view as a file of its own, or open it in the station."
+        )
+    return source
+
+
+def read_sources(path: Path, profile: Profile) -> Generator[Source, None, None]:
+    """Each image of a file, decoded as it is asked for."""
     with _reading(path):
         start = _start(path)
+        sources: Iterable[Source]
         if _is_dicom(start):
             from shared.files.dicom import read_dicom  # pydicom takes 0.15 s to import
 
-            source = read_dicom(path, spacing)
+            size_mm = profile.pixel_size_mm
+            sources = [read_dicom(path, Spacing.square(size_mm) if size_mm else None)]
         elif decode := decoder_for(start):
-            source = read_plain(path, decode, spacing)
+            sources = read_plain(path, decode, profile)
         elif start:
             raise InputError(f"{path} is not a DICOM, TIFF, PNG, JPEG or PGM image.")
         else:
             raise InputError(f"{path} is empty. Save or scan it again.")
-    if _is_blank(source):
-        raise InputError(f"{path} is blank. Check the film and scan it again.")
-    return source
+        for source in sources:
+            if _is_blank(source):
+                raise InputError(f"{source.name} is blank. Check the film and scan it again.")
+            yield source
 
 
 def find_files(paths: Iterable[Path]) -> list[Path]:
-    """The files named, and the images in and under the folders named."""
+    """The files named, and the images in and under the folders named. A DICOMDIR stands for its disc."""
     found: dict[Path, Path] = {}
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-        files = [path] if path.is_file() else [f for f in sorted(path.rglob("*")) if _is_image(f, path)]
+        files = (
+            _images_in(path.parent if _is_index(path) else path)
+            if _is_index(path) or path.is_dir()
+            else [path]
+        )
         if not files:
             raise InputError(f"{path} holds no DICOM, TIFF, PNG, JPEG or PGM image.")
         found |= {file.resolve(): file for file in files}
@@ -73,17 +96,33 @@ def _study_of(path: Path) -> tuple[str, str] | None:
     return (str(header.get("PatientID")), str(study)) if study else None
 
 
-def _is_image(file: Path, folder: Path) -> bool:
-    """In a folder, pass over what is plainly not an image. A damaged image is kept, to be refused by name."""
-    if any(name.startswith(".") for name in file.relative_to(folder).parts) or not file.is_file():
-        return False
+def is_image(file: Path) -> bool:
+    """False for what is plainly not a film. A damaged image counts, so that it is refused by name."""
     with _reading(file):
         start = _start(file)
         if _is_dicom(start):
             from shared.files.dicom import holds_no_image
 
             return not holds_no_image(file)
-    return file.suffix.lower() in _IMAGE_SUFFIXES or (not file.suffix and decoder_for(start) is not None)
+    suffix = file.suffix.lower()
+    is_named_film = suffix in _OTHER_IMAGE_SUFFIXES and label_in(file.name) is not None
+    return suffix in _IMAGE_SUFFIXES or decoder_for(start) is not None or is_named_film
+
+
+def _images_in(folder: Path) -> list[Path]:
+    files = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and not any(name.startswith(".") for name in file.relative_to(folder).parts)
+    ]
+    # A disc's other pictures are previews, and its viewer's icons.
+    discs = [file.parent for file in files if _is_index(file)]
+    extras = {f for f in files if any(map(f.is_relative_to, discs)) and decoder_for(_start(f))}
+    return [file for file in files if file not in extras and is_image(file)]
+
+
+def _is_index(path: Path) -> bool:
+    return path.name.upper() == "DICOMDIR"
 
 
 def _start(path: Path) -> bytes:

@@ -14,23 +14,26 @@ import pydicom
 from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.encaps import get_frame
 from pydicom.multival import MultiValue
 from pydicom.pixels import pixel_array
 
 from shared.dicom.codes import MODIFIERS, VIEWS, Code
 from shared.errors import InputError
+from shared.files.compressed import decompress
 from shared.files.source import Source, check_size
 from shared.geometry import Spacing
 from shared.greyscale import Greyscale, VoiLut, Window
 from shared.mammogram import Mammogram
-from shared.patients import Patient
+from shared.patients import Identity
 from shared.pictures import Provenance
-from shared.views import Label, Modifier, Side, View, read_name
+from shared.views import Label, Modifier, Side, read_name
 
 _T = TypeVar("_T")
 
 # Digitizers' software labels film as any of these.
 _MODALITIES = {"MG", "RG", "CR", "DX", "OT", "SC", "DF", "DG", ""}
+_JPEG_FAMILY = {*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes}
 _ICON = (0x00880200,)  # its own pixels would be in the wrong transfer syntax
 
 # pydicom's warnings about malformed values quote them, and they may be a patient's.
@@ -61,7 +64,7 @@ def read_dicom(path: Path, spacing: Spacing | None) -> Source:
     greyscale = _greyscale(dataset)
     provenance = _provenance(dataset)
     mammogram = Mammogram(
-        _pixels(dataset, greyscale),
+        _pixels(path, dataset, greyscale),
         greyscale,
         _spacing(dataset, provenance.magnification) or spacing,
         _label(dataset, path),
@@ -78,12 +81,14 @@ def read_dicom(path: Path, spacing: Spacing | None) -> Source:
         for_processing=_text(dataset, "PresentationIntentType") == "FOR PROCESSING"
         or dataset.get("SOPClassUID") == uid.DigitalMammographyXRayImageStorageForProcessing,
         header=_without_pixels(dataset) if dataset.SamplesPerPixel == 1 and dataset.BitsStored >= 8 else None,
+        polarity_stated=True,
     )
 
 
 def _without_pixels(dataset: Dataset) -> bytes:
     """In the syntax that the lossless original will have."""
     header = Dataset({tag: dataset[tag] for tag in dataset.keys() if tag.group < 0x7FE0 and tag not in _ICON})  # noqa: SIM118
+    header.add_new("HighBit", "US", dataset.BitsStored - 1)
     header.file_meta = FileMetaDataset()
     header.file_meta.TransferSyntaxUID = uid.JPEG2000Lossless
     header.preamble = bytes(128)
@@ -101,7 +106,7 @@ def _check_kind(path: Path, header: Dataset) -> None:
     if "Rows" not in header or "Columns" not in header:
         raise InputError(f"{path} holds no image ({kind or 'no DICOM class'}), or is cut short.")
     if (modality := _text(header, "Modality")) not in _MODALITIES:
-        raise InputError(f"{path} is a {modality} image, not a mammogram.")
+        raise InputError(f"{path} is not a mammogram: its modality is {modality}.")
     if (frames := int(header.get("NumberOfFrames") or 1)) > 1:
         raise InputError(f"{path} holds {frames} frames. Send each view as a file of its own.")
     if (
@@ -116,8 +121,18 @@ def _signed_offset(dataset: Dataset) -> int:
     return 1 << (max(8, dataset.BitsStored) - 1) if dataset.get("PixelRepresentation") else 0
 
 
-def _pixels(dataset: Dataset, greyscale: Greyscale) -> NDArray:
-    pixels: NDArray[Any] = pixel_array(dataset)
+def _pixels(path: Path, dataset: Dataset, greyscale: Greyscale) -> NDArray:
+    pixels: NDArray[Any]
+    if dataset.file_meta.TransferSyntaxUID in _JPEG_FAMILY and dataset.SamplesPerPixel == 1:
+        # pydicom's plug-ins lack 12-bit JPEG, use one core, and may abort the process on damaged data.
+        pixels = decompress(path, get_frame(dataset.PixelData, 0, number_of_frames=1))
+        if pixels.shape != (dataset.Rows, dataset.Columns):
+            raise ValueError("the pixels do not match the header")
+    else:
+        pixels = pixel_array(dataset, correct_unused_bits=False)
+        # Older equipment puts its bits at the high end of the word, which pydicom would cut off.
+        if (unused := (dataset.get("HighBit") or 0) + 1 - dataset.BitsStored) > 0:
+            pixels = pixels >> unused
     if pixels.ndim == 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     kind: Any = np.uint8 if greyscale.bits_stored == 8 else np.uint16
@@ -177,23 +192,29 @@ def _spacing(dataset: Dataset, magnification: float) -> Spacing | None:
         (corrected, 1.0),
         *((sizes, magnification) for sizes in (detector, stated, scanned)),
     ):
-        if sizes and min(sizes) > 0:
+        # Converters write 1 mm, or 72 or 96 dpi, when they do not know.
+        if sizes and min(sizes) > 0 and round(sizes[0], 3) not in (1.0, 0.353, 0.265):
             return Spacing(row_mm=sizes[0] / factor, column_mm=sizes[-1] / factor)
     return None
 
 
 def _label(dataset: Dataset, path: Path) -> Label | None:
-    """From the coded view, else View Position, else the file's name."""
+    """From the tags meant for it. Free text fills their gaps, unless it contradicts them."""
     coded = (dataset.get("ViewCodeSequence") or [Dataset()])[0]
     position_side, position_view, _ = read_name(_text(dataset, "ViewPosition"))
-    named_side, named_view, named_modifiers = read_name(path.stem)
-    stated = _text(dataset, "ImageLaterality") or _text(dataset, "Laterality")
-    side = Side(stated) if stated in tuple(Side) else position_side or named_side
-    view: View | None = _decode(coded, VIEWS) or position_view or named_view
-    found: list[Modifier | None] = [
-        _decode(item, MODIFIERS) for item in coded.get("ViewModifierCodeSequence") or []
-    ]
-    modifiers = tuple(filter(None, found)) if len(coded) else named_modifiers
+    stated = {_text(dataset, "ImageLaterality").upper(), _text(dataset, "Laterality").upper(), position_side}
+    sides = [side for side in Side if side in stated]
+    if len(sides) > 1:
+        return None
+    side, view = next(iter(sides), None), _decode(coded, VIEWS) or position_view
+    found = [_decode(item, MODIFIERS) for item in coded.get("ViewModifierCodeSequence") or []]
+    modifiers: tuple[Modifier, ...] = tuple(filter(None, found))
+    for text in (_text(dataset, "SeriesDescription"), path.name):
+        named_side, named_view, named_modifiers = read_name(text)
+        agrees = side in (None, named_side) and (view == named_view or not (view and named_view))
+        if named_side and agrees:  # without a side, "cc" or "fb" may be part of a random name
+            side, view = named_side, view or named_view
+            modifiers = modifiers if len(coded) else modifiers or named_modifiers
     return Label(side=side, view=view, modifiers=modifiers) if side and view else None
 
 
@@ -202,11 +223,12 @@ def _decode(item: Dataset, codes: Mapping[_T, Code]) -> _T | None:
     return next((meaning for meaning, code in codes.items() if value in (code.value, code.legacy)), None)
 
 
-def _patient(dataset: Dataset) -> Patient | None:
-    if not (patient_id := _text(dataset, "PatientID")):
-        return None
+def _patient(dataset: Dataset) -> Identity | None:
     name = _text(dataset, "PatientName").rstrip("^ ")
-    return Patient(id=patient_id, name=name, birth_date=_date(dataset, "PatientBirthDate"))
+    patient = Identity(
+        id=_text(dataset, "PatientID"), name=name, birth_date=_date(dataset, "PatientBirthDate")
+    )
+    return None if patient == Identity() else patient
 
 
 def _provenance(dataset: Dataset) -> Provenance:

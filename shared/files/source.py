@@ -7,7 +7,7 @@ from pathlib import Path
 from shared.dicom.orientation import Directions
 from shared.errors import InputError
 from shared.mammogram import Mammogram
-from shared.patients import Patient
+from shared.patients import Identity
 from shared.pictures import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Provenance
 
 
@@ -15,7 +15,7 @@ from shared.pictures import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Provenance
 class Source:
     path: Path
     mammogram: Mammogram
-    patient: Patient | None = None
+    patient: Identity | None = None
     exam_date: date | None = None
     provenance: Provenance | None = None
     """Present for DICOM alone."""
@@ -23,6 +23,14 @@ class Source:
     for_processing: bool = False
     header: bytes | None = None
     """A grey DICOM file less its pixels."""
+    polarity_stated: bool = False
+    """By DICOM tags or a profile. Otherwise the image may be a negative."""
+    page: int | None = None
+    """Counted from 1, in a file of several images."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}, page {self.page}" if self.page else str(self.path)
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:

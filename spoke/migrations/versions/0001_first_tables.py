@@ -17,6 +17,7 @@ def upgrade() -> None:
         sa.Column("waiting", sa.Boolean(), nullable=False),
         sa.Column("call_back", sa.Boolean(), nullable=False),
         sa.Column("with_cad", sa.Boolean(), nullable=False),
+        sa.Column("unattended_at", sa.Double(), nullable=True),
         sa.Column("record", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("number"),
         sa.UniqueConstraint("id"),
@@ -24,11 +25,42 @@ def upgrade() -> None:
     op.create_index(op.f("ix_cases_call_back"), "cases", ["call_back"], unique=False)
     op.create_index(op.f("ix_cases_opened_at"), "cases", ["opened_at"], unique=False)
     op.create_index(op.f("ix_cases_patient_key"), "cases", ["patient_key"], unique=False)
+    op.create_index(op.f("ix_cases_unattended_at"), "cases", ["unattended_at"], unique=False)
     op.create_table(
         "notes",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("record", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "notices",
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("subject"),
+    )
+    op.create_table(
+        "taken_files",
+        sa.Column("sha256", sa.String(length=64), nullable=False),
+        sa.PrimaryKeyConstraint("sha256"),
+    )
+    op.create_table(
+        "technologists",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("pin_hash", sa.Text(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("failed_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "tray",
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(length=16), nullable=False),
+        sa.Column("pixels_sha256", sa.String(length=64), nullable=False),
+        sa.Column("header_sha256", sa.String(length=64), nullable=True),
+        sa.Column("record", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("number"),
+        sa.UniqueConstraint("id"),
     )
     op.create_table(
         "events",

@@ -1,0 +1,109 @@
+"""Scanning through SANE."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from spoke.sources.digitizer import Batch, GoOn, ScannerError
+
+# python-sane gives a status only as the text of sane_strstatus().
+_EMPTY, _CANCELLED = "Document feeder out of documents", "Operation was cancel"
+_ADVICE = {
+    "Document feeder jammed": "A sheet has jammed. Clear the feeder, then scan it and the rest again.",
+    "Scanner cover is open": "The scanner's cover is open. Close it, then scan again.",
+    "Device busy": "The scanner is busy. Close any other program that uses it, then scan again.",
+}
+_FEEDER = re.compile("feeder|adf", re.IGNORECASE)
+
+
+def scan(batch: Batch, go_on: GoOn) -> Iterator[Path]:
+    try:
+        import _sane
+        import sane
+    except ImportError as error:
+        raise ScannerError("SANE is not installed. Run `pip install 'telemammo[sane]'`.") from error
+    sane.init()
+    try:
+        device = sane.open(batch.scanner.device)
+    except _sane.error as error:
+        found = ", ".join(name for name, *_ in sane.get_devices(True)) or "none"
+        raise ScannerError(
+            _ADVICE.get(str(error))
+            or f"The scanner {batch.scanner.device} cannot be opened. Check its power and cable. Found: {found}."
+        ) from error
+    try:
+        _set_up(device, batch, _sane.error)
+        has_feeder = "source" in device.opt and _FEEDER.search(device.source)
+        for number in range(batch.limit if has_feeder else min(1, batch.limit)):
+            if not go_on(0):
+                return
+            yield _sheet(device, batch.folder / f"{number}.tif", go_on)
+    except _sane.error as error:
+        if not str(error).startswith((_EMPTY, _CANCELLED)):
+            raise ScannerError(
+                _ADVICE.get(str(error), f"The scanner failed: {error}. Scan again.")
+            ) from error
+    finally:
+        device.cancel()
+        device.close()
+
+
+def _set_up(device: Any, batch: Batch, refusal: type[Exception]) -> None:
+    """The feeder, grey, the most bits and the whole bed. Each choice may change those after it."""
+    options = {name.replace("-", "_"): value for name, value in batch.scanner.options.items()}
+
+    def choices(name: str) -> list[Any]:
+        option = device.opt.get(name)
+        return list(option.constraint or ()) if option and option.is_active() and option.is_settable() else []
+
+    def choose(name: str, value: Any) -> None:
+        value = options.pop(name, value)
+        try:
+            if value is not None:
+                device[name]  # python-sane would take an unknown name in silence
+                setattr(device, name, value)
+        except (refusal, KeyError, AttributeError, TypeError) as error:
+            raise ScannerError(
+                f"The scanner does not take {name} = {value!r}. Check its settings."
+            ) from error
+
+    def top(name: str) -> Any:
+        allowed = choices(name)
+        return (
+            (allowed[1] if isinstance(device[name].constraint, tuple) else max(allowed)) if allowed else None
+        )
+
+    choose("source", next(filter(_FEEDER.search, choices("source")), None))
+    choose(
+        "mode", next((mode for mode in choices("mode") if re.search("gr[ae]y", mode, re.IGNORECASE)), None)
+    )
+    choose("depth", top("depth") if batch.full_depth else 8 if 8 in choices("depth") else None)
+    choose("resolution", round(batch.dpi))
+    for edge in ("br_x", "br_y"):
+        choose(edge, top(edge))
+    for name in list(options):
+        choose(name, None)
+
+
+def _sheet(device: Any, path: Path, go_on: GoOn) -> Path:
+    def progress(line: int, lines: int) -> None:
+        # An exception raised in here would crash python-sane.
+        if not go_on(line / lines if lines > 0 else 0):
+            device.cancel()
+
+    dpi = device.resolution
+    device.start()
+    lines = device.get_parameters()[2][1]
+    # snap() drops to 8 bits, and arr_snap() ends the feeder's batch after one sheet. Both wrap this.
+    data, width, height, samples, sample_bytes = device.dev.snap(True, True, progress)
+    if not data or (height < 0.98 * lines and not _FEEDER.search(getattr(device, "source", ""))):
+        raise ScannerError("The scanner stopped part way. Scan again.")
+    pixels = np.frombuffer(data, f"u{sample_bytes}").reshape(height, width, samples)
+    tifffile.imwrite(
+        path, pixels[..., 0] if samples == 1 else pixels, resolution=(dpi, dpi), resolutionunit="INCH"
+    )
+    return path
