@@ -2,7 +2,21 @@
 
 from pydantic import TypeAdapter
 
-from shared.api import LAYERS_HEADER, Action, Search, Session, SignIn, Update
+from shared.api import (
+    LAYERS_HEADER,
+    Action,
+    Destinations,
+    Errand,
+    PrintOrder,
+    PriorOrder,
+    PriorSearch,
+    PriorStudy,
+    Search,
+    SendOrder,
+    Session,
+    SignIn,
+    Update,
+)
 from shared.cases import Case, Summary
 from shared.facts import Event
 from shared.https import Https
@@ -10,12 +24,16 @@ from shared.trust import KnownHub
 
 _EVENTS = TypeAdapter(list[Event])
 _SUMMARIES = TypeAdapter(list[Summary])
+_STUDIES = TypeAdapter(list[PriorStudy])
+_ERRANDS = TypeAdapter(list[Errand])
+_ORDER_ROUTES = {SendOrder: "sendings", PrintOrder: "prints", PriorOrder: "priors"}
 
 
 class HubClient:
     """Safe to use from several threads. Calls raise UnreachableError, SignInError or RefusedError."""
 
     def __init__(self, hub: KnownHub) -> None:
+        self.hub = hub
         self._https = Https(hub)
 
     def sign_in(self, name: str, password: str) -> Session:
@@ -25,10 +43,8 @@ class HubClient:
         return session
 
     def sign_out(self) -> None:
-        try:
-            self._https.request("DELETE", "/api/session")
-        finally:
-            self._https.client.headers.pop("Authorization", None)
+        """The token is left in place, dead, since someone may sign in before the answer comes."""
+        self._https.request("DELETE", "/api/session")
 
     def worklist(self, search: Search | None = None) -> Update:
         return Update.model_validate_json(
@@ -59,6 +75,21 @@ class HubClient:
         return Event.model_validate_json(
             self._https.request("POST", f"/api/cases/{case_id}/events", action).content
         )
+
+    def destinations(self) -> Destinations:
+        return Destinations.model_validate_json(self._https.request("GET", "/api/destinations").content)
+
+    def find_priors(self, case_id: str, pacs: str) -> list[PriorStudy]:
+        response = self._https.request("POST", f"/api/cases/{case_id}/priors/search", PriorSearch(pacs=pacs))
+        return _STUDIES.validate_json(response.content)
+
+    def order(self, case_id: str, order: SendOrder | PrintOrder | PriorOrder) -> list[Errand]:
+        """Have the hub send to a PACS, print, or retrieve a prior. Returns the case's errands, newest first."""
+        response = self._https.request("POST", f"/api/cases/{case_id}/{_ORDER_ROUTES[type(order)]}", order)
+        return _ERRANDS.validate_json(response.content)
+
+    def errands(self, case_id: str) -> list[Errand]:
+        return _ERRANDS.validate_json(self._https.request("GET", f"/api/cases/{case_id}/errands").content)
 
     def close(self) -> None:
         self._https.close()

@@ -109,6 +109,10 @@ class ChatPanel(QWidget):
         self._pin = pin
         self._show_draft()
 
+    def forget_drafts(self) -> None:
+        """For when someone else signs in."""
+        self._drafts.clear()
+
     def send(self) -> None:
         if not self.send_button.isEnabled():
             return

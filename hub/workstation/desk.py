@@ -1,0 +1,259 @@
+"""A signed-in reader's work. The windows only show this object and call it, and so can a script."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+
+from hub.workstation.charts import Chart, Charts
+from hub.workstation.client import HubClient
+from hub.workstation.lightbox import Lightbox
+from hub.workstation.line import Line, Outgoing
+from hub.workstation.pixels import Pixels, Recipe, halvings_for
+from hub.workstation.reading import Reading
+from hub.workstation.sheets import Sheet, sheets_of
+from hub.workstation.viewer import Pane, Wall
+from hub.workstation.worklist import Filter, Scope, Worklist
+from shared import facts, rules
+from shared.api import Action, Destinations, Search, Update
+from shared.cases import Summary
+from shared.errors import RefusedError, UnreachableError
+from shared.facts import Event, Origin, ReaderFact
+from shared.pictures import Stage
+from shared.states import State
+
+_EARLIER_CASES = 10  # twenty years of screening
+_WORTH_KEEPING = (facts.Message, facts.Decision, facts.RegionAdded, facts.Closed)
+
+
+class Desk:
+    def __init__(
+        self,
+        client: HubClient,
+        reader: str,
+        wake: Callable[[], object] = lambda: None,
+        cad_at_once: bool = False,
+    ) -> None:
+        """`wake` is called from other threads when `pump` has something to do."""
+        self.client, self.reader, self.cad_at_once = client, reader, cad_at_once
+        self.wall, self.worklist = Wall(), Worklist()
+        self.case_id: str | None = None
+        self.reading: Reading | None = None
+        """None until the open case has been fetched."""
+        self.notice = ""
+        """What went wrong last."""
+        self.magnifying = False
+        self.destinations = Destinations()
+        self._earlier: list[str] = []
+        self._earlier_is_due = self._earlier_failed = False
+        self._pending: dict[str, tuple[Outgoing, datetime]] = {}
+        self._priors_opened: set[str] = set()
+        self.line = Line(client, self._take, self._refused, wake)
+        self._charts = Charts(client, self.line, self._chart_arrived)
+        self.lightbox = Lightbox(client.picture, self.line.post)
+
+    def pump(self, wait_s: float = 0) -> None:
+        """Take in what has come, and fetch what the reader's place now calls for."""
+        self.line.pump(wait_s)
+        self._fetch_charts()
+        self._keep_claim()
+        self.fetch_pictures()
+
+    def close(self, drain_s: float = 0) -> list[Outgoing]:
+        """Forget every patient. Returns what the reader wrote that has not reached the hub."""
+        self.line.stop(drain_s)
+        self.lightbox.close()
+        self._charts.keep_only([])
+        self.reading, self.worklist = None, Worklist()
+        return self.unsent
+
+    # Moving about
+
+    def open(self, case_id: str | None) -> None:
+        if case_id == self.case_id:
+            return
+        if self.reading and (self.reading.case.reader == self.reader or self.is_pending(facts.Claimed)):
+            self.act(facts.Unclaimed())
+        self.case_id, self.reading, self.notice = case_id, None, ""
+        self._earlier, self._earlier_is_due = [], True
+        self._update_reading()
+        self._fetch_charts()
+
+    @property
+    def why_not_open(self) -> str:
+        return self._charts.failures.get(self.case_id or "", "")
+
+    def open_neighbour(self, by: int) -> None:
+        if (case_id := self.worklist.neighbour(self.case_id, by)) is None:
+            raise RefusedError("There is no other case to read.")
+        self.open(case_id)
+
+    def search(self, wanted: Filter) -> None:
+        self.worklist.filter = wanted
+        if wanted.scope is Scope.ALL:  # closed cases are not held here
+            text = "".join(each if each.isalnum() else " " for each in wanted.text)[:200]
+            call = partial(self.client.worklist, Search(text=text, site=wanted.site, closed=True, limit=1000))
+            self.line.ask(call, lambda found: self.worklist.add(found.cases), self._note)
+
+    def set_wall(self, wall: Wall) -> None:
+        self.wall = wall
+        if self.reading:
+            self.reading.viewer.wall = wall
+
+    def panes(self) -> list[Pane]:
+        return self.reading.viewer.panes() if self.reading else []
+
+    # Acting
+
+    def act(self, fact: ReaderFact, case_id: str | None = None) -> None:
+        """Queue something for a case, the open one by default, if the rules allow it. It waits out an outage."""
+        if (chart := self._charts.held.get(case_id or self.case_id or "")) is None:
+            raise RefusedError("Open a case first.")
+        if isinstance(fact, facts.Decision) and not self.line.is_online:
+            raise RefusedError(
+                "The hub is out of reach, so the case may have changed. Decide once it is back."
+            )
+        rules.check(chart.case, fact, self.reader)
+        self.queue(Outgoing(chart.case.id, Action(fact=fact)))
+
+    def queue(self, outgoing: Outgoing) -> None:
+        self._pending[outgoing.action.id] = outgoing, datetime.now(UTC)
+        self.line.send(outgoing)
+
+    def pending(self, case_id: str | None) -> list[ReaderFact]:
+        """What has been queued and has not come back in the hub's log."""
+        return [each.action.fact for each, _ in self._pending.values() if each.case == case_id]
+
+    def is_pending(self, kind: type) -> bool:
+        return any(isinstance(fact, kind) for fact in self.pending(self.case_id))
+
+    @property
+    def unsent(self) -> list[Outgoing]:
+        return [each for each in self.line.unsent.copy() if isinstance(each.action.fact, _WORTH_KEEPING)]
+
+    @property
+    def events(self) -> list[Event]:
+        """The open case's, ending with those still queued."""
+        if self.reading is None:
+            return []
+        queued = [
+            Event(id=action.id, at=at, case=case, origin=Origin.READER, actor=self.reader, fact=action.fact)
+            for (case, action), at in self._pending.values()
+            if case == self.case_id
+        ]
+        return self._charts.held[self.reading.case.id].events + queued
+
+    # Pictures
+
+    def fetch_pictures(self) -> None:
+        showing = [
+            (pane.sheet, 0 if self.magnifying else halvings_for(pane.viewport.zoom))
+            for pane in self.panes()
+            if pane.sheet and pane.viewport
+        ]
+        own = list(self.reading.viewer.sheets.values()) if self.reading else []
+        ahead = [sheet for case in self._charts.cases(self._neighbours()) for sheet in sheets_of(case)]
+        latest = max((sheet.prior_date for sheet in own if sheet.prior_date), default=None)
+        self.lightbox.want(
+            showing,
+            [sheet for sheet in own if sheet.is_current],
+            [*(s for s in ahead if s.is_current), *(s for s in own if latest and s.prior_date == latest)],
+        )
+        for sheet, _ in showing:
+            self._hurry(sheet)
+
+    def is_in_step(self) -> bool:
+        """Whether the hub has nothing newer of the open case. It asks, and waits for the answer."""
+        try:
+            return (
+                self.reading is not None
+                and self.client.case(self.reading.case.id).seq <= self.reading.case.seq
+            )
+        except UnreachableError:
+            return False
+
+    def is_sharp(self, pane: Pane, pixels: Pixels | None) -> bool:
+        """Whether these pixels are all that the hub is known to hold for this pane."""
+        if not (pane.sheet and pane.viewport and (recipe := Recipe.of(pane.sheet)).received.layers):
+            return True
+        return bool(pixels and pixels.recipe == recipe and pixels.finest <= halvings_for(pane.viewport.zoom))
+
+    def _hurry(self, sheet: Sheet) -> None:
+        image = sheet.image
+        if image and image.prior_date and image.id not in self._priors_opened:
+            self._priors_opened.add(image.id)
+            if not sheet.case.stage_of(image.id).reaches(Stage.COMPLETE):
+                self.act(facts.PriorOpened(image=image.id), sheet.case.id)
+
+    # Following the hub
+
+    def _take(self, update: Update) -> None:
+        if not self.worklist.is_loaded:
+            self.line.ask(self.client.destinations, partial(setattr, self, "destinations"), lambda _: None)
+        self.worklist.take(update)
+        self._charts.take(update.events)
+        self._earlier_is_due |= self._earlier_failed
+        arrived: dict[str, list[str]] = {}
+        for event in update.events:
+            self._pending.pop(event.id, None)
+            if isinstance(event.fact, facts.Message) and event.origin is Origin.CLINIC:
+                arrived.setdefault(str(event.case), []).append(event.id)
+            elif isinstance(event.fact, facts.Corrected) and event.case == self.case_id:
+                self._earlier, self._earlier_is_due = [], True  # she may be another woman now
+        for case_id, event_ids in arrived.items():
+            self.queue(Outgoing(case_id, Action(fact=facts.Receipt(events=tuple(event_ids)))))
+        if any(event.case in (self.case_id, *self._earlier) for event in update.events):
+            self._update_reading()
+
+    def _refused(self, outgoing: Outgoing, error: RefusedError) -> None:
+        self._pending.pop(outgoing.action.id, None)
+        if isinstance(fact := outgoing.action.fact, _WORTH_KEEPING):
+            where = "" if outgoing.case == self.case_id else " for an earlier case"
+            self._note(
+                f"Your {fact.kind if fact.kind in ('message', 'decision') else 'request'}{where} was not sent. {error}"
+            )
+
+    def _note(self, problem: str) -> None:
+        self.notice = problem
+
+    def _keep_claim(self) -> None:
+        """The claim is taken whenever it is free: on opening, after an outage, or when a colleague leaves."""
+        if self.reading is None or (case := self.reading.case).state in (State.CLOSED, State.WITHDRAWN):
+            return
+        if case.reader is None and not self.is_pending(facts.Claimed):
+            self.act(facts.Claimed())
+
+    def _neighbours(self) -> list[str]:
+        found = (self.worklist.neighbour(self.case_id, by) for by in (1, -1))
+        return [case_id for case_id in dict.fromkeys(found) if case_id]
+
+    def _fetch_charts(self) -> None:
+        if not self.worklist.is_loaded:  # or events between the two answers would be missed
+            return
+        others = [*self._earlier, *self._neighbours()]
+        self._charts.keep_only([self.case_id, *others])
+        for case_id in [self.case_id] if self.case_id and not self.reading else others:
+            self._charts.fetch(case_id)
+        if self.reading and self._earlier_is_due:
+            self._earlier_is_due = self._earlier_failed = False
+            call, done = (
+                partial(self.client.earlier, self.reading.case.id),
+                partial(self._take_earlier, self.reading),
+            )
+            self.line.ask(call, done, lambda _: setattr(self, "_earlier_failed", True))
+
+    def _take_earlier(self, reading: Reading, found: list[Summary]) -> None:
+        if reading is self.reading:
+            self._earlier = [each.id for each in found[:_EARLIER_CASES]]
+            self._update_reading()
+
+    def _chart_arrived(self, chart: Chart) -> None:
+        for event in chart.events:
+            self._pending.pop(event.id, None)
+        self._update_reading()
+
+    def _update_reading(self) -> None:
+        if self.reading:
+            self.reading.update(self._charts.cases(self._earlier))
+        elif chart := self._charts.held.get(self.case_id or ""):
+            self.reading = Reading(chart.case, self.reader, self.wall, self.cad_at_once)
+            self.worklist.new.discard(chart.case.id)

@@ -1,0 +1,26 @@
+"""Starting the workstation."""
+
+from pathlib import Path
+
+from hub.workstation.client import HubClient
+from hub.workstation.ui.workstation import Workstation
+from shared.api import Session
+from shared.ui.theme import run_until_closed
+
+
+def run(folder: Path) -> None:
+    """Until its window is closed. The first start asks for the hub's code."""
+    station = Workstation(folder)
+    try:
+        run_until_closed()
+    finally:
+        station.close()
+
+
+def open_workstation(
+    client: HubClient, session: Session, folder: Path, *, cad_at_once: bool = False
+) -> Workstation:
+    """Signed in, with its windows shown. The caller runs Qt's event loop, and closes the workstation."""
+    station = Workstation(folder, client)
+    station.begin(client, session, cad_at_once)
+    return station

@@ -1,0 +1,48 @@
+"""Which monitors to read on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import QRect
+from PySide6.QtGui import QGuiApplication, QScreen
+
+
+class Monitor(NamedTuple):
+    area: QRect
+    """On the desktop."""
+    pixels: float = 0
+    screen: QScreen | None = None
+
+
+def side_by_side(width: int, height: int, count: int = 2) -> list[Monitor]:
+    """Monitors that need not exist, for pictures and measurements."""
+    return [Monitor(QRect(at * width, 0, width, height)) for at in range(count)]
+
+
+def detect() -> list[Monitor]:
+    if QGuiApplication.platformName() == "offscreen":
+        return side_by_side(1280, 1600)
+    return for_reading(
+        [
+            Monitor(
+                each.availableGeometry(),
+                each.size().width() * each.size().height() * each.devicePixelRatio() ** 2,
+                each,
+            )
+            for each in QGuiApplication.screens()
+        ]
+    )
+
+
+def for_reading(monitors: Sequence[Monitor]) -> list[Monitor]:
+    """The best two, portrait ones first, from left to right. Mirrored monitors count once."""
+    apart = {(each.area.x(), each.area.y()): each for each in sorted(monitors, key=lambda each: each.pixels)}
+    best = sorted(apart.values(), key=lambda each: (each.area.height() > each.area.width(), each.pixels))[-2:]
+    return sorted(best, key=lambda each: (each.area.x(), each.area.y()))
+
+
+def overview_position(monitors: Sequence[Monitor], swapped: bool) -> int:
+    """The selected view gets the better monitor. Of two alike it gets the left one, as in Pittsburgh."""
+    if len(monitors) == 1:
+        return 0
+    return int(monitors[1].pixels <= monitors[0].pixels) ^ swapped

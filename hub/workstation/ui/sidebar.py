@@ -1,0 +1,80 @@
+"""Worklist, chat and decision: one above the other on a tall monitor, and as two tabs on a laptop."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QPushButton, QTabBar, QVBoxLayout, QWidget
+
+from hub.workstation.desk import Desk
+from hub.workstation.ui.decision_panel import DecisionPanel
+from hub.workstation.ui.worklist_panel import WorklistPanel
+from shared.facts import Origin
+from shared.states import State
+from shared.ui.chat import ChatPanel
+
+_WORKLIST, _CASE = 0, 1
+_TALL_LINES = 70  # of text: room for five cases above a conversation
+
+
+class Sidebar(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._case_id: str | None = None
+        self.tabs = QTabBar(drawBase=False)
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.tabs.addTab("Worklist")
+        self.tabs.addTab("Case")
+        self.worklist, self.chat, self.decision = WorklistPanel(), ChatPanel(Origin.READER), DecisionPanel()
+        self._case, case, column = QWidget(), QVBoxLayout(), QVBoxLayout(self)
+        self._case.setLayout(case)
+        case.setContentsMargins(0, 0, 0, 0)
+        case.setSpacing(14)
+        case.addWidget(self.chat, 1)
+        case.addWidget(self.decision)
+        column.setSpacing(12)
+        column.addWidget(self.tabs)
+        column.addWidget(self.worklist, 2)
+        column.addWidget(self._case, 3)
+        for each in self.chat.findChildren(QPushButton):
+            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.tabs.currentChanged.connect(self._arrange)
+        self._arrange()
+
+    def show_desk(self, desk: Desk | None) -> None:
+        case = desk.reading.case if desk and desk.reading else None
+        self.worklist.show_desk(desk)
+        self.chat.show_case(case, desk.events if desk else [])
+        self.decision.show_desk(desk)
+        if (case_id := desk.case_id if desk else None) != self._case_id:
+            self._case_id = case_id
+            self.tabs.setCurrentIndex(_CASE if case_id else _WORKLIST)
+        to_read = sum(each.state is State.OPEN for each in desk.worklist.cases.values()) if desk else 0
+        self.tabs.setTabText(_WORKLIST, f"Worklist ({to_read})" if to_read else "Worklist")
+
+    def focus_search(self) -> None:
+        self.tabs.setCurrentIndex(_WORKLIST)
+        self._focus(self.worklist.search)
+
+    def show_case_tab(self) -> None:
+        self.tabs.setCurrentIndex(_CASE)
+
+    def focus_chat(self) -> None:
+        self.show_case_tab()
+        self._focus(self.chat.typing)
+
+    def focus_decision(self) -> None:
+        self.show_case_tab()
+        buttons = (*self.decision.answers.values(), *self.decision.findChildren(QPushButton))
+        self._focus(next((each for each in buttons if each.isVisible()), self))
+
+    def resizeEvent(self, _: QResizeEvent) -> None:
+        self._arrange()
+
+    def _focus(self, widget: QWidget) -> None:
+        self.activateWindow()
+        widget.setFocus(Qt.FocusReason.TabFocusReason)
+
+    def _arrange(self) -> None:
+        is_tall = self.height() > _TALL_LINES * self.fontMetrics().height()
+        self.tabs.setVisible(not is_tall)
+        self.worklist.setVisible(is_tall or self.tabs.currentIndex() == _WORKLIST)
+        self._case.setVisible(is_tall or self.tabs.currentIndex() == _CASE)

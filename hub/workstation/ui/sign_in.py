@@ -1,0 +1,97 @@
+"""Signing in: at first with the hub's code, and again after each lock."""
+
+from pydantic import ValidationError
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
+
+from hub.workstation.client import HubClient
+from shared.api import Role, Session
+from shared.codes import HubCode
+from shared.errors import InputError, SignInError, TelemammoError
+from shared.trust import meet
+from shared.ui.background import Background
+from shared.ui.theme import button, plain_label, say
+
+
+class SignInForm(QWidget):
+    signed_in = Signal(object, object)
+    """The client, and its session."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._client: HubClient | None = None
+        self._background = Background(self)
+        self.reason, self.problem = plain_label(role="dim"), plain_label(role="warning")
+        self.code = QLineEdit(placeholderText="The hub's code")
+        self._code_help = plain_label("The hub's admin gets the code from telemammo hub add-user.", "dim")
+        self.name = QLineEdit(placeholderText="Name", maxLength=64)
+        self.password = QLineEdit(placeholderText="Password", maxLength=1024)
+        self.password.setEchoMode(QLineEdit.EchoMode.Password)
+        self.submit = button("Sign in", self._submit, "primary")
+        self._other_hub = button("Use another hub", lambda: self._ask_code(True))
+        column = QVBoxLayout(self)
+        column.setSpacing(10)
+        column.setAlignment(Qt.AlignmentFlag.AlignVCenter)
+        for widget in (plain_label("telemammo", "title"), self.reason, self.code, self._code_help, self.name):
+            column.addWidget(widget)
+        for below in (self.password, self.submit, self.problem, self._other_hub):
+            column.addWidget(below)
+        for field in (self.code, self.name, self.password):
+            field.setAccessibleName(field.placeholderText())
+            field.returnPressed.connect(self._submit)
+
+    def begin(self, client: HubClient | None, name: str, reason: str) -> None:
+        self._client = client
+        self.name.setText(name)
+        say(self.reason, reason)
+        say(self.problem, "")
+        self._ask_code(client is None)
+
+    def _ask_code(self, wanted: bool) -> None:
+        self.code.clear()
+        self.code.setVisible(wanted)
+        self._code_help.setVisible(wanted)
+        self._other_hub.setVisible(not wanted)
+        (self.code if wanted else self.password if self.name.text() else self.name).setFocus()
+
+    def _submit(self) -> None:
+        if not self.submit.isEnabled():
+            return
+        code, name, password, known = (
+            self.code.text().strip(),
+            self.name.text(),
+            self.password.text(),
+            self._client,
+        )
+        self._set_busy(True)
+        say(self.problem, "")
+        self._background.run(lambda: _sign_in(known, code, name, password), self._done, self._failed)
+
+    def _done(self, result: tuple[HubClient, Session]) -> None:
+        self._set_busy(False)
+        self.password.clear()
+        self.signed_in.emit(*result)
+
+    def _failed(self, error: TelemammoError) -> None:
+        self._set_busy(False)
+        self.password.selectAll()
+        say(self.problem, str(error))
+
+    def _set_busy(self, busy: bool) -> None:
+        self.submit.setEnabled(not busy)
+        self.submit.setText("Signing in…" if busy else "Sign in")
+
+
+def _sign_in(client: HubClient | None, code: str, name: str, password: str) -> tuple[HubClient, Session]:
+    if not (name.strip() and password and (code or client)):
+        raise InputError("Enter your name and password." if code or client else "Enter the hub's code.")
+    if code or client is None:
+        client = HubClient(meet(HubCode.parse(code)))
+    try:
+        session = client.sign_in(name, password)
+    except ValidationError:
+        raise SignInError("The name or password is wrong.") from None
+    if session.role is not Role.RADIOLOGIST:
+        client.sign_out()
+        raise SignInError("Only a radiologist may read cases. Admins use the hub's dashboard.")
+    return client, session

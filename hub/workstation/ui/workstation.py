@@ -1,0 +1,301 @@
+"""The windows together: signing in and locking, placing them on monitors, and keeping them in step with the desk."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QCloseEvent
+
+from hub.workstation.client import HubClient
+from hub.workstation.desk import Desk
+from hub.workstation.line import Outgoing
+from hub.workstation.preferences import Preferences, WorkstationSettings
+from hub.workstation.reading import Reading
+from hub.workstation.ui.controls import Controls
+from hub.workstation.ui.gestures import CURSORS, Gestures, Tool
+from hub.workstation.ui.room import Room
+from hub.workstation.ui.sidebar import Sidebar
+from hub.workstation.ui.sign_in import SignInForm
+from hub.workstation.ui.window import ReadingWindow
+from shared import facts, wording
+from shared.api import Session
+from shared.errors import TelemammoError
+from shared.ui import theme
+from shared.ui.background import Background
+from shared.ui.conversation import identity_words
+from shared.ui.idle import IdleWatch
+
+_OFFLINE = "Offline: the hub cannot be reached. Messages wait here. Reconnecting…"
+_T = TypeVar("_T")
+_FAREWELL_S = 2  # for the last messages and the sign-out
+
+
+class Workstation(QObject):
+    closed = Signal()
+
+    def __init__(self, folder: Path, client: HubClient | None = None) -> None:
+        """Without a client, the hub is the one last used. The windows start locked."""
+        theme.application()
+        super().__init__()
+        self._folder, self._settings = folder, WorkstationSettings.load(folder)
+        self._preferences = preferences = Preferences.load(folder)
+        self._client = client or (HubClient(preferences.hub) if preferences.hub else None)
+        self.desk: Desk | None = None
+        self.tool, self.shows_pattern = Tool.WINDOW, False
+        self._unsent: dict[tuple[str, str], list[Outgoing]] = {}
+        self._shown_case: str | None = None
+        self._is_closed = self._was_warned = False
+
+        self._background = Background(self)
+        self.sidebar, self.sign_in = Sidebar(), SignInForm()
+        self.room = Room(self._new_window, self.sidebar, self.sign_in, preferences.swapped)
+        self.controls = Controls(self)
+        self._connect_panels()
+        self._idle = IdleWatch(self._settings.lock_minutes * 60, self)
+        self._idle.idle.connect(lambda: self.lock("Locked, since nobody was using it."))
+        self._clock = QTimer(self, interval=1000)
+        self._clock.timeout.connect(self.refresh)
+        self._clock.start()
+        self.room.open()
+        self.sign_in.begin(self._client, preferences.name, "")
+
+    @property
+    def windows(self) -> list[ReadingWindow]:
+        return self.room.windows
+
+    @property
+    def reading(self) -> Reading | None:
+        return self.desk.reading if self.desk else None
+
+    # For scripts
+
+    def open_case(self, case_id: str) -> None:
+        self._at_desk(Desk.open, case_id)
+
+    @property
+    def is_painted(self) -> bool:
+        """Whether the boards hold all of the open case that this workstation has heard of."""
+        desk, hung = self.desk, [each for window in self.windows for each in window.board.hung]
+        if not (desk and desk.reading and hung):
+            return False
+        return all(desk.is_sharp(each.pane, each.pixels) for each in hung) and not any(
+            window.board.is_stale for window in self.windows
+        )
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether all that the hub holds of the open case is painted. It asks the hub, and waits for the answer."""
+        return self.is_painted and self.desk is not None and self.desk.is_in_step()
+
+    def save_picture(self, path: Path) -> None:
+        self.refresh()
+        self.room.save_picture(path)
+
+    def close(self) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            self._clock.stop()
+            self._idle.stop()
+            if signing_out := self._leave(_FAREWELL_S):
+                signing_out.join(_FAREWELL_S)
+            self.refresh()
+            self.room.close()
+            self.closed.emit()
+
+    # Signing in and out
+
+    def begin(self, client: HubClient, session: Session, cad_at_once: bool = False) -> None:
+        preferences = self._preferences
+        if (client.hub, session.name) != (preferences.hub, preferences.name):
+            self.sidebar.chat.forget_drafts()
+        self._client, preferences.hub, preferences.name = client, client.hub, session.name
+        wake = partial(self._background.post, self.refresh)
+        self.desk = Desk(client, session.name, wake, cad_at_once or session.name in preferences.cad_at_once)
+        for outgoing in self._unsent.pop((client.hub.url, session.name), []):
+            self.desk.queue(outgoing)
+        self._idle.restart()
+        self.do(lambda: preferences.save(self._folder))
+        self.escape()
+
+    def lock(self, reason: str) -> None:
+        """Sign out, which frees the open case, and forget all that was shown."""
+        if self._leave():
+            if unsent := sum(map(len, self._unsent.values())):
+                reason += f" {wording.count(unsent, 'message')} will be sent when the writer signs in."
+            self.refresh()
+            self.sign_in.begin(self._client, self._preferences.name, reason)
+
+    def _leave(self, drain_s: float = 0) -> threading.Thread | None:
+        desk, self.desk = self.desk, None
+        if desk is None:
+            return None
+        self._unsent[desk.client.hub.url, desk.reader] = desk.close(drain_s)
+        self.room.show_dialog(None)
+
+        def sign_out() -> None:
+            with contextlib.suppress(TelemammoError):  # unheard from, the session's claims lapse anyway
+                desk.client.sign_out()
+
+        thread = threading.Thread(target=sign_out, daemon=True)
+        thread.start()
+        return thread
+
+    def _closing(self, event: QCloseEvent) -> None:
+        unsent = sum(map(len, self._unsent.values())) + len(self.desk.unsent if self.desk else ())
+        if self._is_closed or not unsent or self._was_warned or (self.desk and self.desk.line.is_online):
+            self.close()
+            return
+        event.ignore()
+        self._was_warned = True
+        warning = f"{wording.count(unsent, 'message')} not sent yet. Close again to lose what is unsent."
+        theme.say(self.sign_in.problem, warning)
+        if self.desk:
+            self.desk.notice = warning
+        self.refresh()
+
+    # Keeping in step
+
+    def do(self, action: Callable[[], object]) -> None:
+        """Carry out something that the reader asked for, and show the result or the reason why not."""
+        problem = ""
+        if self.desk:
+            self.desk.notice = ""
+        try:
+            action()
+        except (TelemammoError, OSError) as error:
+            problem = str(error)
+        if self.desk and problem:
+            self.desk.notice = problem
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Names and pixels change in this one call, so that no frame can mix two patients."""
+        if not self.windows:
+            return
+        if self.desk:
+            self.desk.magnifying = self.tool is Tool.MAGNIFIER
+            self.desk.pump()
+            if self.desk.line.signed_out:
+                self.lock(self.desk.line.signed_out)
+                return
+        desk = self.desk
+        case = desk.reading.case if desk and desk.reading else None
+        patient = notice = ""
+        if case:
+            details = case.details
+            identity = identity_words(details.patient, details.exam_date)
+            patient = " · ".join(
+                filter(
+                    None,
+                    [details.patient.display_name, identity, case.site_name, f"exam {details.exam_date}"],
+                )
+            )
+        if desk:
+            notice = desk.notice or ("" if desk.line.is_online else _OFFLINE)
+            notice = notice or ("Click the point on an image." if self.tool is Tool.PIN else "")
+        if (case and case.id) != self._shown_case:
+            self._shown_case = case.id if case else None
+            self.room.show_dialog(None)
+        alert = desk.worklist.alert if desk else ("", False)
+        self.sign_in.setVisible(desk is None)
+        for window in self.windows:
+            window.desk_page.setVisible(desk is not None)
+            window.show_status(patient, notice, *alert)
+            window.board.setCursor(
+                CURSORS.get(self.tool if case else Tool.WINDOW, Qt.CursorShape.CrossCursor)
+            )
+        self.sidebar.show_desk(desk)
+        self.show_images()
+        self.controls.refresh()
+
+    def show_images(self) -> None:
+        desk, empty = self.desk if self.windows else None, ""
+        if desk:
+            desk.set_wall(self.room.wall)
+            if desk.reading is None:
+                opening = desk.why_not_open or "Opening the case…"
+                empty = opening if desk.case_id else "Choose a case from the worklist, or press N."
+        panes = desk.panes() if desk else []
+        for at, window in enumerate(self.windows):
+            window.board.show_panes(
+                desk, [pane for pane in panes if pane.monitor == at], empty, self.shows_pattern
+            )
+        if desk:
+            desk.fetch_pictures()
+
+    # What commands and panels ask for
+
+    def take_tool(self, tool: Tool) -> None:
+        self.tool = Tool.WINDOW if tool is self.tool else tool
+        for window in self.windows:
+            window.board.set_lens(None)
+
+    def escape(self) -> None:
+        self.take_tool(Tool.WINDOW)
+        self.shows_pattern = False
+        if self.reading:
+            self.reading.pin = None
+        for window in self.windows:
+            window.board.setFocus()
+
+    def place_pin(self, pin: facts.Pin) -> None:
+        self.tool = Tool.WINDOW
+        self.sidebar.chat.set_pin(pin)
+        self.sidebar.focus_chat()
+
+    def toggle_cad_at_once(self) -> None:
+        if desk := self.desk:
+            desk.cad_at_once = not desk.cad_at_once
+            others = [name for name in self._preferences.cad_at_once if name != desk.reader]
+            self._preferences.cad_at_once = others + [desk.reader] * desk.cad_at_once
+            if desk.reading and desk.cad_at_once:
+                desk.reading.shows_marks = True
+            self._preferences.save(self._folder)
+
+    def swap_monitors(self) -> None:
+        self.room.swap()
+        self._preferences.swapped = self.room.swapped
+        self._preferences.save(self._folder)
+
+    def _new_window(self) -> ReadingWindow:
+        window = ReadingWindow(self.controls, self._settings.monitor_pixel_mm)
+        window.closing.connect(self._closing)
+        Gestures(window.board, self)
+        return window
+
+    def _connect_panels(self) -> None:
+        chat, worklist = self.sidebar.chat, self.sidebar.worklist
+        self.room.placed.connect(self.refresh)
+        self.room.resized.connect(self.show_images)
+        self.sign_in.signed_in.connect(self.begin)
+        worklist.chosen.connect(self._open_chosen)
+        worklist.filtered.connect(lambda wanted: self._at_desk(Desk.search, wanted))
+        chat.message_written.connect(lambda message: self._at_desk(Desk.act, message))
+        chat.seen.connect(self._note_seen)
+        chat.pin_requested.connect(self._ask_for_pin)
+        chat.pin_clicked.connect(self._show_pin)
+        self.sidebar.decision.changed.connect(self.refresh)
+
+    def _at_desk(self, action: Callable[[Desk, _T], object], argument: _T) -> None:
+        if self.desk:
+            self.do(partial(action, self.desk, argument))
+
+    def _open_chosen(self, case_id: str) -> None:
+        self.escape()
+        self.open_case(case_id)
+        self.sidebar.show_case_tab()
+
+    def _note_seen(self, event_ids: list[str]) -> None:
+        if self.desk:
+            self.desk.act(facts.Receipt(events=tuple(event_ids), seen=True))
+
+    def _ask_for_pin(self) -> None:
+        self.do(partial(self.take_tool, Tool.PIN))
+
+    def _show_pin(self, pin: facts.Pin) -> None:
+        if self.reading:
+            self.do(partial(self.reading.show_pin, pin))
