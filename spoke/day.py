@@ -1,5 +1,6 @@
 """The day's list: how each case stands, in the words that the technologist sees."""
 
+import math
 import time
 from dataclasses import dataclass, replace
 from datetime import date, datetime
@@ -27,11 +28,19 @@ class Row:
     progress: Progress
     seconds_left: float | None = None
     """Counting the cases that are ahead of it on the line."""
-    overdue: bool = False
+    overdue_minutes: float = math.inf
 
     @property
     def case(self) -> Case:
         return self.progress.case
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.case.state is State.OPEN and self.case.presence is Presence.WAITING
+
+    @property
+    def overdue(self) -> bool:
+        return self.is_waiting and time.time() - self.case.opened_at.timestamp() > 60 * self.overdue_minutes
 
     @property
     def has_new_answer(self) -> bool:
@@ -117,7 +126,7 @@ class Day:
         }
         line = self._clinic.line()
         listed = [
-            Row(progress, overdue=_is_overdue(progress.case, line))
+            Row(progress, overdue_minutes=line.hub.overdue_minutes)
             for _, progress in self._known.values()
             if progress.case.opened_at.timestamp() >= midnight
             or progress.case.id == also
@@ -141,7 +150,7 @@ class Day:
 
 def line_words(line: Line) -> str:
     if not line.connected:
-        return f"Offline. {line.problem} Cases stay queued." if line.problem else "Connecting…"
+        return "Offline" if line.problem else "Connecting…"
     return f"Connected at {wording.rate(line.rate_bps)}" if line.rate_bps else "Connected"
 
 
@@ -179,13 +188,6 @@ def _is_settled(progress: Progress) -> bool:
         case.state is not State.OPEN and is_heard and not case.follow_up
     )
     return progress.done and is_over
-
-
-def _is_overdue(case: Case, line: Line) -> bool:
-    """By the hub's limit, from when the case was opened."""
-    waited_s = time.time() - case.opened_at.timestamp()
-    is_waiting = case.state is State.OPEN and case.presence is Presence.WAITING
-    return is_waiting and waited_s > 60 * line.hub.overdue_minutes
 
 
 def _with_times(rows: list[Row], line: Line) -> list[Row]:

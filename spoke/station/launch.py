@@ -1,0 +1,45 @@
+"""Opening the station."""
+
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+
+from shared.errors import SignInError
+from shared.ui.theme import application, run_until_closed
+from spoke.clinic import Clinic
+from spoke.reception import Reception
+from spoke.service import Service
+from spoke.station.window import Station
+
+
+def run(folder: Path) -> None:
+    """Until the window is closed and all that it queued has been sent."""
+    application()
+    with Clinic(folder) as clinic, ExitStack() as sending:
+        service, reception = Service(clinic), Reception(clinic)
+        station = Station(clinic, problems=reception.problems)
+        station.showMaximized()
+        if clinic.membership():
+            sending.enter_context(service)
+        else:
+            station.door.entered.connect(
+                lambda: sending.enter_context(service), Qt.ConnectionType.SingleShotConnection
+            )
+        with reception, closing(station.errands):
+            run_until_closed()
+        if service.is_sender and not clinic.is_idle():
+            print("The window is closed. Sending goes on until the queue is empty.", flush=True)
+        while service.is_sender and not clinic.is_idle():
+            if (line := clinic.line()).shut_out:
+                raise SignInError(f"{line.problem} The cases stay queued.")
+            time.sleep(0.2)
+
+
+def open_station(clinic: Clinic, technologist: str) -> Station:
+    """Shown, signed in and never locking, for a caller that runs the clinic's Service itself."""
+    application()
+    station = Station(clinic, technologist)
+    station.show()
+    return station
