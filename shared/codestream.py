@@ -8,6 +8,8 @@ import struct
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+import cv2
+import numpy as np
 from numpy.typing import NDArray
 
 from shared import openjpeg
@@ -23,6 +25,7 @@ _COD_FIELDS = struct.Struct(">BBHBBBBBB")
 _SOT_FIELDS = struct.Struct(">HIBB")
 _TILE_PART_HEADER_BYTES = 14
 _RESOLUTIONS = 7
+_HEADROOM = 4
 _CODE_BLOCK_64 = 4  # the exponent, less two
 
 
@@ -30,17 +33,16 @@ def encode(
     pixels: NDArray, bits: int, layer_bytes: Sequence[int | None], reversible: bool = False
 ) -> list[bytes]:
     """Layers whose running totals stay within `layer_bytes`. Reversible ones ending in None are lossless."""
-    resolutions = min(_RESOLUTIONS, min(pixels.shape).bit_length())
-    data = bytearray(openjpeg.compress(pixels, bits, layer_bytes, resolutions, reversible))
-    starts = []
-    position = _segments(data)[_SOT] - 4
-    while data[position : position + 2] == _SOT:
-        starts.append(position)
-        tile, length, index, _ = _SOT_FIELDS.unpack_from(data, position + 4)
-        _SOT_FIELDS.pack_into(data, position + 4, tile, length, index, 0)  # 0: any number may follow
-        position += length
-    edges = [0, *starts[1:], position]
-    return [bytes(data[start:end]) for start, end in pairwise(edges)]
+    budget = layer_bytes[-1]
+    if not reversible and budget and (spare_bits := _bits_of_grain(pixels)):
+        # OpenJPEG codes every bit plane and then throws most away. Leaving out those that hold only grain is
+        # a third faster. One more layer checks that the budget ran out well before the planes did.
+        coarse = cv2.multiply(pixels, 1, scale=0.5**spare_bits)
+        *layers, probe = _layers(coarse, bits - spare_bits, [*layer_bytes, _HEADROOM * budget], reversible)
+        if len(probe) > 0.95 * (_HEADROOM - 1) * budget:
+            # Quantization steps are relative to the depth (ISO 15444-1 E.1.1), so this restores the scale.
+            return [_with_depth(layers[0], bits - 1), *layers[1:]]
+    return _layers(pixels, bits, layer_bytes, reversible)
 
 
 def join(layers: Sequence[bytes]) -> bytes:
@@ -58,9 +60,7 @@ def decode(codestream: bytes, halvings: int = 0) -> NDArray:
 
 def as_signed(codestream: bytes) -> bytes:
     """The same data, read as two's complement: every value falls by half the range (ISO 15444-1 G.1)."""
-    signed = bytearray(codestream)
-    signed[_segments(signed)[_SIZ] + _SIZ_FIELDS.size - 3] |= 0x80
-    return bytes(signed)
+    return _with_depth(codestream, codestream[_depth_at(codestream)] | 0x80)
 
 
 def check(layers: Sequence[bytes], shape: Shape) -> None:
@@ -80,6 +80,34 @@ def check(layers: Sequence[bytes], shape: Shape) -> None:
     coding = (style, order, width, height)
     if headers != expected or coding != (0, 0, _CODE_BLOCK_64, _CODE_BLOCK_64) or levels >= _RESOLUTIONS:
         raise CodestreamError("The JPEG 2000 data is not one tile-part a layer.")
+
+
+def _layers(pixels: NDArray, bits: int, layer_bytes: Sequence[int | None], reversible: bool) -> list[bytes]:
+    resolutions = min(_RESOLUTIONS, min(pixels.shape).bit_length())
+    data = bytearray(openjpeg.compress(pixels, bits, layer_bytes, resolutions, reversible))
+    starts = []
+    position = _segments(data)[_SOT] - 4
+    while data[position : position + 2] == _SOT:
+        starts.append(position)
+        tile, length, index, _ = _SOT_FIELDS.unpack_from(data, position + 4)
+        _SOT_FIELDS.pack_into(data, position + 4, tile, length, index, 0)  # 0: any number may follow
+        position += length
+    return [bytes(data[start:end]) for start, end in pairwise([0, *starts[1:], position])]
+
+
+def _bits_of_grain(pixels: NDArray) -> int:
+    """How many low bits come to under half the usual step between neighbours. One more costs 0.1 dB."""
+    steps = np.abs(np.diff(pixels[::64].astype(np.int32)))
+    return max(0, int(np.log2(np.median(steps[steps > 0]))) - 1) if steps.any() else 0
+
+
+def _depth_at(data: bytes) -> int:
+    return _segments(data)[_SIZ] + _SIZ_FIELDS.size - 3
+
+
+def _with_depth(data: bytes, ssiz: int) -> bytes:
+    at = _depth_at(data)
+    return data[:at] + bytes([ssiz]) + data[at + 1 :]
 
 
 def _segments(data: bytes | bytearray) -> dict[bytes, int]:

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from shared.errors import InputError
@@ -17,12 +18,12 @@ def private_folder(path: Path) -> Path:
     return path
 
 
-def write_durably(path: Path, data: bytes | memoryview) -> None:
+def write_durably(path: Path, data: bytes | memoryview | Iterator[bytes]) -> None:
     """Readable by its owner alone. After a crash the file is the old one or the new one."""
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, suffix=".partial")
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
+            file.writelines(data if isinstance(data, Iterator) else [data])
             file.flush()
             os.fsync(descriptor)
         Path(temporary).replace(path)

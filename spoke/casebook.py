@@ -49,6 +49,7 @@ def tell(
     actor: str = "",
     *,
     tier: Tier = Tier.FACTS,
+    picture_id: str | None = None,
     urgent: bool = False,
 ) -> Case:
     """Queue facts as one part, if the case's rules allow them all, and return the case as they leave it."""
@@ -62,7 +63,7 @@ def tell(
         case = _after(case, event)
     assert case is not None
     _index(connection, case)
-    part = outbox.add(connection, case_id, protocol.pack(batch), tier, urgent=urgent)
+    part = outbox.add(connection, case_id, protocol.pack(batch), tier, picture_id=picture_id, urgent=urgent)
     awaited = {"awaited_event": protocol.event_id(part.id, len(told) - 1)}
     connection.execute(parts.update().where(parts.c.id == part.id), awaited)
     return case

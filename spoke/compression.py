@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from shared import codestream, intake
 from shared.breast import find_breast
-from shared.intake import budget_bytes  # noqa: F401
 from shared.mammogram import Mammogram
 from shared.pictures import Image, Purpose, Stage, raw_bytes
 from spoke.outbox import Tier
@@ -47,10 +46,10 @@ def compress_image(pixels: NDArray, image: Image, is_latest_prior: bool = False)
     return cuts
 
 
-def compress_region(pixels: NDArray, bits: int, purpose: Purpose, requested: bool) -> list[Cut]:
+def compress_region(pixels: NDArray, bits: int, purpose: Purpose) -> list[Cut]:
     if purpose is Purpose.ORIGINAL:
         (data,) = codestream.encode(pixels, bits, [None], reversible=True)
-        return [Cut(data, Stage.ORIGINAL, Tier.REQUESTED_ORIGINAL if requested else Tier.ORIGINAL, True)]
+        return [Cut(data, Stage.ORIGINAL, Tier.ORIGINAL, True)]
     size = detail_bytes(pixels.size, bits)
     if purpose is Purpose.CAD:
         (data,) = codestream.encode(pixels, bits, [size])

@@ -26,6 +26,11 @@ class Job:
     case_id: str
     subject: str
     """The image, region or case that it works on."""
+    failure: str | None
+
+    @classmethod
+    def from_row(cls, row: sa.Row) -> "Job":
+        return cls(row.id, Task(row.task), row.case_id, row.subject, row.failure)
 
 
 def add(connection: sa.Connection, task: Task, case_id: str, subject: str) -> None:
@@ -46,7 +51,7 @@ def first(connection: sa.Connection, tasks: Sequence[Task], skip: Collection[str
     row = connection.execute(
         query.order_by(~cases.c.waiting, rank, cases.c.number, jobs.c.queued_at).limit(1)
     ).first()
-    return Job(row.id, Task(row.task), row.case_id, row.subject) if row else None
+    return Job.from_row(row) if row else None
 
 
 def finish(connection: sa.Connection, job: Job) -> bool:
@@ -62,7 +67,5 @@ def cancel(connection: sa.Connection, case_id: str, subjects: Collection[str]) -
     connection.execute(jobs.delete().where(jobs.c.case_id == case_id, jobs.c.subject.in_(subjects)))
 
 
-def pending(connection: sa.Connection, case_id: str | None = None) -> list[sa.Row]:
-    return list(
-        connection.execute(jobs.select().where(sa.true() if case_id is None else jobs.c.case_id == case_id))
-    )
+def pending(connection: sa.Connection, case_id: str) -> list[Job]:
+    return [Job.from_row(row) for row in connection.execute(jobs.select().where(jobs.c.case_id == case_id))]

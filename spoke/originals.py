@@ -23,6 +23,7 @@ from spoke.replies import queue_cut
 from spoke.tables import films
 
 FAST_LINE_BPS = 1_000_000
+LOW_DISK_BYTES = 2_000_000_000  # twenty exams
 _DAY_S = 86_400
 _USAGE_DAYS = 30
 
@@ -49,11 +50,10 @@ def are_due(line: Line, now: datetime) -> bool:
     }[policy.originals]
 
 
-def queue_next(connection: sa.Connection) -> bool:
-    """Start on the oldest original that is still only here. False when there is none."""
-    film = connection.execute(
-        films.select().where(films.c.original == Original.HELD).order_by(films.c.added_at)
-    ).first()
+def queue_next(connection: sa.Connection, case_id: str | None = None) -> bool:
+    """Start on the oldest original, of this case or any, that is still only here. False when there is none."""
+    held = films.select().where(films.c.original == Original.HELD).order_by(films.c.added_at)
+    film = connection.execute(held.where(films.c.case_id == case_id) if case_id else held).first()
     if film is None:
         return False
     case = casebook.load(connection, film.case_id)
@@ -65,34 +65,43 @@ def queue_next(connection: sa.Connection) -> bool:
     image = case.images[film.image_id]
     whole = Box(x=0, y=0, width=image.columns, height=image.rows)
     region = Region(id=new_id(), image=image.id, box=whole, purpose=Purpose.ORIGINAL)
-    casebook.tell(connection, case.id, [facts.RegionAdded(region=region)], tier=Tier.ORIGINAL)
+    casebook.tell(
+        connection, case.id, [facts.RegionAdded(region=region)], tier=Tier.ORIGINAL, picture_id=region.id
+    )
     queue_cut(connection, case.id, region)
     return True
 
 
-def tend(clinic: Clinic) -> None:
-    """Keep an idle line supplied, one original at a time, and free the disk of those that are safe elsewhere."""
-    confirmed = (films.c.original == Original.CONFIRMED) & (
-        films.c.added_at < time.time() - clinic.settings.keep_originals_days * _DAY_S
-    )
+def feed_idle_line(clinic: Clinic) -> bool:
+    """One original at a time, so that the outbox never holds more than the line can take."""
     line = clinic.line()
+    if not (line.connected and are_due(line, datetime.now())):
+        return False
     with clinic.database.read() as connection:
         busy = jobs.first(connection, list(Task), ()) or outbox.most_urgent(connection, (), Tier.ORIGINAL)
-        owed = connection.execute(films.select().where(films.c.original == Original.HELD)).first()
-        spare = connection.execute(films.select().where(confirmed).limit(20)).all()
-    if owed and not busy and line.connected and are_due(line, datetime.now()):
+        if busy or not connection.execute(films.select().where(films.c.original == Original.HELD)).first():
+            return False
+    with clinic.database.write() as connection:
+        return queue_next(connection)
+
+
+def free_disk(clinic: Clinic) -> None:
+    """Delete originals that the hub has confirmed, once they are old or the disk is low."""
+    is_low = shutil.disk_usage(clinic.folder).free < LOW_DISK_BYTES
+    before = time.time() - (0 if is_low else clinic.settings.keep_originals_days * _DAY_S)
+    with clinic.database.read() as connection:
+        spare = connection.execute(
+            films.select().where(films.c.original == Original.CONFIRMED, films.c.added_at < before)
+        ).all()
+    for film in spare:
         with clinic.database.write() as connection:
-            queue_next(connection)
-    for film in spare if not busy else ():
-        with clinic.database.write() as connection:
-            connection.execute(
-                films.update().where(films.c.image_id == film.image_id), {"original": Original.FREED}
-            )
-            originals = casebook.load(connection, film.case_id).regions_of(film.image_id)
-            outbox.forget(
-                connection, [region.id for region in originals if region.purpose is not Purpose.CAD]
-            )
-            clinic.store.discard(connection, film.pixels_sha256, film.header_sha256)
+            regions = casebook.load(connection, film.case_id).regions_of(film.image_id)
+            pictures = [film.image_id, *(region.id for region in regions)]
+            if not jobs.pending(connection, film.case_id) and outbox.forget(connection, pictures):
+                connection.execute(
+                    films.update().where(films.c.image_id == film.image_id), {"original": Original.FREED}
+                )
+                clinic.store.discard(connection, film.pixels_sha256, film.header_sha256)
 
 
 def backlog(clinic: Clinic) -> Backlog:

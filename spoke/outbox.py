@@ -34,6 +34,10 @@ class Queued:
     can_wait: bool
     queued_at: float
 
+    @classmethod
+    def from_row(cls, row: sa.Row) -> "Queued":
+        return cls(Part.model_validate_json(row.record), Tier(row.tier), row.can_wait, row.queued_at)
+
 
 _UNSENT = parts.c.hub_number.is_(None)
 _IN_ORDER = (parts.c.can_wait, parts.c.tier, parts.c.case_number, parts.c.step, parts.c.seq)
@@ -47,18 +51,24 @@ def add(
     *,
     step: int = 0,
     layer: Layer | None = None,
+    picture_id: str | None = None,
     urgent: bool = False,
 ) -> Part:
     """Queue a part. Within a tier and a case, lower steps leave first.
 
     It leaves among the waiting patients' parts if this patient is waiting, or if it is `urgent`.
+    Facts with a `picture_id` are hurried, dropped and forgotten with that picture's layers.
     """
     case = connection.execute(sa.select(cases.c.number, cases.c.waiting).where(cases.c.id == case_id)).one()
     can_wait = not (urgent or case.waiting) or tier >= Tier.REQUESTED_ORIGINAL
     if not can_wait:
         _hurry_facts(connection, case_id)
     part = Part(id=new_id(), case=case_id, size=len(body), sha256=sha256(body), layer=layer)
-    row: dict[str, Any] = {"id": part.id, "case_id": case_id, "picture_id": layer and layer.picture}
+    row: dict[str, Any] = {
+        "id": part.id,
+        "case_id": case_id,
+        "picture_id": layer.picture if layer else picture_id,
+    }
     row |= {"can_wait": can_wait, "tier": tier, "case_number": case.number, "step": step}
     connection.execute(
         parts.insert(), row | {"size": part.size, "record": part.model_dump_json(), "queued_at": time.time()}
@@ -74,11 +84,9 @@ def set_waiting(connection: sa.Connection, case_id: str, waiting: bool) -> None:
         _hurry_facts(connection, case_id)
 
 
-def bring_forward(connection: sa.Connection, picture_id: str) -> None:
-    """For a prior that the reader has opened."""
+def bring_forward(connection: sa.Connection, picture_ids: Collection[str], tier: Tier, to: Tier) -> None:
     connection.execute(
-        parts.update().where(parts.c.picture_id == picture_id, parts.c.tier == Tier.PRIOR),
-        {"tier": Tier.CONTEXT},
+        parts.update().where(parts.c.picture_id.in_(picture_ids), parts.c.tier == tier), {"tier": to}
     )
 
 
@@ -86,9 +94,19 @@ def drop_unsent(connection: sa.Connection, picture_ids: Collection[str]) -> None
     connection.execute(parts.delete().where(parts.c.picture_id.in_(picture_ids), _UNSENT))
 
 
-def forget(connection: sa.Connection, picture_ids: Collection[str]) -> None:
-    """Free the space of pictures that the hub has confirmed."""
-    connection.execute(parts.delete().where(parts.c.picture_id.in_(picture_ids), ~_UNSENT))
+def forget(connection: sa.Connection, picture_ids: Collection[str]) -> bool:
+    """Free the space of these pictures, if the hub has confirmed all of them."""
+    theirs = parts.c.picture_id.in_(picture_ids)
+    if connection.execute(parts.select().where(theirs, _UNSENT)).first():
+        return False
+    connection.execute(parts.delete().where(theirs))
+    return True
+
+
+def unsent_of(connection: sa.Connection, case_id: str) -> list[Queued]:
+    """In the order in which they were queued."""
+    query = _unsent(()).where(parts.c.case_id == case_id).order_by(parts.c.seq)
+    return [Queued.from_row(row) for row in connection.execute(query)]
 
 
 def most_urgent(
@@ -98,11 +116,7 @@ def most_urgent(
     if case_number is not None:
         query = query.where(parts.c.case_number == case_number)
     row = connection.execute(query.order_by(*_IN_ORDER).limit(1)).first()
-    return (
-        Queued(Part.model_validate_json(row.record), Tier(row.tier), row.can_wait, row.queued_at)
-        if row
-        else None
-    )
+    return Queued.from_row(row) if row else None
 
 
 def of_oldest_case(connection: sa.Connection, skip: Collection[str], can_wait: bool) -> Queued | None:
@@ -116,8 +130,9 @@ def of_oldest_case(connection: sa.Connection, skip: Collection[str], can_wait: b
     return most_urgent(connection, skip, Tier.COMPLETE, oldest) if oldest else None
 
 
-def body(connection: sa.Connection, part_id: str) -> bytes | None:
-    return connection.scalar(sa.select(bodies.c.data).where(bodies.c.part_id == part_id))
+def body(connection: sa.Connection, part_id: str) -> bytes:
+    """Empty if the part has been withdrawn."""
+    return connection.scalar(sa.select(bodies.c.data).where(bodies.c.part_id == part_id)) or b""
 
 
 def layers(connection: sa.Connection, picture_id: str) -> list[bytes]:

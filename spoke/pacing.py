@@ -12,7 +12,7 @@ FRAMING_BYTES = 30  # a TLS 1.3 record's 22 and a masked WebSocket frame's 8
 _CHUNK_S = 0.2
 _QUEUE_S = 0.4
 _SAMPLES = 8
-_MAX_LEAP = 16  # the most that one burst may raise the rate over what it has really carried
+_MAX_LEAP = 64  # the most that one burst may raise the rate over what it has really carried
 
 
 class _Flight(NamedTuple):
@@ -27,7 +27,10 @@ class _Flight(NamedTuple):
 class Pacer:
     """Times are seconds on any steady clock."""
 
-    def __init__(self, cap_bps: float | None = None) -> None:
+    def __init__(self, handshake_s: float, cap_bps: float | None = None) -> None:
+        # TLS and the upgrade took a round trip each. If the first acknowledgements take longer, the hub was
+        # slow, and their coming together says nothing of the line.
+        self._longest_round_trip_s = handshake_s / 2
         self._cap = cap_bps / 8 if cap_bps else math.inf
         self._flights: deque[_Flight] = deque()
         self._in_flight = self._delivered = self._frames_acknowledged = 0
@@ -86,7 +89,8 @@ class Pacer:
         if flight.from_idle:
             # A burst into an empty line spent one round trip carrying nothing. The rest is the line's rate,
             # which is how a satellite's is learnt from the first acknowledgements.
-            elapsed = max(elapsed - self._least_round_trip_s, elapsed / _MAX_LEAP)
+            round_trip_s = min(self._least_round_trip_s, self._longest_round_trip_s)
+            elapsed = max(elapsed - round_trip_s, elapsed / _MAX_LEAP)
         if carried >= MIN_CHUNK_BYTES:
             self._rates.append(carried / elapsed)
         self._since, self._from_idle = now, False

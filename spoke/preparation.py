@@ -21,6 +21,7 @@ from spoke.films import FilmStore, open_original
 from spoke.jobs import Job, Task
 from spoke.outbox import Tier
 from spoke.regions import regions_under_marks
+from spoke.replies import hurry_if_requested
 from spoke.tables import films
 
 _CAD_TIMEOUT_S = 900  # it runs on what the other work leaves of the cores
@@ -91,20 +92,11 @@ class Preparation:
     def _cut(self, case: Case, region_id: str) -> Outcome:
         region = case.regions[region_id]
         image = case.images[region.image]
-        with self._database.read() as connection:
-            header = connection.scalar(sa.select(films.c.header_sha256).where(films.c.image_id == image.id))
-            requested = (
-                any(
-                    event.origin is facts.Origin.READER and event.fact == facts.RegionAdded(region=region)
-                    for event in casebook.history(connection, case.id)
-                )
-                if region.purpose is Purpose.ORIGINAL
-                else False
-            )
         pixels = self._store.open(image).pixels[region.box.slices]
-        cuts = compression.compress_region(pixels, image.greyscale.bits_stored, region.purpose, requested)
+        cuts = compression.compress_region(pixels, image.greyscale.bits_stored, region.purpose)
 
         def outcome(connection: sa.Connection) -> None:
+            header = connection.scalar(sa.select(films.c.header_sha256).where(films.c.image_id == image.id))
             if header and region.purpose is Purpose.ORIGINAL:
                 text = base64.b64encode(self._store.blobs.get(header)).decode()
                 casebook.tell(
@@ -112,8 +104,10 @@ class Preparation:
                     case.id,
                     [facts.SourceHeader(image=image.id, dicom_base64=text)],
                     tier=cuts[0].tier,
+                    picture_id=region_id,
                 )
             queue_layers(connection, case.id, region_id, cuts)
+            hurry_if_requested(connection, case.id, image.id)
 
         return outcome
 

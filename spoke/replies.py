@@ -11,6 +11,7 @@ from shared.pictures import Purpose, Region
 from spoke import casebook, jobs, outbox
 from spoke.films import Original
 from spoke.jobs import Task
+from spoke.outbox import Tier
 from spoke.tables import films
 
 _QUICK_CUT_PIXELS = (
@@ -27,26 +28,44 @@ def take_events(connection: sa.Connection, news: Sequence[Event]) -> None:
                 delivered[case_id].append(event.id)
             case facts.RegionAdded() if event.origin is Origin.READER:
                 queue_cut(connection, case_id, fact.region)
+                hurry_if_requested(connection, case_id, fact.region.image)
             case facts.PriorOpened():
-                outbox.bring_forward(connection, fact.image)
+                outbox.bring_forward(connection, [fact.image], Tier.PRIOR, to=Tier.CONTEXT)
             case facts.LayerStored() if fact.received.lossless:
                 region = casebook.load(connection, case_id).regions.get(fact.picture)
                 if region and region.purpose is Purpose.ORIGINAL:
                     _advance(connection, region.image, Original.QUEUED, Original.CONFIRMED)
+                    # If it went on a bundle, offering its parts is enough to have them confirmed.
+                    outbox.bring_forward(connection, [region.id], Tier.ORIGINAL, to=Tier.REQUESTED_ORIGINAL)
     for case_id, event_ids in delivered.items():
         casebook.tell(connection, case_id, [facts.Receipt(events=tuple(event_ids))], urgent=True)
 
 
 def queue_cut(connection: sa.Connection, case_id: str, region: Region) -> None:
     state = connection.scalar(sa.select(films.c.original).where(films.c.image_id == region.image))
-    if state in (None, Original.FREED):  # the hub has the original, or another computer does
-        return
-    is_quick = (
-        region.box.width * region.box.height <= _QUICK_CUT_PIXELS and region.purpose is not Purpose.ORIGINAL
-    )
-    jobs.add(connection, Task.CUT if is_quick else Task.CUT_WHOLE, case_id, region.id)
-    if region.purpose is Purpose.ORIGINAL:
-        _advance(connection, region.image, Original.HELD, Original.QUEUED)
+    is_original = region.purpose is Purpose.ORIGINAL
+    # Otherwise the hub has the original or soon will, or the film is withdrawn or on another computer.
+    if state == Original.HELD or (state == Original.QUEUED and not is_original):
+        is_quick = region.box.width * region.box.height <= _QUICK_CUT_PIXELS and not is_original
+        jobs.add(connection, Task.CUT if is_quick else Task.CUT_WHOLE, case_id, region.id)
+        if is_original:
+            _advance(connection, region.image, Original.HELD, Original.QUEUED)
+
+
+def hurry_if_requested(connection: sa.Connection, case_id: str, image_id: str) -> None:
+    """An original that a reader has asked for goes whatever the site's policy says."""
+    added = [
+        (event.origin, event.fact.region)
+        for event in casebook.history(connection, case_id)
+        if isinstance(event.fact, facts.RegionAdded)
+    ]
+    originals = {
+        region.id: origin
+        for origin, region in added
+        if region.image == image_id and region.purpose is Purpose.ORIGINAL
+    }
+    if Origin.READER in originals.values():
+        outbox.bring_forward(connection, originals, Tier.ORIGINAL, to=Tier.REQUESTED_ORIGINAL)
 
 
 def _advance(connection: sa.Connection, image_id: str, before: Original, after: Original) -> None:

@@ -81,8 +81,6 @@ class _Session:
 
     def __init__(self, sender: Sender) -> None:
         self._sender, self._clinic = sender, sender.clinic
-        cap_kbps = self._clinic.settings.max_rate_kbps
-        self._pacer = Pacer(cap_kbps * 1000 if cap_kbps else None)
         self._wake = asyncio.Event()
         self._answers: asyncio.Queue[HubStatus | Stored | Refused | Events] = asyncio.Queue()
         self._offsets: dict[str, int] = {}
@@ -113,6 +111,8 @@ class _Session:
             ping_interval=None,
             max_size=protocol.MAX_FRAME_BYTES,
         )
+        cap_kbps = self._clinic.settings.max_rate_kbps
+        self._pacer = Pacer(time.monotonic() - self._started_at, cap_kbps * 1000 if cap_kbps else None)
         try:
             welcome = protocol.read_from_hub(
                 await asyncio.wait_for(self._socket.recv(decode=False), silence_s)
@@ -158,7 +158,7 @@ class _Session:
         offset = self._offsets.get(part.id, 0) % part.size
         if self._on_offer is None or self._on_offer[0] != part.id:
             with self._clinic.database.read() as connection:
-                body = outbox.body(connection, part.id) or b""
+                body = outbox.body(connection, part.id)
             if protocol.sha256(body) != part.sha256:
                 self._unconfirmed.add(part.id)
                 self._answers.put_nowait(

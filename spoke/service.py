@@ -24,6 +24,7 @@ from spoke.sender import Sender
 
 _POLL_S = 0.05
 _TEND_S = 0.5
+_FREE_DISK_S = 600.0
 _RETRY_S = 10.0
 
 # One thread each. Two compress, to cover the encoder's serial stretches; a reader's request waits for neither.
@@ -76,7 +77,8 @@ class Service:
             (partial(self._do_a_job, lane), _POLL_S) for lane in lanes
         ]
         if self._with_originals:
-            chores.append((partial(originals.tend, self._clinic), _TEND_S))
+            chores.append((partial(originals.feed_idle_line, self._clinic), _TEND_S))
+            chores.append((partial(originals.free_disk, self._clinic), _FREE_DISK_S))
         threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores]
         for thread in threads:
             thread.start()

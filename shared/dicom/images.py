@@ -62,6 +62,8 @@ def derived_image(
         _set_mammography(dataset, image, source)
     else:
         dataset.ConversionType = "WSD" if image.digital else "DF"
+        if not image.label.modifiers:  # a mammogram object needs the empty list, and this one forbids it
+            del dataset.ViewCodeSequence[0].ViewModifierCodeSequence
     return dataset
 
 
@@ -92,7 +94,7 @@ def page_image(case: Case, page: Page, data: bytes) -> Dataset:
     return dataset
 
 
-def view_code(label: Label) -> Dataset:
+def _view_code(label: Label) -> Dataset:
     item = coded(codes.VIEWS[label.view])
     item.ViewModifierCodeSequence = [coded(codes.MODIFIERS[modifier]) for modifier in label.modifiers]
     return item
@@ -101,7 +103,7 @@ def view_code(label: Label) -> Dataset:
 def _set_view(dataset: Dataset, image: Image) -> None:
     dataset.ImageLaterality = image.label.side.value
     dataset.BodyPartExamined = "BREAST"
-    dataset.ViewCodeSequence = [view_code(image.label)]
+    dataset.ViewCodeSequence = [_view_code(image.label)]
     dataset.ViewPosition = image.label.view.value
     dataset.PatientOrientation = list(directions_as_stored(image.label, image.hanging))
 
@@ -128,9 +130,7 @@ def _set_greyscale(dataset: Dataset, image: Image) -> None:
     """A mammogram object allows no rescaling, so a source's is folded into its windows and curves."""
     grey = image.greyscale
     dataset.RescaleIntercept, dataset.RescaleSlope, dataset.RescaleType = 0, 1, "US"
-    windows = grey.windows or (
-        () if grey.luts else (image.auto_window.model_copy(update={"function": "LINEAR"}),)
-    )
+    windows = grey.windows or (() if grey.luts else (image.auto_window,))
     if windows:
         dataset.WindowCenter = _decimals(
             [(window.center - grey.intercept) / grey.slope for window in windows]

@@ -195,5 +195,6 @@ def _item(
 
 def _dataset(**values: object) -> Dataset:
     dataset = Dataset()
-    dataset.update(values)
+    for keyword, value in values.items():
+        setattr(dataset, keyword, value)
     return dataset

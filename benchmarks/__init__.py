@@ -1,0 +1,1 @@
+"""Timings. Each module is a command: `python -m benchmarks.link --help`."""

@@ -1,0 +1,108 @@
+"""A real hub and a real spoke on loopback, with an emulated line between them."""
+
+import os
+import secrets
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing, suppress
+from datetime import date
+from pathlib import Path
+
+import typer
+from PySide6.QtCore import QEventLoop, QTimer
+
+from hub.centre import OWNER, Hub
+from hub.server import Server
+from hub.settings import HubSettings
+from hub.workstation.client import HubClient
+from hub.workstation.launch import open_workstation
+from shared import wording
+from shared.api import Role
+from shared.files import find_files, read_source
+from shared.trust import meet
+from shared.ui.theme import application, run_until_closed
+from spoke.clinic import Clinic
+from spoke.importing import Typed, queue_files
+from spoke.service import Service
+from spoke.settings import SpokeSettings
+from spoke.station.launch import open_station
+from spoke.watching import watch_case
+from telemammo.line import Line, LineSpeed
+from telemammo.phantom import write_exam
+
+PICTURE = Path("workstation.png")
+_READER, _ADMIN, _TECHNOLOGIST = "Dr Demo", "admin", "Demo technologist"
+
+
+class _WindowsClosed(Exception):
+    pass
+
+
+def run(folder: Path | None, pixel_size_mm: float | None, link: str, headless: bool) -> None:
+    """Everything is kept in a temporary folder, and deleted at the end."""
+    speed = LineSpeed.named(link)
+    has_display = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+    if headless or not has_display:
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    headless = application().platformName() == "offscreen"
+    with ExitStack() as stack, suppress(_WindowsClosed):
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="telemammo-demo-")))
+        paths, typed = _exam(folder, pixel_size_mm, scratch)
+        hub = stack.enter_context(Hub(scratch / "hub", HubSettings()))
+        port = stack.enter_context(Server(hub, "127.0.0.1", 0).in_background()).port
+        line = stack.enter_context(Line(speed, port))
+        typer.echo(
+            f"The line carries {wording.rate(speed.up_bps)}, with a round trip of {speed.round_trip_s * 1000:.0f} ms."
+        )
+        clinic = stack.enter_context(Clinic(scratch / "spoke", SpokeSettings()))
+        clinic.enrol(str(hub.invite_site("Demo clinic", line.url)))
+
+        password = secrets.token_urlsafe(9)
+        for name, role in ((_READER, Role.RADIOLOGIST), (_ADMIN, Role.ADMIN)):
+            hub.accounts.add(name=name, role=role, password=password, actor=OWNER)
+        client = stack.enter_context(closing(HubClient(meet(hub.workstation_code(f"127.0.0.1:{port}")))))
+        session = client.sign_in(_READER, password)
+        workstation = stack.enter_context(
+            closing(open_workstation(client, session, scratch / "reader", cad_at_once=True))
+        )
+        if not headless:
+            typer.echo(
+                f"The dashboard is at https://127.0.0.1:{port}. The password of {_ADMIN} and {_READER} is {password}"
+            )
+
+        typer.echo("Sending.")
+        started_at = time.monotonic()
+        stack.enter_context(Service(clinic, with_originals=not headless))
+        case_id = queue_files(clinic, paths, typed).id
+        if not headless:
+            stack.enter_context(closing(open_station(clinic, _TECHNOLOGIST))).show_case(case_id)
+        while not hub.reading.every_case():
+            _pause(0.05)
+        workstation.open_case(case_id)
+        watch_case(clinic, case_id, started_at, _pause)
+        if not headless:
+            typer.echo("Close the windows to end the demo.")
+            run_until_closed()
+            return
+        while not workstation.is_settled:
+            _pause(0.05)
+        workstation.save_picture(PICTURE)
+        typer.echo(f"A picture of the workstation is in {PICTURE.resolve()}")
+
+
+def _exam(folder: Path | None, pixel_size_mm: float | None, scratch: Path) -> tuple[list[Path], Typed]:
+    if folder is None:
+        typer.echo("Drawing a phantom exam.")
+        return write_exam(scratch / "phantom"), Typed("PHANTOM-1", "Phantom^Not a patient", date(1965, 4, 12))
+    named = read_source(find_files([folder])[0], pixel_size_mm).patient
+    return [folder], Typed(None if named and named.id else "DEMO-1", pixel_size_mm=pixel_size_mm)
+
+
+def _pause(seconds: float) -> None:
+    """Let the windows live for that long."""
+    loop = QEventLoop()
+    QTimer.singleShot(round(seconds * 1000), loop.quit)
+    loop.exec()
+    if not any(window.isVisible() for window in application().topLevelWidgets()):
+        raise _WindowsClosed
