@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from cad.candidates import Candidate, Sighting
 from cad.classifiers import Decision
+from cad.clusters.scheme import Clusters
 from cad.film import Film
 from cad.masses.schemes import Adaptive, Discriminant, Dual, TwoViewDual
 from cad.models import FILMS_AT_ONCE, SHIPPED, models_in
-from cad.names import MassScheme
+from cad.names import CLUSTERS, MassScheme
 from cad.scheme import Scheme
 from shared.geometry import Point
 from shared.mammogram import Mammogram
@@ -41,7 +42,10 @@ def detect_exam(
 ) -> list[Findings]:
     """One `Findings` for each image, with the marks under the threshold too. Each image needs its spacing."""
     models = models_in(folder)
-    choices = {MarkKind.MASS: (scheme.value, MASS_SCHEMES[scheme])}
+    choices: dict[MarkKind, tuple[str, type[Scheme]]] = {
+        MarkKind.MASS: (scheme, MASS_SCHEMES[scheme]),
+        MarkKind.CALCIFICATIONS: (CLUSTERS, Clusters),
+    }
     schemes = {kind: models.scheme(*choice) for kind, choice in choices.items() if kind in kinds}
 
     def sight(image: Mammogram) -> tuple[Film, dict[MarkKind, Sighting]]:

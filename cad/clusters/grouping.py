@@ -14,7 +14,7 @@ from cad.models import Network
 
 STRIP_ROWS, CONTEXT_ROWS = 768, 96
 """The network sees a strip at a time, which bounds its memory, and as far beyond it as it can look."""
-LEAST_SPECK_LOGIT = -2.0
+LEAST_SPECK_LOGIT = -1.5
 LEAST_CLUSTER_LOGIT = -6.0
 NEAR_PEAK_MM = 5.0
 """A cluster starts as the calcifications within a centimetre's circle, as radiologists count them."""
@@ -126,6 +126,6 @@ def _cluster(places_mm: NDArray, strength: NDArray, peak_mm: NDArray, heat: floa
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     directions = np.c_[np.cos(angles), np.sin(angles)]
     outline_mm = places_mm[np.argmax(places_mm @ directions.T, axis=0)] + directions
-    features = {"heat": heat, "count": np.log(chance.sum()), "third_plainest": strength[FEWEST - 1]}
+    features = {"heat": heat, "third_plainest": strength[FEWEST - 1]}
     radius_mm = np.linalg.norm(outline_mm - centre_mm, axis=1).mean()
     return Candidate(centre_mm, radius_mm, outline_mm, features, places_mm, score=heat)

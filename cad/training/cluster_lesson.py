@@ -137,7 +137,7 @@ class ClusterLesson:
         speck_loss -= no_speck * chance**2 * functional.logsigmoid(-speck_logit)
         inside = logit.masked_fill(cluster < 1, -30).logsumexp(dim=(1, 2))[(cluster == 1).any(dim=(1, 2))]
         outside = logit.masked_fill(cluster > 0, -30).logsumexp(dim=(1, 2))
-        # The floors bound what a wrong label can cost: some lesions cannot be seen, and some were not labelled.
+        # The floors bound what a wrong label can cost: some lesions are unseen, and some unlabelled.
         missed, false = -torch.log(0.03 + inside.sigmoid()), -torch.log(0.01 + (-outside).sigmoid())
         return (missed.sum() + 2 * false.sum() + 0.15 * speck_loss.sum()) / len(windows)
 

@@ -7,14 +7,18 @@ from cad.clusters.scheme import Clusters
 from cad.training.discriminants import logistic
 from cad.training.sample import Sample
 
-FEATURES = ("heat", "count", "third_plainest")
+FEATURES = ("heat", "third_plainest")
 BREAST_MM2 = 15_000
 """A typical breast's area on a film."""
-THRESHOLD = 0.5
+THRESHOLD = 0.11
+"""Crops cannot tell the rate on whole films. This gave 0.2 marks a film on eight DDSM exams with only masses."""
 
 
 def fit_clusters(sample: Sample, networks: tuple[str, ...]) -> Clusters:
-    discriminant = logistic(sample.table({each: each.features for each in sample.candidates}, FEATURES))
+    # A lesion's box is loose, and its weaker candidates are mostly grain, so only the best one counts.
+    best = {sample.lesions[each]: each for each in sorted(sample.lesions, key=lambda each: each.score)}
+    counted = [each for each in sample.candidates if each not in sample.lesions] + list(best.values())
+    discriminant = logistic(sample.table({each: each.features for each in counted}, FEATURES))
     # A whole film has more room for false clusters than a crop has, and the odds fall by as much.
     offset = -max(np.log(BREAST_MM2 / np.mean(sample.areas_mm2)), 0)
     decision = Decision(slope=1, offset=offset, threshold=THRESHOLD)

@@ -30,7 +30,7 @@ from shared.marks import MarkKind
 
 log = logging.getLogger(__name__)
 
-FOLDS_LEFT_OUT = (0, 1)
+FOLDS_LEFT_OUT = {MarkKind.MASS: (0, 1), MarkKind.CALCIFICATIONS: (0,)}
 """Each kind has a network for each of these. The networks ship together, and their out-of-fold scores are
 what the later stages are trained on."""
 STEPS = {MarkKind.MASS: 7000, MarkKind.CALCIFICATIONS: 6000}
@@ -43,20 +43,20 @@ def rebuild(dataset: Path, out: Path, kinds: Collection[MarkKind], effort: float
     cases = {MarkKind.MASS: films, MarkKind.CALCIFICATIONS: films + extras}
     for kind in kinds:
         folds = {case.fold for case in cases[kind] if case.lesions_of(kind)}
-        if len(folds) < 2 or not folds.intersection(FOLDS_LEFT_OUT):
+        if len(folds) < 2 or not folds.intersection(FOLDS_LEFT_OUT[kind]):
             raise InputError(
                 f"{dataset} has too few women with a lesion of kind {kind}. Add films, or pass --kind."
             )
     _remember_women(out, films + extras)
     # A process for each network: small batches use one core far better than they share several.
-    with ProcessPoolExecutor(len(FOLDS_LEFT_OUT), get_context("spawn"), _start_process) as pool:
-        for kind in kinds:
-            steps = max(1, round(STEPS[kind] * effort))
-            jobs = [
-                pool.submit(train_network, kind, cases[kind], fold, out, steps) for fold in FOLDS_LEFT_OUT
-            ]
-            for job in jobs:
-                job.result()
+    with ProcessPoolExecutor(None, get_context("spawn"), _start_process) as pool:
+        jobs = [
+            pool.submit(train_network, kind, cases[kind], fold, out, max(1, round(STEPS[kind] * effort)))
+            for kind in kinds
+            for fold in FOLDS_LEFT_OUT[kind]
+        ]
+        for job in jobs:
+            job.result()
     if MarkKind.MASS in kinds:
         stack_masses(films, out)
         log.info("Training the papers' schemes")
@@ -91,8 +91,8 @@ def _out_of_fold(kind: MarkKind, cases: list[Case], out: Path) -> tuple[Sample, 
     def by_its_own_network(case: Case, film: Film) -> Sighting:
         return sight(film, [models.network(_network_name(kind, case.fold))])
 
-    sample = Sample([case for case in cases if case.fold in FOLDS_LEFT_OUT], kind, by_its_own_network)
-    return sample, tuple(_network_name(kind, fold) for fold in FOLDS_LEFT_OUT)
+    sample = Sample([case for case in cases if case.fold in FOLDS_LEFT_OUT[kind]], kind, by_its_own_network)
+    return sample, tuple(_network_name(kind, fold) for fold in FOLDS_LEFT_OUT[kind])
 
 
 def _network_name(kind: MarkKind, fold: int) -> str:
