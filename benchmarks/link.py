@@ -47,6 +47,12 @@ PASSWORD = "benchmark only"
 REGION_MM = 13
 
 
+def dcmtk(program: str) -> str | None:
+    """pynetdicom installs programs of the same names beside Python."""
+    folders = [folder for folder in os.get_exec_path() if Path(folder) != Path(sys.executable).parent]
+    return shutil.which(program, path=os.pathsep.join(folders))
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -96,11 +102,12 @@ def write_peer_files(sources: list[Source], codestreams: list[bytes], folder: Pa
 def time_peer(files: list[Path], speed: LineSpeed, folder: Path) -> float:
     """Its files are compressed beforehand, which ours are not."""
     port = free_port()
-    receiver = ["storescp", "--accept-all", "--quiet", "--output-directory", str(folder), str(port)]
+    receiver = [dcmtk("storescp"), "--accept-all", "--quiet", "--output-directory", str(folder), str(port)]
     with serving(receiver, port), Line(speed, port) as line:
         start = time.monotonic()
         subprocess.run(
-            ["storescu", "--required", "--propose-j2k-lossy", "127.0.0.1", str(line.port), *files], check=True
+            [dcmtk("storescu"), "--required", "--propose-j2k-lossy", "127.0.0.1", str(line.port), *files],
+            check=True,
         )
         return time.monotonic() - start
 
@@ -266,7 +273,7 @@ def main() -> None:
         sources = [read_source(path, arguments.pixel_size) for path in paths]
         codestreams, one_shot_db = zip(*map(one_shot, sources), strict=True)
         peer = None
-        if not arguments.no_peer and shutil.which("storescu"):
+        if not arguments.no_peer and dcmtk("storescu"):
             # It waits on its own line and uses no processor to speak of, so it can run at the same time.
             peer = beside.submit(
                 time_peer, write_peer_files(sources, codestreams, folder), LineSpeed.named("modem"), folder

@@ -10,6 +10,7 @@ from shared.cases import Case
 from shared.errors import InputError, NotFoundError
 from shared.facts import ClinicFact, Event, Origin, Presence
 from shared.protocol import Batch
+from shared.states import State
 from spoke import outbox
 from spoke.notes import Cursor
 from spoke.outbox import Tier
@@ -150,10 +151,12 @@ def _events(case_id: str, part_id: str, batch: Batch, at: datetime) -> list[Even
 def _index(connection: sa.Connection, case: Case) -> None:
     """Keep the columns that cases are found and ordered by."""
     waiting = case.presence is Presence.WAITING
+    owed = case.state is State.OPEN or case.follow_up or Origin.READER in case.unseen.values()
+    unsettled = owed and case.state is not State.WITHDRAWN
     row = {
         "patient_key": case.details.patient.id.casefold(),
         "waiting": waiting,
-        "call_back": case.needs_call_back,
+        "unsettled": unsettled,
     }
     was_waiting = connection.scalar(sa.select(cases.c.waiting).where(cases.c.id == case.id))
     if was_waiting is None:

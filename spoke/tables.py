@@ -19,7 +19,8 @@ cases = sa.Table(
     sa.Column("patient_key", sa.Text, nullable=False, index=True),
     sa.Column("opened_at", sa.Double, nullable=False, index=True),
     sa.Column("waiting", sa.Boolean, nullable=False),
-    sa.Column("call_back", sa.Boolean, nullable=False, index=True),
+    # Open, or with something asked of the clinic or said to it that it has not dealt with.
+    sa.Column("unsettled", sa.Boolean, nullable=False, default=True, index=True),
     sa.Column("with_cad", sa.Boolean, nullable=False),
     # When a view last joined it with nobody at the station, until it finishes by itself.
     sa.Column("unattended_at", sa.Double, index=True),

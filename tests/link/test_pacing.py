@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from shared.protocol import ProtocolError
 from spoke.pacing import FRAMING_BYTES, Pacer
 
+START_S = 10
+
 
 def simulate(rate_bps, round_trip_s, seconds, cap_bps=None):
-    """The bits a second that got through, and the longest that a frame queued once under way."""
+    """Once under way: the bits a second that got through, and the longest that a frame queued."""
     pacer, acks = Pacer(3 * round_trip_s, cap_bps), deque()
     now = free_at = longest_s = carried = count = 0
     while now < seconds:
@@ -20,22 +22,22 @@ def simulate(rate_bps, round_trip_s, seconds, cap_bps=None):
         if wait_s < 1e-9:
             size = pacer.chunk_bytes if count else 100
             pacer.sent(size, now)
-            longest_s = max(longest_s, free_at - now) if now > 5 else 0
+            longest_s = max(longest_s, free_at - now) if now > START_S else 0
             free_at = max(free_at, now) + (size + FRAMING_BYTES) * 8 / rate_bps
-            carried += (size + FRAMING_BYTES) * 8 * (free_at <= seconds)
+            carried += (size + FRAMING_BYTES) * 8 * (START_S < free_at <= seconds)
             acks.append((free_at + round_trip_s, count := count + 1))
         elif acks and acks[0][0] <= now + wait_s:
             now, frames = acks.popleft()
             pacer.acknowledged(frames, now)
         else:
             now += wait_s
-    return carried / seconds, longest_s
+    return carried / (seconds - START_S), longest_s
 
 
 @given(st.floats(math.log(28_800), math.log(20e6)).map(math.exp), st.floats(0.001, 1.0))
 def test_any_line_is_filled_and_its_queue_is_not(rate_bps, round_trip_s):
     carried_bps, longest_s = simulate(rate_bps, round_trip_s, 40)
-    assert carried_bps > 0.9 * rate_bps
+    assert carried_bps > 0.95 * rate_bps
     assert longest_s < 1.0
 
 

@@ -15,17 +15,17 @@ def upgrade() -> None:
         sa.Column("patient_key", sa.Text(), nullable=False),
         sa.Column("opened_at", sa.Double(), nullable=False),
         sa.Column("waiting", sa.Boolean(), nullable=False),
-        sa.Column("call_back", sa.Boolean(), nullable=False),
+        sa.Column("unsettled", sa.Boolean(), nullable=False),
         sa.Column("with_cad", sa.Boolean(), nullable=False),
         sa.Column("unattended_at", sa.Double(), nullable=True),
         sa.Column("record", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("number"),
         sa.UniqueConstraint("id"),
     )
-    op.create_index(op.f("ix_cases_call_back"), "cases", ["call_back"], unique=False)
     op.create_index(op.f("ix_cases_opened_at"), "cases", ["opened_at"], unique=False)
     op.create_index(op.f("ix_cases_patient_key"), "cases", ["patient_key"], unique=False)
     op.create_index(op.f("ix_cases_unattended_at"), "cases", ["unattended_at"], unique=False)
+    op.create_index(op.f("ix_cases_unsettled"), "cases", ["unsettled"], unique=False)
     op.create_table(
         "notes",
         sa.Column("name", sa.Text(), nullable=False),
