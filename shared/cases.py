@@ -241,7 +241,11 @@ class Case(BaseModel):
         self._move(Move.REOPEN)
 
     def _decide(self, event: Event, decision: Decision) -> None:
-        self.verdicts.append(Verdict(id=event.id, reader=event.actor, at=event.at, decision=decision))
+        verdict = Verdict(id=event.id, reader=event.actor, at=event.at, decision=decision)
+        if decision.revision != self.revision:  # after a restore, events may come back in another order
+            self.verdicts.insert(0, verdict.model_copy(update={"voided": True}))
+            return
+        self.verdicts.append(verdict)
         self.wanted = [*decision.procedures.views, *decision.procedures.retakes]
         self.follow_up = decision.answer is not facts.Answer.NO_FURTHER
         self.unseen[event.id] = event.origin

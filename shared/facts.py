@@ -315,6 +315,9 @@ ClinicFact = Annotated[_Clinic | _Shared, Field(discriminator="kind")]
 ReaderFact = Annotated[_Reader | _Shared, Field(discriminator="kind")]
 Fact = Annotated[_Clinic | _Reader | _Shared | _Hub, Field(discriminator="kind")]
 
+SEALED = (Message, Decision, RegionAdded, Closed)
+"""What a reader says that must outlive a restore, and that the clinic acknowledges."""
+
 
 class Event(Record):
     id: Id
@@ -329,3 +332,5 @@ class Event(Record):
     origin: Origin
     actor: Name = ""
     fact: Fact
+    seal: Annotated[str, StringConstraints(max_length=64)] | None = None
+    """On what a reader said: the hub's proof of it, by which a restored hub can take it back from the clinic."""

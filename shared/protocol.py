@@ -59,6 +59,8 @@ class Batch(Record):
 
     actor: Name = ""
     facts: tuple[ClinicFact, ...] = Field(min_length=1, max_length=500)
+    returned: tuple[Event, ...] = Field((), max_length=500)
+    """Sealed events that the facts answer. A hub that has lost them logs them again, first."""
 
 
 class Originals(StrEnum):

@@ -52,9 +52,10 @@ def tell(
     tier: Tier = Tier.FACTS,
     picture_id: str | None = None,
     urgent: bool = False,
+    returned: Sequence[Event] = (),
 ) -> Case:
     """Queue facts as one part, if the case's rules allow them all, and return the case as they leave it."""
-    batch = Batch(actor=actor, facts=tuple(told))
+    batch = Batch(actor=actor, facts=tuple(told), returned=tuple(returned))
     if len(batch.model_dump_json().encode()) > protocol.MAX_BATCH_BYTES:
         raise InputError("These files' headers are too large to send together. Send fewer at a time.")
     case = None if isinstance(told[0], facts.Opened) else load(connection, case_id)

@@ -134,7 +134,7 @@ def _detect_in_worker(originals: list[tuple[Path, Image]]) -> CadResult:
 
     images = {image.id: open_original(path, image) for path, image in originals}
     usable = {image_id: image for image_id, image in images.items() if not why_not(image)}
-    reason = next(filter(None, map(why_not, images.values())), "")
+    reason = next((f"{image.label} {fault}" for image in images.values() if (fault := why_not(image))), "")
     if not usable:
         return CadResult(state=CadState.NOT_RUN, reason=reason)
     findings: list[Findings] = shown_only(detect_exam(list(usable.values())))

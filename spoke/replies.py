@@ -23,9 +23,9 @@ def take_events(connection: sa.Connection, news: Sequence[Event]) -> None:
     delivered = defaultdict(list)
     for event in casebook.record(connection, news):
         case_id = str(event.case)
+        if event.origin is Origin.READER and isinstance(event.fact, facts.SEALED):
+            delivered[case_id].append(event)
         match fact := event.fact:
-            case facts.Message() | facts.Decision() if event.origin is Origin.READER:
-                delivered[case_id].append(event.id)
             case facts.RegionAdded() if event.origin is Origin.READER:
                 queue_cut(connection, case_id, fact.region)
                 hurry_if_requested(connection, case_id, fact.region.image)
@@ -37,8 +37,9 @@ def take_events(connection: sa.Connection, news: Sequence[Event]) -> None:
                     _advance(connection, region.image, Original.QUEUED, Original.CONFIRMED)
                     # If it went on a bundle, offering its parts is enough to have them confirmed.
                     outbox.bring_forward(connection, [region.id], Tier.ORIGINAL, to=Tier.REQUESTED_ORIGINAL)
-    for case_id, event_ids in delivered.items():
-        casebook.tell(connection, case_id, [facts.Receipt(events=tuple(event_ids))], urgent=True)
+    for case_id, its_events in delivered.items():
+        receipt = facts.Receipt(events=tuple(event.id for event in its_events))
+        casebook.tell(connection, case_id, [receipt], urgent=True, returned=its_events)
 
 
 def queue_cut(connection: sa.Connection, case_id: str, region: Region) -> None:

@@ -50,8 +50,15 @@ class Direction:
     free_at: float = 0.0
     busy: list[tuple[float, float]] = field(default_factory=list)
     """Each stretch in which it was sending."""
-    meddle: Callable[[bytes], bytes] = bytes
-    """Applied to what passes, for tests of damage and silence."""
+    meddle: Callable[[bytes], bytes | None] = bytes
+    """Applied to what passes, to damage it, swallow it or, with None, close this way alone."""
+
+    def meddle_once(self, meddle: Callable[[bytes], bytes | None]) -> None:
+        def once(data: bytes) -> bytes | None:
+            self.meddle = bytes
+            return meddle(data)
+
+        self.meddle = once
 
     def enqueue(self, size: int) -> float:
         """When the last of these bytes will have left."""
