@@ -39,7 +39,8 @@ def check_clinic(clinic: Clinic) -> Iterator[Result]:
     else:
         yield Result("Line", False, "This clinic is not enrolled. Run `telemammo spoke enrol CODE`.")
     owed = backlog(clinic)
-    yield Result("Disk", not day.is_disk_low(owed), day.disk_words(owed))
+    is_low = day.is_disk_low(owed)
+    yield Result("Disk", not is_low, f"{day.disk_words(owed)}. {day.LOW_DISK_WORDS * is_low}".strip())
     settings = clinic.settings
     yield _scanner("Digitizer", settings.digitizer, clinic)
     if settings.page_scanner:

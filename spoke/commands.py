@@ -157,6 +157,22 @@ def check(context: typer.Context, as_json: JsonOption = False, data: DataOption 
 
 
 @app.command()
+def bundle(
+    context: typer.Context,
+    out: Annotated[Path, typer.Argument(help="A folder on removable media.")],
+    data: DataOption = None,
+) -> None:
+    """Write the originals that the hub has not confirmed to encrypted files, for `hub import`."""
+    from spoke.bundle import write_bundles
+
+    path = None
+    for path in write_bundles(open_clinic(context, data), out):
+        typer.echo(path)
+    if path is None:
+        typer.echo("The hub has every original.")
+
+
+@app.command()
 def add_technologist(
     context: typer.Context,
     name: str,

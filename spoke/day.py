@@ -16,11 +16,12 @@ from spoke.clinic import Clinic, Progress
 from spoke.notes import Line
 from spoke.originals import Backlog, backlog
 from spoke.outbox import Tier
-from spoke.tables import cases, events, parts
+from spoke.tables import cases, events, jobs, parts
 
 _LOW_DISK_BYTES = 2 * 10**9  # about twenty exams
 _LOW_DISK_DAYS = 14
-_UNANSWERED_DAYS = 7
+_MESSAGE_BYTES = 1000
+LOW_DISK_WORDS = "The disk is nearly full: tell the hub's admin."
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,13 @@ class Row:
         return self.is_waiting and time.time() - self.case.opened_at.timestamp() > 60 * self.overdue_minutes
 
     @property
+    def needs_call_back(self) -> bool:
+        """A patient of an earlier day has left, whether or not anyone said so."""
+        case = self.case
+        is_earlier = case.opened_at.astimezone().date() < date.today() and case.state is not State.WITHDRAWN
+        return case.needs_call_back or (case.follow_up and is_earlier)
+
+    @property
     def has_new_answer(self) -> bool:
         return self.case.verdict is not None and self.case.verdict.id in self.case.unseen
 
@@ -58,7 +66,7 @@ class Row:
     @property
     def transfer_words(self) -> str:
         stage = self.case.transfer
-        if stage.reaches(Stage.COMPLETE) and not self.progress.bytes_left:
+        if stage.reaches(Stage.COMPLETE) and self.progress.bytes_left < _MESSAGE_BYTES:
             return "All sent"
         left = (
             wording.size(self.progress.bytes_left)
@@ -94,7 +102,7 @@ class Overview:
 
     @property
     def call_backs(self) -> list[Row]:
-        return [row for row in self.rows if row.case.needs_call_back]
+        return [row for row in self.rows if row.needs_call_back]
 
     @property
     def phone_words(self) -> str:
@@ -116,36 +124,37 @@ class Day:
 
     def overview(self, also: str | None = None) -> Overview:
         """`also` is a case to list whatever its age."""
-        midnight = datetime.combine(date.today(), datetime.min.time()).timestamp()
-        versions = self._versions(also)
+        line = self._clinic.line()
         self._known = {
             case_id: known
-            if (known := self._known.get(case_id)) and known[0] == version and known[1].done
+            if (known := self._known.get(case_id)) and known[0] == version
             else (version, self._clinic.progress(case_id))
-            for case_id, version in versions.items()
+            for case_id, version in self._versions(line, also).items()
         }
-        line = self._clinic.line()
-        listed = [
-            Row(progress, overdue_minutes=line.hub.overdue_minutes)
-            for _, progress in self._known.values()
-            if progress.case.opened_at.timestamp() >= midnight
-            or progress.case.id == also
-            or not _is_settled(progress)
-        ]
-        return Overview(_with_times(listed, line)[::-1], line, backlog(self._clinic))
+        rows = [Row(progress, None, line.hub.overdue_minutes) for _, progress in self._known.values()]
+        return Overview(_with_times(rows, line)[::-1], line, backlog(self._clinic))
 
-    def _versions(self, also: str | None) -> dict[str, object]:
-        """Oldest first. A case changes only by an event from the hub or a part of its own."""
-        last_event = sa.select(sa.func.max(events.c.number)).where(events.c.case_id == cases.c.id)
-        last_part = sa.select(sa.func.max(parts.c.seq)).where(parts.c.case_id == cases.c.id)
-        unsent = sa.select(parts.c.case_id).where(parts.c.hub_number.is_(None), parts.c.tier <= Tier.PRIOR)
-        recent = cases.c.opened_at > time.time() - _UNANSWERED_DAYS * 86_400
-        query = sa.select(cases.c.id, last_event.scalar_subquery(), last_part.scalar_subquery())
-        query = query.where(recent | cases.c.call_back | cases.c.id.in_(unsent) | (cases.c.id == also))
+    def _versions(self, line: Line, also: str | None) -> dict[str, object]:
+        """For each case to list, oldest first, something that changes whenever its progress does."""
+        midnight = datetime.combine(date.today(), datetime.min.time()).timestamp()
+        is_unsent = parts.c.hub_number.is_(None)
+        listed = sa.union(
+            sa.select(cases.c.id).where(cases.c.opened_at >= midnight),
+            sa.select(cases.c.id).where(cases.c.unsettled == sa.true()),
+            sa.select(parts.c.case_id).where(is_unsent, parts.c.tier <= Tier.PRIOR),
+            sa.select(sa.literal(also)),
+        )
+        signs = [
+            sa.select(sa.func.max(events.c.number)).where(events.c.case_id == cases.c.id),
+            sa.select(sa.func.max(parts.c.seq)).where(parts.c.case_id == cases.c.id),
+            sa.select(sa.func.count(parts.c.hub_number)).where(parts.c.case_id == cases.c.id),
+            sa.select(sa.func.count() + sa.func.count(jobs.c.failure)).where(jobs.c.case_id == cases.c.id),
+        ]
+        query = sa.select(cases.c.id, *(sign.scalar_subquery() for sign in signs))
         with self._clinic.database.read() as connection:
-            return {
-                case_id: version for case_id, *version in connection.execute(query.order_by(cases.c.number))
-            }
+            moving = set(connection.scalars(sa.select(parts.c.case_id).where(parts.c.id.in_(line.sent))))
+            rows = connection.execute(query.where(cases.c.id.in_(listed)).order_by(cases.c.number))
+            return {row.id: (row, line.sent if row.id in moving else None) for row in rows}
 
 
 def line_words(line: Line) -> str:
@@ -168,26 +177,11 @@ def is_disk_low(owed: Backlog) -> bool:
 
 
 def disk_words(owed: Backlog) -> str:
-    lasts = (
-        ""
-        if owed.days_left is None
-        else ", over a year"
-        if owed.days_left > 365
-        else f", about {wording.count(int(owed.days_left), 'day')}"
-    )
-    free = f"{wording.size(owed.disk_free_bytes)} free{lasts}."
-    held = f"{wording.count(owed.images, 'original')} still to send ({wording.size(owed.size_bytes)})."
-    warning = "The disk is nearly full: tell the hub's admin."
-    return " ".join([warning] * is_disk_low(owed) + [free] + [held] * bool(owed.images))
-
-
-def _is_settled(progress: Progress) -> bool:
-    case = progress.case
-    is_heard = Origin.READER not in case.unseen.values()
-    is_over = case.state is State.WITHDRAWN or (
-        case.state is not State.OPEN and is_heard and not case.follow_up
-    )
-    return progress.done and is_over
+    free = f"{wording.size(owed.disk_free_bytes)} free"
+    if owed.days_left is not None:
+        free += f" ({'over a year' if owed.days_left > 365 else wording.count(int(owed.days_left), 'day')})"
+    held = f", {wording.count(owed.images, 'original')} to send ({wording.size(owed.size_bytes)})"
+    return free + held * bool(owed.images)
 
 
 def _with_times(rows: list[Row], line: Line) -> list[Row]:

@@ -81,7 +81,7 @@ class Draft:
         return self._clinic.case(self.case_id) if self.case_id else None
 
     def slots(self) -> list[Slot]:
-        """What was asked for, the standard views, any others, priors, then the free slots."""
+        """What was asked for, the standard views, any others, the free slots, then priors."""
         case = self.case()
         if case and case.state is State.WITHDRAWN:
             return []
@@ -99,13 +99,20 @@ class Draft:
 
         asked = [first(label, (s for s in rest if s.held), True) for label in (case.wanted if case else ())]
         standard = [first(label, sorted(rest, key=lambda slot: not slot.image)) for label in STANDARD_VIEWS]
-        # Once she has said that the exam is over, a view that it lacks is no longer awaited.
-        is_over = case is not None and (case.finished or bool(case.verdicts))
-        free = [Slot(label, free=number) for number, label in enumerate(self._free)]
-        others = sorted(rest, key=lambda slot: (date.max - (slot.prior_date or date.max), not slot.image))
-        n_free = max(1, FREE_SLOTS - sum(not slot.prior_date for slot in others))
-        free = [slot for slot in free if slot.label or slot.free in range(n_free)]
-        return [*asked, *(slot for slot in standard if slot.picture or not is_over), *others, *free]
+        if case and (case.finished or case.verdicts):
+            # A view that the exam ended without is not awaited, unless its film was withdrawn.
+            lost = {image.label for image in case.images.values() if not image.prior_date} - set(case.wanted)
+            standard = [slot for slot in standard if slot.picture or slot.label in lost]
+        extra = sorted((slot for slot in rest if not slot.prior_date), key=lambda slot: not slot.image)
+        priors = sorted(
+            (slot for slot in rest if slot.prior_date), key=lambda slot: str(slot.prior_date), reverse=True
+        )
+        free = [
+            Slot(label, free=number)
+            for number, label in enumerate(self._free)
+            if label or number < max(1, FREE_SLOTS - len(extra))
+        ]
+        return [*asked, *standard, *extra, *free, *priors]
 
     def suggested_form(self) -> Form:
         """What the first film with DICOM tags says."""

@@ -1,10 +1,11 @@
 """The spoke's settings. docs/clinic.md lists them."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, IPvAnyAddress, StringConstraints
+from pydantic import BeforeValidator, ConfigDict, Field, IPvAnyAddress, StringConstraints, field_validator
 
 from shared.files.profile import Profile
 from shared.record import Record
@@ -23,6 +24,15 @@ class Folder(Profile):
     path: Path
     """A relative one starts from the data folder."""
     settle_s: float = Field(2, gt=0)
+
+    @field_validator("path")
+    @classmethod
+    def _names_a_folder(cls, path: Path) -> Path:
+        if path == Path():  # the data folder itself, whose own files would be taken in
+            raise ValueError("is empty")
+        if re.search(r"[\x00-\x1f]", str(path)):  # "D:\films" in double quotes holds a form feed
+            raise ValueError("needs single quotes around a path with backslashes")
+        return path
 
 
 class Caller(Profile):

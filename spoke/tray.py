@@ -6,7 +6,7 @@ from datetime import date
 import sqlalchemy as sa
 
 from shared import intake
-from shared.errors import InputError
+from shared.errors import InputError, TelemammoError
 from shared.files import Source, read_sources
 from shared.intake import Scan
 from shared.patients import Identity
@@ -16,6 +16,10 @@ from spoke.clinic import Clinic
 from spoke.films import Film
 from spoke.sources import Arrival
 from spoke.tables import notices, tray
+
+
+class StorageError(TelemammoError):
+    """No fault of the image, so its source is to offer it again."""
 
 
 class Held(Record):
@@ -93,11 +97,15 @@ class Tray:
 
     def _stored(self, source: Source, name: str) -> Held:
         scan = intake.measure(source)
+        try:
+            header_sha256 = self._store.put(source, scan.pixels_sha256)
+        except (OSError, InputError) as error:
+            raise StorageError("This computer cannot store the image. Is its disk full?") from error
         return Held(
             id=new_id(),
             name=name,
             scan=scan,
-            header_sha256=self._store.put(source, scan.pixels_sha256),
+            header_sha256=header_sha256,
             patient=source.patient,
             exam_date=source.exam_date,
             for_processing=source.for_processing,

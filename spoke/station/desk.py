@@ -36,6 +36,8 @@ class Sight:
     tray: list[Held]
     """Those in no slot."""
     notices: dict[str, str]
+    unchecked: set[str | None]
+    """The cases that have films in their slots that she has not checked."""
     thumbnails: Thumbnails
 
     @property
@@ -69,6 +71,14 @@ class Desk:
         self.draft = draft
         return draft
 
+    def place_from_tray(self, draft: Draft, held: Held) -> None:
+        """With any others whose tags name the same patient and day."""
+        in_slots = self._in_slots()
+        for other in self.tray.contents():
+            is_hers = held.patient and (other.patient, other.exam_date) == (held.patient, held.exam_date)
+            if other.id == held.id or (is_hers and other.id not in in_slots and not other.for_processing):
+                draft.place(other)
+
     def start_over(self) -> None:
         """Forget a new exam that was not sent. Its films go to the tray."""
         if self._new.case_id is None:
@@ -90,17 +100,17 @@ class Desk:
             *(held.scan for held in loose[:TRAY_SHOWN]),
         ]
         self._thumbnails = {picture.pixels_sha256: self._thumbnail(picture) for picture in pictures}
-        notices = self.tray.notices()
         return Sight(
-            overview,
-            draft,
-            row,
-            slots,
-            draft.suggested_form(),
-            self._events[1],
-            loose,
-            notices,
-            self._thumbnails,
+            overview=overview,
+            draft=draft,
+            row=row,
+            slots=slots,
+            suggested=draft.suggested_form(),
+            events=self._events[1],
+            tray=loose,
+            notices=self.tray.notices(),
+            unchecked={each.case_id for each in self._drafts if each.held_ids},
+            thumbnails=self._thumbnails,
         )
 
     def _loose_films(self, is_attended: bool) -> list[Held]:
@@ -109,15 +119,21 @@ class Desk:
         }  # before the tray, which a film enters first
         known, ids = self._held or {}, self.tray.ids()
         arrived = self.tray.contents([held_id for held_id in ids if held_id not in known])
+        newest = {draft.case_id: draft for draft in self._drafts}
         for draft, held_ids in placed.items():
-            draft.put_back(held_ids - set(ids))  # sent or thrown away elsewhere
+            # A film that was sent elsewhere leaves its slot, and so does one in slots that she cannot reach.
+            is_reachable = held_ids and newest[draft.case_id] is draft and draft.slots()
+            draft.put_back(held_ids - set(ids) if is_reachable else held_ids)
         if is_attended and self._held is not None:
             for held in arrived:
                 self._offer(held)
         known = known | {held.id: held for held in arrived}
         self._held = {held_id: known[held_id] for held_id in ids if held_id in known}
-        in_slots = set().union(*(draft.held_ids for draft in self._drafts))
+        in_slots = self._in_slots()
         return [held for held in self._held.values() if held.id not in in_slots]
+
+    def _in_slots(self) -> set[str]:
+        return set().union(*(draft.held_ids for draft in self._drafts))
 
     def _offer(self, held: Held) -> None:
         """A film from a folder whose named slot is on screen and empty goes there, to be checked."""

@@ -14,7 +14,7 @@ from spoke.station.prompts import text_field
 _FIELDS = {
     "patient_id": ("Patient id", "", 0, 0, 1),
     "name": ("Name", "Family, given", 0, 1, 2),
-    "birth_date": ("Birth date", "1962-03-24", 0, 3, 1),
+    "birth_date": ("Birth date", "yyyy-mm-dd", 0, 3, 1),
     "symptoms": ("Symptoms", "optional", 1, 0, 2),
     "lump_site": ("Lump site", "optional", 1, 2, 1),
     "surgery": ("Surgery", "optional", 1, 3, 1),

@@ -63,6 +63,9 @@ class Errands(QObject):
             self._is_looking = True
             self.aside(self._queue.submit(look).result, self._has_looked, self._could_not_look)
 
+    def look_now(self) -> None:
+        self._show(self._queue.submit(self.desk.look).result())
+
     def close(self) -> None:
         """What she has asked for is done first."""
         self._is_closed = True

@@ -73,10 +73,10 @@ class ExamPage(QWidget):
         )
         self.presence_button = button("", self._toggle_presence)
         self.outcome_button = button("Record outcome…", self._record_outcome)
-        self.case_button = button("More", lambda: pop_up(self.case_button, self.actions_now().for_case()))
+        self.case_button = button("More ▾", lambda: pop_up(self.case_button, self.actions_now().for_case()))
         self.scan_button = button("Scan films", self._scan)
         self.files_button = button("Choose files…", lambda: self.feeding.choose(self._seen().draft))
-        self.add_button = button("Add", lambda: pop_up(self.add_button, self.actions_now().for_adding()))
+        self.add_button = button("Add ▾", lambda: pop_up(self.add_button, self.actions_now().for_adding()))
         self.send_button = button("Send exam", self._next_step, "next")
         self._lay_out()
         errands.failed.connect(self._say_problem)
@@ -198,24 +198,29 @@ class ExamPage(QWidget):
         self.scan_button.setEnabled(self.feeding.digitizer is None)
         for made in (self.files_button, self.add_button):
             made.setVisible(is_live)
-        step = (
-            "Send exam"
-            if case is None
-            else "Send and finish"
-            if has_films
-            else "Next patient"
-            if self._is_done(sight)
-            else "Finish exam"
-        )
+        is_awaited = not has_films and any(slot.label and not slot.picture for slot in sight.slots)
+        has_digitizer = not self.scan_button.isHidden()
+        set_role(self.scan_button, "primary" * is_awaited)
+        set_role(self.files_button, "primary" * (is_awaited and not has_digitizer))
+        if self._is_done(sight):
+            step, is_possible = "Next patient", True
+        elif case and not has_films and not case.finished:
+            step, is_possible = "Finish exam", not self.feeding.is_busy
+        else:
+            step, is_possible = (
+                "Send and finish" if case else "Send exam",
+                has_films and not self.feeding.is_busy,
+            )
         self.send_button.setText(step)
-        self.send_button.setEnabled(
-            self._is_done(sight) or (not self.feeding.is_busy and (has_films or case is not None))
-        )
+        self.send_button.setEnabled(is_possible)
 
     def _is_done(self, sight: Sight) -> bool:
         case = sight.case
-        is_over = case is not None and (case.finished or case.state is State.WITHDRAWN)
-        return is_over and not any(slot.held for slot in sight.slots)
+        if case is None or any(slot.held for slot in sight.slots):
+            return False
+        return case.state is State.WITHDRAWN or (
+            case.finished and not (case.wanted and case.presence is Presence.WAITING)
+        )
 
     def _connect_card(self, card: Card) -> None:
         card.pressed.connect(self._press)

@@ -121,16 +121,19 @@ class _Painter(QStyledItemDelegate):
         ).width()
 
 
-def case_entry(row: Row) -> Entry:
+def case_entry(row: Row, sight: Sight) -> Entry:
     case, patient = row.case, row.case.details.patient
     opened = case.opened_at.astimezone()
     when = f"{opened:%H:%M}" if opened.date() == date.today() else f"{opened:%d %b}"
     state = (
-        "New answer" if row.has_new_answer else "Call her back" if case.needs_call_back else row.state_words
+        "New answer" if row.has_new_answer else "Call her back" if row.needs_call_back else row.state_words
     )
     if row.unread and not row.has_new_answer:
         state = wording.count(row.unread, "new message")
-    needs_her = row.overdue or row.problem or case.follow_up
+    is_unchecked = case.id in sight.unchecked and case.id != sight.draft.case_id
+    if is_unchecked and not row.unread:
+        state = "Films not checked"
+    needs_her = row.overdue or row.problem or case.follow_up or is_unchecked
     colour = (
         theme.WARNING
         if needs_her

@@ -1,5 +1,6 @@
 """The slots of an exam, as cards."""
 
+from itertools import groupby
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, Qt, Signal
@@ -17,6 +18,7 @@ from spoke.station.desk import Sight
 from spoke.station.pictures import Picture
 
 _LEAST_CARD_WIDTH = 160
+_LOW_CARD = 170
 _GAP = 8
 
 
@@ -108,7 +110,8 @@ class Card(QFrame):
         shape = (picture.rows, picture.columns) if picture else (1, 1)
         self.picture.show_picture(grey, slot.hanging, shape, marks_on(slot, sight.case))
         say(self.caption, _caption(slot, sight.case))
-        set_role(self.caption, "warning" if slot.doubt or slot.requested or slot.prior_date else "dim")
+        needs_care = slot.doubt or slot.requested or slot.prior_date or _is_anothers(slot, sight.case)
+        set_role(self.caption, "warning" if needs_care else "dim")
         set_role(self, "asked" if slot.requested else "unchecked" if slot.held else "")
         # A film that came with no label keeps its menus, so that she can add a modifier after side and view.
         is_unnamed = slot.held is not None and (
@@ -165,20 +168,26 @@ class SlotGrid(QScrollArea):
     def _arrange(self) -> None:
         """Four across, so that each pair of views hangs back to back. A row with no film in it is kept low."""
         columns = 4 if self.width() >= 4 * _LEAST_CARD_WIDTH else 2
-        rows = [self.cards[start : start + columns] for start in range(0, len(self.cards), columns)]
-        is_low = [all(card.slot.free is not None for card in row) for row in rows]
-        if (arranged := (columns, is_low, len(self.cards), self.size())) == self._arranged:
+        rows: list[list[Card]] = []
+        for _, group in groupby(self.cards, lambda card: (card.slot.requested, card.slot.prior_date)):
+            cards = list(group)
+            rows += [cards[start : start + columns] for start in range(0, len(cards), columns)]
+        is_low = [all(_is_spare(card.slot) for card in row) for row in rows]
+        if (arranged := (list(map(len, rows)), is_low, self.size())) == self._arranged:
             return
         self._arranged = arranged
-        low, width = 170, self.width() // columns
-        tall = min(int(1.6 * width) + 70, max(270, self.height() - low - 2 * _GAP))
+        tall = min(int(1.6 * self.width() / columns) + 70, max(270, self.height() - _LOW_CARD - 2 * _GAP))
         for number, row in enumerate(rows):
             for column, card in enumerate(row):
-                card.setFixedHeight(low if is_low[number] else tall)
+                card.setFixedHeight(_LOW_CARD if is_low[number] else tall)
                 self._grid.addWidget(card, number, column)
                 card.show()
         for column in range(4):
             self._grid.setColumnStretch(column, int(column < columns))
+
+
+def _is_spare(slot: Slot) -> bool:
+    return slot.free is not None or (slot.requested and not slot.held)
 
 
 def marks_on(slot: Slot, case: Case | None) -> tuple[Mark, ...]:
@@ -188,6 +197,12 @@ def marks_on(slot: Slot, case: Case | None) -> tuple[Mark, ...]:
 
 def local_paths(data: QMimeData) -> list[Path]:
     return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
+
+
+def _is_anothers(slot: Slot, case: Case | None) -> bool:
+    return bool(
+        case and slot.held and slot.held.patient and slot.held.patient.conflicts_with(case.details.patient)
+    )
 
 
 def _caption(slot: Slot, case: Case | None) -> str:
@@ -210,6 +225,8 @@ def _caption(slot: Slot, case: Case | None) -> str:
         )
         if marks := marks_on(slot, case):
             notes.append(wording.count(len(marks), "CAD mark"))
+    if _is_anothers(slot, case):
+        notes.append("Its tags name another patient")
     if slot.held and not slot.held.scan.spacing:
         notes.append("No pixel size: no CAD")
     return " · ".join(filter(None, notes))

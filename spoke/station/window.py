@@ -98,9 +98,10 @@ class Station(QWidget):
         self.tray.notice_read.connect(self._drop_notice)
         if technologist:
             self._sign_in(technologist)
+            self.errands.look_now()
         else:
             self._show_door("")
-        self._show_sight(self.errands.desk.look())
+            self.errands.look()
 
     def _lay_out(self) -> None:
         widget: QWidget
@@ -127,6 +128,7 @@ class Station(QWidget):
         for widget in (self.line, self.readers, self.alarm, self.disk, self.her_button):
             foot.addWidget(widget, int(widget is self.alarm))
         set_role(self.her_button, "quiet")
+        set_role(self.disk, "dim")
         column.setContentsMargins(12, 12, 12, 6)
         column.addWidget(self._pages, 1)
         column.addLayout(foot)
@@ -184,11 +186,10 @@ class Station(QWidget):
 
     def _sign_in(self, name: str) -> None:
         self.errands.technologist = name
-        self.her_button.setText(literal(name))
+        self.her_button.setText(literal(f"{name} ▾"))
         self.her_button.show()
         if membership := self._clinic.membership():
             self.setWindowTitle(f"{membership.name} · telemammo station")
-        self._pages.setCurrentWidget(self._desk_page)
         self._idle.restart()
         self.errands.look()
 
@@ -198,8 +199,8 @@ class Station(QWidget):
         if not self.errands.technologist:
             return
         overview, current = sight.overview, sight.draft.case_id
-        self.today.show_entries([case_entry(row) for row in overview.rows], current)
-        self.call_backs.show_entries([case_entry(row) for row in overview.call_backs], current)
+        self.today.show_entries([case_entry(row, sight) for row in overview.rows], current)
+        self.call_backs.show_entries([case_entry(row, sight) for row in overview.call_backs], current)
         self.tray.show_sight(sight)
         counts = {
             "Today": 0,
@@ -209,6 +210,7 @@ class Station(QWidget):
         for position, (name, count) in enumerate(counts.items()):
             if self.tabs.tabText(position) != (text := f"{name} ● {count}" if count else name):
                 self.tabs.setTabText(position, text)
+        self._pages.setCurrentWidget(self._desk_page)
         self.exam.show_sight(sight)
 
     def _show_line(self, sight: Sight) -> None:
@@ -217,10 +219,12 @@ class Station(QWidget):
         set_role(self.line, "warning" if line.problem else "dim")
         say(self.readers, day.reader_words(line))
         set_role(self.readers, "dim" if line.hub.readers else "warning")
+        low = day.LOW_DISK_WORDS * day.is_disk_low(owed)
         offline = f"{line.problem} Cases stay queued." if line.problem else ""
-        self.alarm.setText(" ".join(filter(None, [offline, sight.overview.phone_words, *self._problems()])))
-        self.disk.setText(day.disk_words(owed))
-        set_role(self.disk, "warning" if day.is_disk_low(owed) else "dim")
+        self.alarm.setText(
+            " ".join(filter(None, [offline, sight.overview.phone_words, low, *self._problems()]))
+        )
+        self.disk.setText(f"Disk: {day.disk_words(owed)}")
 
     def _announce(self, sight: Sight) -> None:
         """An answer that she has not seen stays in front of her, whichever case she is on."""
@@ -246,7 +250,7 @@ class Station(QWidget):
     def _place(self, held: Held) -> None:
         assert self.exam.sight is not None
         draft = self.exam.sight.draft
-        self.errands.do(lambda: draft.place(held))
+        self.errands.do(lambda: self.errands.desk.place_from_tray(draft, held))
 
     def _discard(self, held: Held) -> None:
         discard = {"Discard": lambda: self.errands.do(lambda: self.errands.desk.tray.release(held))}

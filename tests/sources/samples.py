@@ -4,11 +4,13 @@ from datetime import date
 from functools import cache
 
 import pydicom
+import tifffile
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.encaps import encapsulate
 
 from shared.views import STANDARD_VIEWS
+from spoke.day import Day
 from telemammo.phantom import make_view
 
 PIXEL_MM = 0.4
@@ -72,3 +74,19 @@ def item(**tags):
     made = Dataset()
     made.update(tags)
     return made
+
+
+def cases(clinic):
+    """Newest first."""
+    return [row.case for row in Day(clinic).overview().rows]
+
+
+def labels(images):
+    return [str(image.label) for image in images]
+
+
+def write_films(folder, seed=0, name="{}.tif", views=LABELS):
+    folder.mkdir(parents=True, exist_ok=True)
+    for view in views:
+        tifffile.imwrite(folder / name.format(view), film(view, seed))
+    return [folder / name.format(view) for view in views]
