@@ -6,20 +6,22 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
-import sqlalchemy as sa
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
+from pydantic import ValidationError
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hub import api
+from hub import api, monitoring
 from hub.accounts import TooManyTriesError
 from hub.centre import Hub
+from hub.dashboard import pages, sections
 from hub.feed import Feed
 from hub.gateway import api as gateway
-from hub.guards import ForbiddenError
+from hub.guards import ForbiddenError, anyone
 from shared import VERSION
+from shared.database import STORAGE_ERRORS
 from shared.errors import InputError, NotFoundError, RefusedError, SignInError, TelemammoError
 
 MAX_BODY_BYTES = 2_000_000
@@ -36,15 +38,20 @@ logger = logging.getLogger(__name__)
 
 
 def create_app(hub: Hub) -> FastAPI:
-    # The interactive docs pages load scripts from outside, so only the spec itself is served.
-    app = FastAPI(title="telemammo hub", version=VERSION, lifespan=_lifespan, docs_url=None, redoc_url=None)
+    # FastAPI's docs pages load scripts from outside, and its own route for the spec states no rule.
+    app = FastAPI(title="telemammo hub", version=VERSION, lifespan=_lifespan, openapi_url=None)
     app.state.hub = hub
-    app.include_router(api.router)
-    app.include_router(api.reading)
-    app.include_router(gateway.router)
+    app.add_api_route(
+        "/openapi.json", lambda: app.openapi(), dependencies=[Depends(anyone)], include_in_schema=False
+    )
+    for router in (api.router, api.reading, gateway.router, monitoring.router):
+        app.include_router(router)
+    sections.mount(app)
     app.add_exception_handler(TelemammoError, _refusal)
-    app.add_exception_handler(RequestValidationError, _malformed)
-    app.add_exception_handler(sa.exc.OperationalError, _storage_failure)
+    for malformed in (RequestValidationError, ValidationError):
+        app.add_exception_handler(malformed, _malformed)
+    for failure in STORAGE_ERRORS:
+        app.add_exception_handler(failure, _storage_failure)
     app.add_middleware(_Envelope)
     return app
 
@@ -62,24 +69,31 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
 def _refusal(request: Request, error: Exception) -> Response:
     status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 503)
-    if request.scope["type"] == "websocket":
-        return PlainTextResponse(str(error), status)
-    return JSONResponse({"detail": str(error)}, status)
+    return _failure(request, status, str(error))
 
 
-def _malformed(_: Request, error: Exception) -> JSONResponse:
+def _malformed(request: Request, error: Exception) -> Response:
     """As FastAPI's own answer, less the input, which may hold a password or fail to encode."""
-    assert isinstance(error, RequestValidationError)
+    assert isinstance(error, RequestValidationError | ValidationError)
     problems = [
         {"loc": list(map(ascii, each["loc"])), "msg": ascii(each["msg"]), "type": each["type"]}
         for each in error.errors()
     ]
-    return JSONResponse({"detail": problems}, 422)
+    return _failure(request, 422, "The address, or something in the form, is not valid.", problems)
 
 
-def _storage_failure(_: Request, error: Exception) -> JSONResponse:
+def _storage_failure(request: Request, error: Exception) -> Response:
     logger.error("Storage failed: %s", error)
-    return JSONResponse({"detail": "The hub cannot store anything just now."}, 503)
+    return _failure(request, 503, "The hub cannot use its storage just now.")
+
+
+def _failure(request: Request, status: int, reason: str, detail: object = None) -> Response:
+    """In the form that the caller can show."""
+    if request.scope["type"] == "websocket":
+        return PlainTextResponse(reason, status)
+    if request.url.path.startswith(pages.ROOT):
+        return pages.failure(request, status, reason)
+    return JSONResponse({"detail": detail or reason}, status)
 
 
 class _Envelope:
@@ -91,7 +105,9 @@ class _Envelope:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_uncached(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).setdefault("Cache-Control", "no-store")
+                headers = MutableHeaders(scope=message)
+                headers.setdefault("Cache-Control", "no-store")
+                headers["X-Content-Type-Options"] = "nosniff"
             await send(message)
 
         app = self._app

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from hub import log
 from hub.blobs import Blobs, read_checked
+from hub.seals import Seals
 from hub.tables import fragments, parts, sites
 from hub.verifier import Verifier
 from shared import codestream, facts
@@ -23,10 +24,13 @@ class DamagedPartError(TelemammoError):
 
 
 class Archive:
-    def __init__(self, database: Database, blobs: Blobs, verifier: Verifier, reserve_mb: int) -> None:
+    def __init__(
+        self, database: Database, blobs: Blobs, verifier: Verifier, seals: Seals, reserve_mb: int
+    ) -> None:
         self._database = database
         self._blobs = blobs
         self._verifier = verifier
+        self._seals = seals
         self._reserve_bytes = reserve_mb * 10**6
 
     def free_bytes(self) -> int | None:
@@ -67,6 +71,7 @@ class Archive:
             if sha256(body) != part.sha256:
                 raise DamagedPartError("A part does not match its hash.")
             about = {"site": site_id, "case": part.case, "delay_s": age_s}
+            returned: tuple[Event, ...] = ()
             if part.layer:
                 events = [
                     log.new_event(
@@ -78,13 +83,14 @@ class Archive:
                 ]
             else:
                 batch = unpack(body, Batch)
+                returned = batch.returned
                 events = [
                     log.new_event(
                         fact, Origin.CLINIC, id=event_id(part.id, position), actor=batch.actor, **about
                     )
                     for position, fact in enumerate(batch.facts)
                 ]
-            return self._commit(site_id, part, events)
+            return self._commit(site_id, part, events, returned)
         except UnreachableError:
             raise
         except TelemammoError:
@@ -124,7 +130,7 @@ class Archive:
         )
         return facts.LayerStored(picture=layer.picture, received=received)
 
-    def _commit(self, site_id: str, part: Part, events: list[Event]) -> Stored:
+    def _commit(self, site_id: str, part: Part, events: list[Event], returned: tuple[Event, ...]) -> Stored:
         with self._database.write() as connection:
             if stored := _confirmation(connection, site_id, part):  # by an earlier connection, just now
                 return stored
@@ -133,6 +139,8 @@ class Archive:
                 and log.load(connection, part.case).held(part.layer.picture).layers != part.layer.index
             ):
                 raise RefusedError("The picture has that layer already.")
+            for event in returned:
+                self._seals.take_back(connection, site_id, part.case, event)
             for event in events:
                 log.append(connection, event)
             count = sites.update().where(sites.c.id == site_id).values(parts_stored=sites.c.parts_stored + 1)

@@ -13,6 +13,7 @@ from hub.errands import Work
 
 _LOOK_EVERY_S = 0.5
 _ALERT_EVERY_S = 15.0
+_FIGURES_EVERY_S = 600.0
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ def running(hub: Hub) -> Iterator[None]:
     # After a restart, readers and sites need time to get back in touch.
     grace_s = settings.claim_lapse_s
     every(grace_s / 5, "claims", lambda: hub.reading.lapse_claims(hub.accounts.readers_present()), grace_s)
+    every(_FIGURES_EVERY_S, "figures", hub.figures.refresh)  # so that no page waits for the whole table
     if settings.webhook_url:
         every(min(_ALERT_EVERY_S, grace_s), "alerts", partial(alerts.queue, hub), grace_s)
         lanes[alerts.LANE] = partial(alerts.post, hub)

@@ -9,6 +9,10 @@ from hub.settings import S3Settings
 from shared.protocol import sha256
 
 
+class DamagedLayerError(OSError):
+    """What the store gives back does not have the hash that it is named by."""
+
+
 class Blobs(Protocol):
     """Failures are OSErrors, and FileNotFoundError for a blob that is not there."""
 
@@ -56,5 +60,5 @@ class Bucket:
 def read_checked(blobs: Blobs, digest: str) -> bytes:
     data = blobs.get(digest)
     if sha256(data) != digest:
-        raise OSError(f"The stored layer {digest} is damaged. Run `telemammo hub verify`.")
+        raise DamagedLayerError(f"The stored layer {digest} is damaged. Run `telemammo hub verify`.")
     return data

@@ -8,7 +8,9 @@ from hub.accounts import Accounts
 from hub.archive import Archive
 from hub.blobs import Blobs, Bucket
 from hub.errands import Errands
+from hub.figures import Figures
 from hub.reading import Reading
+from hub.seals import Seals
 from hub.settings import HubSettings
 from hub.sites import Sites
 from hub.tls import Identity
@@ -42,10 +44,12 @@ class Hub:
         self.identity = Identity.of(folder, self.settings, self.database)
         self.blobs = open_blobs(folder, self.settings)
         self.verifier = Verifier()
-        self.archive = Archive(self.database, self.blobs, self.verifier, self.settings.reserve_mb)
+        seals = Seals(self.database)
+        self.archive = Archive(self.database, self.blobs, self.verifier, seals, self.settings.reserve_mb)
         self.sites = Sites(self.database)
         self.accounts = Accounts(self.database, self.settings)
-        self.reading = Reading(self.database)
+        self.reading = Reading(self.database, seals)
+        self.figures = Figures(self.database)
         self.errands = Errands(self.database, self.settings.claim_lapse_s)
 
     def invite_site(self, name: str, url: str | None = None, actor: str = OWNER) -> HubCode:

@@ -10,10 +10,11 @@ import typer
 from shared.cli import DataOption, JsonOption, data_folder, print_json, print_table, remember_data
 
 if TYPE_CHECKING:
+    from hub.backup import Report
     from hub.centre import Hub
 
 app = typer.Typer(
-    help="The centre: serve, enrol sites, add users, export cases.",
+    help="The centre: serve, enrol sites, add users, export cases, back up.",
     callback=remember_data,
     no_args_is_help=True,
 )
@@ -24,6 +25,9 @@ UrlOption = Annotated[
 ]
 RatioOption = Annotated[
     float | None, typer.Option(min=5, max=200, help="The site's compression ratio. [default: 75]")
+]
+PasswordOption = Annotated[
+    bool, typer.Option("--password-stdin", help="Read the password from standard input.")
 ]
 
 
@@ -45,7 +49,7 @@ def serve(
     port: Annotated[int | None, typer.Option(min=0, max=65535, show_default="8443")] = None,
     data: DataOption = None,
 ) -> None:
-    """Serve spokes and workstations until stopped."""
+    """Serve spokes, workstations and the dashboard until stopped."""
     from hub.server import Server
 
     hub = open_hub(context, data)
@@ -113,9 +117,7 @@ def add_user(
     context: typer.Context,
     name: str,
     role: Annotated[RoleName, typer.Option()],
-    password_stdin: Annotated[
-        bool, typer.Option("--password-stdin", help="Read the password from standard input.")
-    ] = False,
+    password_stdin: PasswordOption = False,
     url: UrlOption = None,
     data: DataOption = None,
 ) -> None:
@@ -125,15 +127,35 @@ def add_user(
 
     hub = open_hub(context, data)
     code = hub.workstation_code(url)
-    if password_stdin:
-        password = sys.stdin.readline().rstrip("\r\n")
-    else:
-        password = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
-    hub.accounts.add(name=name, role=Role(role), password=password, actor=OWNER)
+    hub.accounts.add(name=name, role=Role(role), password=_password(password_stdin), actor=OWNER)
+    if role is RoleName.ADMIN:
+        typer.echo(f"The dashboard is at {code.url}/dashboard.")
     typer.echo(
         f"Added {name}. On its first start, `telemammo read` asks for this code, which points to {code.url}:"
     )
     typer.echo(str(code))
+
+
+@app.command()
+def reset_user(
+    context: typer.Context, name: str, password_stdin: PasswordOption = False, data: DataOption = None
+) -> None:
+    """Give a user a new password, and let them back in if they are disabled or locked out."""
+    from hub.centre import OWNER
+
+    accounts = open_hub(context, data).accounts
+    accounts.set_password(name, _password(password_stdin), OWNER)
+    accounts.set_disabled(name, False, OWNER)
+    typer.echo(f"{name} can sign in with the new password.")
+
+
+@app.command()
+def disable_user(context: typer.Context, name: str, data: DataOption = None) -> None:
+    """Sign a user out everywhere, and keep them out until reset-user."""
+    from hub.centre import OWNER
+
+    open_hub(context, data).accounts.set_disabled(name, True, OWNER)
+    typer.echo(f"{name} can no longer sign in.")
 
 
 @app.command()
@@ -181,3 +203,60 @@ def export(context: typer.Context, case: str, out: Path, data: DataOption = None
 
     for path in export_case(open_hub(context, data), case, out, OWNER):
         typer.echo(path)
+
+
+@app.command("import")
+def import_originals(context: typer.Context, path: Path, data: DataOption = None) -> None:
+    """Take in the originals that `spoke bundle` wrote to removable media."""
+    from hub.bundle import find_bundles, import_bundle
+    from shared.errors import InputError
+    from shared.wording import count
+
+    hub, failed = open_hub(context, data), False
+    for file in find_bundles(path):
+        try:
+            typer.echo(f"{file}: {count(import_bundle(hub, file), 'part')}")
+        except InputError as error:
+            typer.echo(f"Error: {error}", err=True)
+            failed = True
+    raise typer.Exit(failed)
+
+
+@app.command()
+def backup(context: typer.Context, out: Path, data: DataOption = None) -> None:
+    """Copy the hub, its key included, to a folder, while it runs. Repeated, it copies only new images."""
+    from hub.backup import back_up
+
+    _conclude(back_up(open_hub(context, data), out), f"Backed up to {out}")
+
+
+@app.command()
+def restore(context: typer.Context, backup: Path, data: DataOption = None) -> None:
+    """Fill a new data folder, or an empty database and bucket, from a backup. Stop the hub first."""
+    from hub.backup import restore
+
+    folder = data_folder(context, data, "hub")
+    _conclude(restore(backup, folder), f"Restored to {folder}")
+
+
+@app.command()
+def verify(context: typer.Context, data: DataOption = None) -> None:
+    """Check every stored layer against its hash."""
+    from hub.backup import verify
+
+    _conclude(verify(open_hub(context, data)), "Checked")
+
+
+def _password(from_stdin: bool) -> str:
+    if from_stdin:
+        return sys.stdin.readline().rstrip("\r\n")
+    return typer.prompt("Password", hide_input=True, confirmation_prompt=True)
+
+
+def _conclude(report: "Report", words: str) -> None:
+    from shared.wording import count
+
+    for problem in report.problems:
+        typer.echo(problem, err=True)
+    typer.echo(f"{words}: {count(report.layers, 'layer')}, {count(len(report.problems), 'problem')}.")
+    raise typer.Exit(bool(report.problems))

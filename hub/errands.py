@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from hub import log
 from hub.tables import errands
 from shared.api import Errand, ErrandState
-from shared.database import Database
+from shared.database import STORAGE_ERRORS, Database
 from shared.errors import NotFoundError, RefusedError, TelemammoError
 from shared.protocol import sha256
 from shared.record import Record
@@ -140,7 +140,7 @@ class Errands:
 
         def renew() -> None:
             while not over.wait(self._lease_s / 5):
-                with suppress(sa.exc.DBAPIError), self._database.write() as connection:
+                with suppress(*STORAGE_ERRORS), self._database.write() as connection:
                     lease = {"held_until": time.time() + self._lease_s}
                     connection.execute(errands.update().where(*mine), lease)
 

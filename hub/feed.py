@@ -31,6 +31,10 @@ class Feed:
     def poke(self) -> None:
         self._poked.set()
 
+    def release(self) -> None:
+        """Let every workstation's wait end now, as the server stops."""
+        self._signals[None].set()
+
     async def run(self) -> None:
         while True:
             with contextlib.suppress(TimeoutError):

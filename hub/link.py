@@ -15,6 +15,7 @@ from hub.feed import Feed
 from hub.sites import Site
 from hub.tables import events
 from shared import protocol
+from shared.database import STORAGE_ERRORS
 from shared.errors import CodestreamError, RefusedError, TelemammoError
 from shared.facts import Event
 from shared.protocol import Ack, Chunk, Offer, Part, ProtocolError, SpokeStatus
@@ -67,14 +68,14 @@ class Link:
                 await self._layers.put(None)
         except* TelemammoError as errors:
             reason = str(errors.exceptions[0])
-        except* (OSError, sa.exc.OperationalError) as errors:
+        except* STORAGE_ERRORS as errors:
             logger.error("Storage failed: %s", errors.exceptions[0])
             reason = "The hub cannot store anything just now. Its disk may be full."
         if reason:
             logger.warning("Closing the link to %s: %s", self._site.name, reason)
         with contextlib.suppress(WebSocketDisconnect, RuntimeError):
             await self._socket.close(_TRY_AGAIN_LATER, reason[:120])
-        with contextlib.suppress(sa.exc.OperationalError):
+        with contextlib.suppress(*STORAGE_ERRORS):
             await asyncio.to_thread(self._hub.sites.disconnected, self._id)
 
     async def _read_frames(self) -> None:

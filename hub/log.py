@@ -30,9 +30,11 @@ def new_event(fact: Fact, origin: Origin = Origin.HUB, **fields: Any) -> Event:
     return Event(**{"id": new_id(), "at": datetime.now(UTC), "origin": origin, "fact": fact, **fields})
 
 
-def append(connection: sa.Connection, event: Event) -> Event:
+def append(connection: sa.Connection, event: Event, by_the_rules: bool = True) -> Event:
     """Log an event, if its case's rules allow it. `connection` is from `Database.write`."""
     case = _case_for(connection, event) if event.case else None
+    if case and by_the_rules and not isinstance(event.fact, facts.Opened):
+        rules.check(case, event.fact, event.actor)
     event = event.model_copy(update={"seq": head(connection) + 1, "site": case.site if case else event.site})
     row = {"seq": event.seq, "id": event.id, "at": event.at.timestamp(), "kind": event.fact.kind}
     row |= {"site_id": event.site, "case_id": event.case, "actor": event.actor}
@@ -82,9 +84,7 @@ def _case_for(connection: sa.Connection, event: Event) -> Case:
             raise RefusedError("That id is in use.")
         site_name = connection.execute(sa.select(sites.c.name).where(sites.c.id == event.site)).scalar_one()
         return Case.open(event, site_name)
-    case = load(connection, str(event.case), event.site)
-    rules.check(case, event.fact, event.actor)
-    return case
+    return load(connection, str(event.case), event.site)
 
 
 def _save(connection: sa.Connection, case: Case, is_new: bool) -> None:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from hub import log
 from hub.log import Urgency
+from hub.seals import Seals
 from hub.tables import cases, events, sites
 from shared import facts
 from shared.api import Action, Search
@@ -21,8 +22,8 @@ _VIEW_LOGGED_FOR_S = 3600  # one reading fetches a case many times
 
 
 class Reading:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, seals: Seals) -> None:
+        self._database, self._seals = database, seals
 
     def search(self, search: Search) -> tuple[int, list[Summary]]:
         """Waiting patients first, longest wait first; then closed cases, newest first. With the log's head."""
@@ -107,7 +108,7 @@ class Reading:
                 connection, events.c.id == action.id, events.c.case_id == case_id, events.c.actor == reader
             )
             event = log.new_event(action.fact, Origin.READER, id=action.id, case=case_id, actor=reader)
-            return done[0] if done else log.append(connection, event)
+            return done[0] if done else log.append(connection, self._seals.sealed(event))
 
     def lapse_claims(self, present: Collection[str]) -> None:
         """Free the cases of readers who are not `present`."""

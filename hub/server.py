@@ -1,5 +1,6 @@
 """Serving a hub over TLS."""
 
+import asyncio
 import socket
 import threading
 import time
@@ -13,6 +14,21 @@ from hub.app import create_app
 from hub.centre import Hub
 from shared.errors import InputError
 from shared.protocol import MAX_CHUNK_BYTES
+
+_FAREWELL_S = 0.25  # for answers that are on their way out
+
+
+class _Uvicorn(uvicorn.Server):
+    """Stops without waiting for long polls, or for idle clients to return TLS's goodbye."""
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.config.app.state.feed.release()  # type: ignore[union-attr]
+        asyncio.get_running_loop().call_later(_FAREWELL_S, self._hang_up)
+        await super().shutdown(sockets)
+
+    def _hang_up(self) -> None:
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
 
 
 class Server:
@@ -39,14 +55,14 @@ class Server:
             ws_per_message_deflate=False,
             ws_ping_interval=None,  # the link has its own heartbeat, which a slow line cannot trip
             timeout_keep_alive=60,
-            timeout_graceful_shutdown=1,
+            timeout_graceful_shutdown=10,
             log_config=None,
             log_level="warning",
             access_log=False,
             proxy_headers=False,  # TLS ends here, so no proxy can have added any
             server_header=False,
         )
-        self._server = uvicorn.Server(config)
+        self._server = _Uvicorn(config)
         self._running = ExitStack()
         try:
             self._running.enter_context(background.running(hub))

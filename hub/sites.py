@@ -15,7 +15,7 @@ from shared.api import Enrolled, Enrolment
 from shared.codes import SECRET_BYTES
 from shared.database import Database
 from shared.errors import NotFoundError, SignInError
-from shared.protocol import HEARTBEAT_S, Policy, SpokeStatus, sha256
+from shared.protocol import HEARTBEAT_S, Originals, Policy, SpokeStatus, sha256
 from shared.record import new_id, one_line
 
 CODE_DAYS = 14
@@ -59,13 +59,11 @@ class Sites:
             ]
 
     def named(self, name: str) -> Site:
-        with self._database.read() as connection:
-            row = connection.execute(
-                sites.select().where(sites.c.name_key == name.strip().casefold())
-            ).first()
-        if row is None:
-            raise NotFoundError(f"There is no site named {name!r}.")
-        return Site.from_row(row)
+        missing = NotFoundError(f"There is no site named {name!r}.")
+        return self._one(sites.c.name_key == name.strip().casefold(), missing)
+
+    def by_id(self, site_id: str) -> Site:
+        return self._one(sites.c.id == site_id, NotFoundError("There is no such site."))
 
     @validate_call
     def invite(self, name: Annotated[str, one_line(64, min_length=1)], url: str, actor: str) -> bytes:
@@ -107,15 +105,10 @@ class Sites:
         return Enrolled(site=row.id, name=row.name, policy=Site.from_row(row).policy)
 
     def authenticate(self, credential: str) -> Site:
-        with self._database.read() as connection:
-            row = connection.execute(
-                sites.select().where(sites.c.credential_sha256 == sha256(credential.encode()))
-            ).first()
-        if row is None:
-            raise SignInError(
-                "The hub does not accept this clinic's credential. Ask its admin for a new enrolment code."
-            )
-        return Site.from_row(row)
+        refusal = SignInError(
+            "The hub does not accept this clinic's credential. Ask its admin for a new enrolment code."
+        )
+        return self._one(sites.c.credential_sha256 == sha256(credential.encode()), refusal)
 
     def revoke(self, name: str, actor: str) -> None:
         """Its cases stay, and a new code lets it back in."""
@@ -124,6 +117,8 @@ class Sites:
     def set_policy(self, name: str, actor: str, **changes: Any) -> None:
         policy = Policy.model_validate(self.named(name).policy.model_dump() | changes)
         action = f"set ratio {policy.ratio:g}, originals {policy.originals}"
+        if policy.originals is Originals.HOURS:
+            action += " {} to {}".format(*policy.originals_hours)
         self._change(name, actor, action, {"policy": policy.model_dump_json()})
 
     def connected(self, site_id: str, link_id: str) -> None:
@@ -137,6 +132,13 @@ class Sites:
 
     def disconnected(self, link_id: str) -> None:
         self._note(link_id, {"link_id": None})
+
+    def _one(self, condition: sa.ColumnElement[bool], missing: Exception) -> Site:
+        with self._database.read() as connection:
+            row = connection.execute(sites.select().where(condition)).first()
+        if row is None:
+            raise missing
+        return Site.from_row(row)
 
     def _note(self, link_id: str, values: dict[str, Any]) -> None:
         """By link, so that a connection that is noticed dead late says nothing of its successor."""

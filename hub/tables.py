@@ -63,6 +63,7 @@ events = sa.Table(
     sa.Index("ix_events_site", "site_id", "seq"),
     sa.Index("ix_events_case", "case_id", "seq"),
     sa.Index("ix_events_kind", "kind", "seq"),
+    sa.Index("ix_events_actor", "actor", "seq"),
 )
 
 # The next three hold nothing that the log does not: they are each case as its events have made it.
@@ -166,7 +167,7 @@ deliveries = sa.Table(
     sa.Column("instance_uid", sa.String(64), primary_key=True),
 )
 
-# What all hubs on one database share besides: their key, and how far each rule has read the log.
+# What all hubs on one database share besides: their keys, and how far each rule has read the log.
 notes = sa.Table(
     "notes",
     metadata,

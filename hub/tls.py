@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-import sqlalchemy as sa
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from hub import keys
 from hub.settings import HubSettings
-from hub.tables import notes
 from shared.codes import HubCode
 from shared.database import Database
 from shared.errors import InputError
@@ -33,7 +32,7 @@ class Identity:
             identity = cls(folder / settings.certificate, folder / settings.key, is_own=False)
         else:
             identity = cls(folder / OWN_FILE, folder / OWN_FILE, is_own=True)
-            pem = _own_key_and_certificate(database)
+            pem = keys.kept(database, OWN_FILE, _make_key_and_certificate)
             if not identity.key.exists() or identity.key.read_bytes() != pem:
                 write_durably(identity.key, pem)  # `ssl` reads only files
         try:
@@ -48,20 +47,7 @@ class Identity:
         return HubCode(url, pin_of(self.certificate.read_text()), self.is_own, secret)
 
 
-def _own_key_and_certificate(database: Database) -> bytes:
-    """Kept in the database, so that every hub on it, and every backup of it, has the same."""
-    query = sa.select(notes.c.value).where(notes.c.name == OWN_FILE)
-    with database.read() as connection:
-        pem = connection.scalar(query)
-    if pem is None:
-        with database.write() as connection:
-            if (pem := connection.scalar(query)) is None:
-                pem = _make_key_and_certificate().decode()
-                connection.execute(notes.insert(), {"name": OWN_FILE, "value": pem})
-    return pem.encode()
-
-
-def _make_key_and_certificate() -> bytes:
+def _make_key_and_certificate() -> str:
     """Small, for the handshake's sake, and valid at any date, since clinics' clocks are often wrong."""
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "telemammo hub")])
@@ -75,4 +61,4 @@ def _make_key_and_certificate() -> bytes:
     ).sign(key, hashes.SHA256())
     pem = serialization.Encoding.PEM
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return certificate.public_bytes(pem) + private
+    return (certificate.public_bytes(pem) + private).decode()

@@ -10,6 +10,9 @@ import sqlalchemy as sa
 
 from shared.errors import InputError
 
+STORAGE_ERRORS = (OSError, sa.exc.OperationalError, sa.exc.InternalError, sa.exc.TimeoutError)
+"""A full or failing disk, or a database that is away. Trying again may help."""
+
 _BUSY_TIMEOUT_S = 60
 # Any number serves as the lock. The timeout frees it from a writer whose machine has hung or dropped off.
 _TAKE_TURN = "SELECT set_config('idle_in_transaction_session_timeout', '30s', true), pg_advisory_xact_lock(1)"

@@ -7,7 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 from pydicom.uid import ImplicitVRLittleEndian, generate_uid
-from pynetdicom import build_context, sop_class
+from pynetdicom import build_context
+from pynetdicom.sop_class import (  # type: ignore[attr-defined]
+    BasicFilmBox,
+    BasicFilmSession,
+    BasicGrayscalePrintManagementMeta,
+)
 
 from hub import log
 from hub.centre import Hub
@@ -19,7 +24,7 @@ from shared import codestream, detail, windowing
 from shared.cases import Case
 from shared.pictures import Image
 
-_META = sop_class.BasicGrayscalePrintManagementMeta
+_META = BasicGrayscalePrintManagementMeta
 _PRINT = 1  # the film box's one action
 _SIDES = (2400, 5000)  # the longer side's pixels: enough for the label, and within a dry imager's matrix
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
@@ -60,7 +65,7 @@ def _picture(hub: Hub, case: Case, image: Image) -> NDArray[np.uint8]:
     pixels = decoded(image.id)
     detail.blend(pixels, ((region, decoded(region.id)) for region in detail.arrived_regions(case, image.id)))
     grey = image.greyscale
-    voi = next(iter((*grey.luts, *grey.windows)), image.auto_window)
+    voi = (grey.luts or grey.windows or (image.auto_window,))[0]
     shades = windowing.apply_table(pixels, windowing.grey_table(grey, voi))
     aspect = image.spacing.row_mm / image.spacing.column_mm if image.spacing else 1
     size = np.array([image.columns, image.rows * aspect])
@@ -92,15 +97,13 @@ def _print(hub: Hub, printer: Printer, film: NDArray[np.uint8]) -> None:
         FilmSizeID=printer.film_size,
         BorderDensity="BLACK",
         ReferencedFilmSessionSequence=[
-            _dataset(ReferencedSOPClassUID=sop_class.BasicFilmSession, ReferencedSOPInstanceUID=session_uid)
+            _dataset(ReferencedSOPClassUID=BasicFilmSession, ReferencedSOPInstanceUID=session_uid)
         ],
     )
     with associated(hub, printer, [build_context(_META, ImplicitVRLittleEndian)]) as association:
-        status, _ = association.send_n_create(
-            session, sop_class.BasicFilmSession, session_uid, meta_uid=_META
-        )
+        status, _ = association.send_n_create(session, BasicFilmSession, session_uid, meta_uid=_META)
         need_success(printer, status)
-        status, made = association.send_n_create(box, sop_class.BasicFilmBox, box_uid, meta_uid=_META)
+        status, made = association.send_n_create(box, BasicFilmBox, box_uid, meta_uid=_META)
         need_success(printer, status)
         assert made is not None
         place = made.ReferencedImageBoxSequence[0]
@@ -109,7 +112,7 @@ def _print(hub: Hub, printer: Printer, film: NDArray[np.uint8]) -> None:
             content, place.ReferencedSOPClassUID, place.ReferencedSOPInstanceUID, meta_uid=_META
         )
         need_success(printer, status)
-        status, _ = association.send_n_action(None, _PRINT, sop_class.BasicFilmBox, box_uid, meta_uid=_META)  # type: ignore[arg-type]
+        status, _ = association.send_n_action(None, _PRINT, BasicFilmBox, box_uid, meta_uid=_META)
         need_success(printer, status)
 
 

@@ -9,9 +9,6 @@ from functools import partial
 from pydicom import uid
 from pydicom.dataset import Dataset
 from pynetdicom import build_context, build_role, evt
-from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind as FIND
-from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelGet as GET
-from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelMove as MOVE
 
 from hub.centre import Hub
 from hub.errands import Job
@@ -26,6 +23,7 @@ from shared.cases import Case
 from shared.errors import RefusedError, UnreachableError
 from shared.patients import Patient
 
+FIND, MOVE, GET = (uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{n}") for n in (1, 2, 3))  # Study Root, PS3.4 C.6.2.3
 _FIND_S = 10  # a reader is waiting
 _MAX_ANSWERS = 200
 _ASKED_FOR = (
@@ -88,7 +86,7 @@ def _get(hub: Hub, pacs: Pacs, query: Dataset, filing: Filing, job: Job) -> Data
         return answers[-1]
 
     # The PACS picks one syntax a context, so each compressed one has its own and need not be converted.
-    offers = [[each] for each in receiving.SYNTAXES if each != uid.ExplicitVRBigEndian]
+    offers = [each for each in receiving.SYNTAXES if each != uid.ExplicitVRBigEndian]
     contexts = [build_context(kind, offer) for kind in receiving.IMAGE_CLASSES for offer in offers]
     roles = [build_role(kind, scp_role=True) for kind in receiving.IMAGE_CLASSES]
     options = {"ext_neg": roles, "evt_handlers": [(evt.EVT_C_STORE, store)]}

@@ -7,16 +7,17 @@ from contextlib import contextmanager
 from functools import partial
 from ipaddress import ip_address
 
-import sqlalchemy as sa
 from pydicom import uid
 from pydicom.dataset import Dataset
-from pynetdicom import evt, sop_class
+from pynetdicom import evt
 from pynetdicom.association import Association
+from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from hub.centre import Hub
 from hub.gateway.filing import Filing
 from hub.gateway.orders import PRIOR_LANE, Retrieval
 from hub.gateway.peers import entity
+from shared.database import STORAGE_ERRORS
 from shared.errors import InputError, RefusedError, TelemammoError
 
 IMAGE_CLASSES = (
@@ -51,7 +52,7 @@ def answer(event: evt.Event, keep: Callable[[bytes], None]) -> Dataset:
     try:
         keep(event.encoded_dataset())
         status.Status = SUCCESS
-    except (TelemammoError, OSError, sa.exc.OperationalError) as error:
+    except (TelemammoError, *STORAGE_ERRORS) as error:
         status.Status = (
             CANNOT_UNDERSTAND if isinstance(error, InputError | RefusedError) else OUT_OF_RESOURCES
         )
@@ -81,7 +82,7 @@ def listening(hub: Hub, filing: Filing) -> Iterator[None]:
     ae.require_called_aet = True
     for kind in IMAGE_CLASSES:
         ae.add_supported_context(kind, list(SYNTAXES))
-    ae.add_supported_context(sop_class.Verification)
+    ae.add_supported_context(Verification)
     try:
         handlers = [(evt.EVT_REQUESTED, check_caller), (evt.EVT_C_STORE, store)]
         ae.start_server((dicom.host, dicom.port), block=False, evt_handlers=handlers)  # type: ignore[arg-type]

@@ -126,7 +126,7 @@ def _store(hub: Hub, pacs: Pacs, worker: Worker, dataset: Dataset) -> None:
     syntax = dataset.file_meta.TransferSyntaxUID
     offers = [[syntax], _UNCOMPRESSED] if syntax.is_compressed else [_UNCOMPRESSED]
     with associated(
-        hub, pacs, [build_context(dataset.SOPClassUID, offer) for offer in offers]
+        hub, pacs, [build_context(dataset.SOPClassUID, list(offer)) for offer in offers]
     ) as association:
         if syntax.is_compressed and all(
             syntax not in each.transfer_syntax for each in association.accepted_contexts

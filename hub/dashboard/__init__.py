@@ -1,0 +1,1 @@
+"""The admin's dashboard: pages drawn on the server, with no outside assets."""

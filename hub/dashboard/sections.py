@@ -1,0 +1,16 @@
+"""The dashboard's sections, in the menu's order.
+
+To add one, write a module with a `router = section(...)` and a template that extends base.html, and list it here.
+"""
+
+from fastapi import FastAPI
+
+from hub.dashboard import audit, cases, entrance, errands, live, sites, times, users
+
+SECTIONS = (live.router, times.router, cases.router, sites.router, users.router, errands.router, audit.router)
+
+
+def mount(app: FastAPI) -> None:
+    app.state.menu = {router.tags[0]: router.prefix for router in SECTIONS}
+    for router in (entrance.router, *SECTIONS):
+        app.include_router(router, include_in_schema=False)

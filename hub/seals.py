@@ -1,0 +1,54 @@
+"""Readers' words are sealed, so that a hub restored from a backup can take them back from the clinic."""
+
+import contextlib
+import hmac
+import secrets
+
+import sqlalchemy as sa
+
+from hub import keys, log
+from hub.tables import events
+from shared import facts
+from shared.database import Database
+from shared.errors import RefusedError
+from shared.facts import Event
+from shared.states import MOVES, Move
+
+_SEALED_FIELDS = {"id", "at", "case", "origin", "actor", "fact"}
+_STALE = -1  # no case's revision, so the decision is filed as voided
+
+
+class Seals:
+    def __init__(self, database: Database) -> None:
+        self._key = keys.kept(database, "seal key", secrets.token_hex)
+
+    def sealed(self, event: Event) -> Event:
+        return (
+            event.model_copy(update={"seal": self._seal(event)})
+            if isinstance(event.fact, facts.SEALED)
+            else event
+        )
+
+    def take_back(self, connection: sa.Connection, site_id: str, case_id: str, event: Event) -> None:
+        """Log it again if it is lost, genuine and still possible. Otherwise pass it over."""
+        if event.case != case_id or not hmac.compare_digest(
+            (event.seal or "").encode(), self._seal(event).encode()
+        ):
+            return
+        if connection.scalar(sa.select(events.c.seq).where(events.c.id == event.id)):
+            return
+        with contextlib.suppress(RefusedError):
+            case, fact = log.load(connection, case_id, site_id), event.fact
+            if isinstance(fact, facts.Closed) and Move.CLOSE not in MOVES[case.state]:
+                return
+            if isinstance(fact, facts.Decision) and case.verdict and case.verdict.id != fact.amends:
+                fact = fact.model_copy(update={"revision": _STALE})
+            # The rules were met when these two were made. Now the claim is gone, and layers are on their way again.
+            exempt = isinstance(fact, facts.Decision | facts.Closed)
+            again = event.model_copy(update={"fact": fact, "site": site_id, "delay_s": 0})
+            log.append(connection, again, by_the_rules=not exempt)
+
+    def _seal(self, event: Event) -> str:
+        return hmac.new(
+            self._key, event.model_dump_json(include=_SEALED_FIELDS).encode(), "sha256"
+        ).hexdigest()[:32]
