@@ -61,7 +61,9 @@ def caption_for(desk: Desk, pane: Pane, pixels: Pixels | None) -> Caption:
 
 
 def asked_regions(desk: Desk, sheet: Sheet) -> list[Region]:
-    """Those that readers asked for, queued ones included."""
+    """Those that readers asked for, queued ones included. An original that has come answers them all."""
+    if sheet.case.original_of(sheet.picture.id):
+        return []
     queued = [fact.region for fact in desk.pending(sheet.case.id) if isinstance(fact, RegionAdded)]
     regions = (*sheet.case.regions.values(), *queued)
     return [each for each in regions if each.image == sheet.picture.id and each.purpose is not Purpose.CAD]
@@ -72,7 +74,7 @@ def detail_words(desk: Desk, sheet: Sheet) -> str:
     case, regions = sheet.case, asked_regions(desk, sheet)
     region = next((each for each in reversed(regions) if not case.held(each.id).lossless), None)
     if region is None:
-        return "detail lossless" if regions and not case.original_of(sheet.picture.id) else ""
+        return "detail lossless" if regions else ""
     what = "original" if region.purpose is Purpose.ORIGINAL else "detail"
     raw = raw_bytes(region.box.width * region.box.height, sheet.greyscale.bits_stored)
     held = case.held(region.id)

@@ -161,6 +161,10 @@ class Desk:
         for sheet, _ in showing:
             self._hurry(sheet)
 
+    @property
+    def is_fetched_ahead(self) -> bool:
+        return all(case_id in self._charts.held for case_id in self._neighbours()) and self.lightbox.is_idle
+
     def is_in_step(self) -> bool:
         """Whether the hub has nothing newer of the open case. It asks, and waits for the answer."""
         try:
@@ -189,6 +193,9 @@ class Desk:
     def _take(self, update: Update) -> None:
         if not self.worklist.is_loaded:
             self.line.ask(self.client.destinations, partial(setattr, self, "destinations"), lambda _: None)
+            for case in update.cases:  # claims left from a crash, or from a lock while offline
+                if case.reader == self.reader and case.id != self.case_id:
+                    self.queue(Outgoing(case.id, Action(fact=facts.Unclaimed())))
         self.worklist.take(update)
         self._charts.take(update.events)
         self._earlier_is_due |= self._earlier_failed

@@ -1,9 +1,10 @@
 """The dark room's look: black behind images, dim grey chrome and one accent colour."""
 
+import logging
 import signal
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QMessageLogContext, Qt, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication, QLabel, QPushButton, QWidget
 
@@ -44,7 +45,9 @@ QToolTip {{ background: {RAISED}; color: {TEXT}; border: 1px solid {EDGE}; paddi
 
 def application() -> QApplication:
     """The one application, themed."""
-    app = QApplication.instance() or QApplication(["telemammo"])
+    if (app := QApplication.instance()) is None:
+        qInstallMessageHandler(_log)
+        app = QApplication(["telemammo"])
     assert isinstance(app, QApplication)
     if app.styleSheet() != _STYLE:
         # So that a font set on a window reaches its children in spite of the style sheet.
@@ -108,6 +111,11 @@ def say(label: QLabel, text: str) -> None:
     """A label with nothing to say takes no room."""
     label.setText(text)
     label.setVisible(bool(text))
+
+
+def _log(_: QtMsgType, __: QMessageLogContext, message: str) -> None:
+    if not message.startswith("This plugin does not support"):  # said of every window that has no display
+        logging.getLogger("Qt").warning(message)
 
 
 def _palette() -> QPalette:
