@@ -45,6 +45,7 @@ from telemammo.phantom import write_exam
 TELEMAMMO = [sys.executable, "-m", "telemammo"]
 PASSWORD = "benchmark only"
 REGION_MM = 13
+PATIENT = ["--socket-timeout", "0"]  # or DCMTK gives up on an image that takes over a minute
 
 
 def dcmtk(program: str) -> str | None:
@@ -102,11 +103,27 @@ def write_peer_files(sources: list[Source], codestreams: list[bytes], folder: Pa
 def time_peer(files: list[Path], speed: LineSpeed, folder: Path) -> float:
     """Its files are compressed beforehand, which ours are not."""
     port = free_port()
-    receiver = [dcmtk("storescp"), "--accept-all", "--quiet", "--output-directory", str(folder), str(port)]
+    receiver = [
+        dcmtk("storescp"),
+        "--accept-all",
+        *PATIENT,
+        "--quiet",
+        "--output-directory",
+        str(folder),
+        str(port),
+    ]
     with serving(receiver, port), Line(speed, port) as line:
         start = time.monotonic()
         subprocess.run(
-            [dcmtk("storescu"), "--required", "--propose-j2k-lossy", "127.0.0.1", str(line.port), *files],
+            [
+                dcmtk("storescu"),
+                "--required",
+                *PATIENT,
+                "--propose-j2k-lossy",
+                "127.0.0.1",
+                str(line.port),
+                *files,
+            ],
             check=True,
         )
         return time.monotonic() - start
@@ -195,6 +212,8 @@ class Run:
         while not self.over.wait(chance.uniform(1, 3)):
             if not self.case_id or clinic.progress(self.case_id).bytes_left < self.speed.up_bps / 2:
                 continue
+            if "preview_s" in self.times and "region_s" not in self.times:
+                continue  # the region is timed against images alone
             text = f"Could you look at the upper outer left? ({len(self.sent_at)})"
             self.sent_at[text] = time.monotonic()
             clinic.exams.say(self.case_id, facts.Message(text=text))
@@ -208,6 +227,7 @@ class Run:
     def _ask_for_detail(self, reader: HubClient) -> None:
         while "preview_s" not in self.times and not self.over.wait(0.2):
             pass
+        time.sleep(4)  # for the last messages
         image = reader.case(self.case_id).current_images[0]
         half = REGION_MM / 2 / (image.spacing.row_mm if image.spacing else 0.05)
         x, y = image.breast.x + image.breast.width / 2, image.breast.y + image.breast.height / 2

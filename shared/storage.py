@@ -46,7 +46,7 @@ class BlobFolder:
         digest = digest or sha256(data)
         path = self.path(digest)
         if not path.parent.exists():
-            private_folder(path.parent)
+            path.parent.mkdir(mode=0o700, exist_ok=True)
             _sync_folder(self.root)
         write_durably(path, data)
         return digest

@@ -114,9 +114,8 @@ class _Session:
         cap_kbps = self._clinic.settings.max_rate_kbps
         self._pacer = Pacer(time.monotonic() - self._started_at, cap_kbps * 1000 if cap_kbps else None)
         try:
-            welcome = protocol.read_from_hub(
-                await asyncio.wait_for(self._socket.recv(decode=False), silence_s)
-            )
+            async with asyncio.timeout(silence_s):
+                welcome = protocol.read_from_hub(await self._socket.recv(decode=False))
             if not isinstance(welcome, Welcome):
                 raise ProtocolError("The hub did not begin with a welcome.")
             self._offsets = dict(welcome.offsets)
@@ -144,7 +143,8 @@ class _Session:
                 await asyncio.sleep(0)
             else:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), min(wait_s, 1.0) or _POLL_S)
+                    async with asyncio.timeout(min(wait_s, 1.0) or _POLL_S):
+                        await self._wake.wait()
 
     def _next(self, now: float) -> Queued | None:
         if len(self._unconfirmed) >= _MAX_UNCONFIRMED:
