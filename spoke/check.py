@@ -16,7 +16,7 @@ from spoke import day
 from spoke.clinic import Clinic
 from spoke.notes import Membership
 from spoke.originals import backlog
-from spoke.reception import Reception
+from spoke.reception import Reception, source_problems
 from spoke.service import Service
 from spoke.settings import Scanner
 from spoke.sources.digitizer import Digitizer
@@ -104,14 +104,13 @@ def _scanner(subject: str, scanner: Scanner | None, clinic: Clinic) -> Result:
 
 
 def _receiver(clinic: Clinic) -> Result:
-    """If no other process is listening, this one does so for a moment."""
+    """If no other process is running the sources, this one does so for a moment."""
     settings = clinic.settings.receiver
     assert settings is not None
-    with Clinic(clinic.folder, clinic.settings.model_copy(update={"folders": ()})) as alone:  # noqa: SIM117
-        with Reception(alone) as reception:
-            while not reception.is_idle():
-                time.sleep(0.05)
-            if problems := reception.problems():
-                return Result("DICOM receiver", False, problems[0])
+    with Reception(clinic) as reception:
+        while not reception.is_idle():
+            time.sleep(0.05)
+    if problem := next((text for text in source_problems(clinic) if "DICOM receiver" in text), ""):
+        return Result("DICOM receiver", False, problem)
     callers = ", ".join(caller.ae_title for caller in settings.callers)
     return Result("DICOM receiver", True, f"{settings.ae_title} on port {settings.port} accepts {callers}.")

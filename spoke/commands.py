@@ -105,7 +105,7 @@ def run(
     data: DataOption = None,
 ) -> None:
     """The sender, the watched folders and the DICOM receiver, with no window."""
-    from spoke.reception import Reception
+    from spoke.reception import Reception, source_problems
     from spoke.service import Service
 
     clinic = open_clinic(context, data)
@@ -128,7 +128,7 @@ def run(
                 problem = line.problem
                 typer.echo(f"{problem} Trying again." if problem else "Connected.")
             time.sleep(0.1)
-        if problems := reception.problems():
+        if problems := source_problems(clinic):
             raise InputError(" ".join(problems))
 
 

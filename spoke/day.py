@@ -16,6 +16,7 @@ from spoke.clinic import Clinic, Progress
 from spoke.notes import Line
 from spoke.originals import Backlog, backlog
 from spoke.outbox import Tier
+from spoke.reception import source_problems
 from spoke.tables import cases, events, jobs, parts
 
 _LOW_DISK_BYTES = 2 * 10**9  # about twenty exams
@@ -99,6 +100,7 @@ class Overview:
     """Today's cases and older ones that are not settled, newest first."""
     line: Line
     backlog: Backlog
+    source_problems: tuple[str, ...]
 
     @property
     def call_backs(self) -> list[Row]:
@@ -132,7 +134,9 @@ class Day:
             for case_id, version in self._versions(line, also).items()
         }
         rows = [Row(progress, None, line.hub.overdue_minutes) for _, progress in self._known.values()]
-        return Overview(_with_times(rows, line)[::-1], line, backlog(self._clinic))
+        return Overview(
+            _with_times(rows, line)[::-1], line, backlog(self._clinic), source_problems(self._clinic)
+        )
 
     def _versions(self, line: Line, also: str | None) -> dict[str, object]:
         """For each case to list, oldest first, something that changes whenever its progress does."""

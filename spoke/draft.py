@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import combinations
 
 from shared import facts
 from shared.cases import Case
@@ -144,9 +145,6 @@ class Draft:
             if any(raw.is_raw_twin_of(held.scan.label, held.patient, held.exam_date) for held in shown):
                 self._drop(raw)
 
-    def feeder_order(self) -> list[Slot]:
-        return [slot for slot in self.slots() if slot.label and not slot.picture]
-
     def place(self, held: Held, target: Slot | None = None) -> None:
         """A film that was in that slot goes back to the tray."""
         target = target or Slot()
@@ -166,7 +164,7 @@ class Draft:
         if slot.free is not None:
             self._free[slot.free] = label
         elif slot.held:
-            self._change(slot.held, label=label)
+            self._change(slot.held, label=label, replaces=None)  # another view is no retake of that one
         elif slot.image and label and self.case_id:
             hanging = slot.hanging if label.side is slot.image.label.side else slot.hanging.then(MIRROR)
             self._clinic.exams.relabel(self.case_id, slot.image.id, label, hanging, actor)
@@ -265,8 +263,16 @@ class Draft:
         self._tray.release(held)
 
 
+def feeder_order(slots: Sequence[Slot]) -> list[Slot]:
+    """The labelled slots that have no film yet."""
+    return [slot for slot in slots if slot.label and not slot.picture]
+
+
 def _doubts(checked: Sequence[Slot], finishing: Sequence[Slot]) -> list[str]:
     doubts = [f"The film in {slot.label} may be misplaced. {slot.doubt}" for slot in checked if slot.doubt]
-    if missing := [str(slot.label) for slot in finishing if slot.label and not slot.picture]:
+    for one, other in combinations(checked, 2):
+        if one.held and other.held and one.held.scan.pixels_sha256 == other.held.scan.pixels_sha256:
+            doubts.append(f"{one.label} and {other.label} are the same film.")
+    if missing := [str(slot.label) for slot in feeder_order(finishing)]:
         doubts.append(f"There is no film for {', '.join(missing)}.")
     return doubts

@@ -127,9 +127,9 @@ class Exams:
     ) -> Case:
         if case.state is State.WITHDRAWN:
             raise InputError("That case was withdrawn. Start a new one.")
+        _check_one_patient(offered)
         for film in offered:
             _check_owner(connection, film, case.details.patient)
-        _check_one_patient(offered)
         ratio = self._settings.ratio or (Line.read(connection) or Line()).hub.policy.ratio
         new = [
             film.changed(budget_bytes=intake.budget_bytes(film.image, ratio))
@@ -212,7 +212,6 @@ def _check_owner(connection: sa.Connection, film: Film, patient: Patient) -> Non
 
 
 def _check_one_patient(offered: Sequence[Film]) -> None:
-    """Each may agree with what was typed, and yet state something that another contradicts."""
     for one, other in combinations(offered, 2):
         if one.patient and other.patient and one.patient.conflicts_with(other.patient):
             raise InputError(

@@ -25,6 +25,7 @@ from shared.views import STANDARD_VIEWS, Label
 from spoke import casebook
 from spoke.clinic import Clinic
 from spoke.exams import retaken
+from spoke.notes import Note
 from spoke.sources import Arrival
 from spoke.sources.folder import WatchedFolder
 from spoke.tables import cases
@@ -40,6 +41,17 @@ _DAY_S = 86_400
 logger = logging.getLogger(__name__)
 
 
+class SourceProblems(Note):
+    """Why a source is not working, for a window in any process to show. Each is tried again and again."""
+
+    texts: tuple[str, ...] = ()
+
+
+def source_problems(clinic: Clinic) -> tuple[str, ...]:
+    with clinic.database.read() as connection:
+        return (SourceProblems.read(connection) or SourceProblems()).texts
+
+
 class Reception:
     """A context manager. If another process has the sources, this one stands by, and takes over when it stops."""
 
@@ -47,7 +59,7 @@ class Reception:
         """`report` is told what happens, in words that name no patient and no file."""
         self._clinic, self._tray, self._report = clinic, Tray(clinic), report
         self._lock = FileLock(clinic.folder / "sources.lock", mode=0o600, thread_local=False)
-        self._stopping, self._tried, self._joining = threading.Event(), threading.Event(), threading.Lock()
+        self._stopping, self._tried, self._turn = threading.Event(), threading.Event(), threading.Lock()
         self._thread = threading.Thread(target=self._run, name="reception", daemon=True)
         self._sources: list[WatchedFolder | Receiver] = []
         self._problems: dict[object, str] = {}
@@ -61,17 +73,13 @@ class Reception:
         self._thread.join()
         self._lock.release(force=True)
 
-    def problems(self) -> list[str]:
-        """Why a source is not working. It is tried again and again."""
-        return list(self._problems.values())
-
     def is_idle(self) -> bool:
         return self._tried.is_set() and all(each.is_idle or each in self._problems for each in self._sources)
 
     def take(self, arrival: Arrival) -> None:
         try:
             for held in self._tray.read(arrival):
-                with self._joining:
+                with self._turn:
                     self._route(held)
         except InputError as error:
             self._tray.note(arrival.name, str(error))
@@ -86,6 +94,7 @@ class Reception:
             if self._stopping.wait(_TEND_S):
                 return
         settings = self._clinic.settings
+        self._note(None, "")  # what an earlier process left is no longer true
         self._sources += [WatchedFolder(self._clinic, folder) for folder in settings.folders]
         if settings.receiver:
             from spoke.sources.receiver import Receiver  # pynetdicom takes 0.3 s to import
@@ -94,11 +103,12 @@ class Reception:
         threads = [threading.Thread(target=self._serve, args=[each], daemon=True) for each in self._sources]
         for thread in threads:
             thread.start()
-        self._tried.set()
         self._clear_spool()
-        while not self._stopping.wait(_TEND_S):
+        while not self._stopping.is_set():
             with contextlib.suppress(sa.exc.OperationalError):
                 self._finish_quiet_exams()
+            self._tried.set()
+            self._stopping.wait(_TEND_S)
         for thread in threads:
             thread.join()
 
@@ -115,22 +125,32 @@ class Reception:
                     shutil.rmtree(folder)
 
     def _serve(self, source: "WatchedFolder | Receiver") -> None:
-        problem = ""
         while not self._stopping.is_set():
-            # The problem stands until the source has run for a moment, so that it does not flicker.
-            mended = threading.Timer(_TEND_S, self._problems.pop, (source, None))
+            # A problem stands until the source has run for a moment, so that it does not flicker.
+            mended = threading.Timer(_TEND_S, self._note, (source, ""))
             mended.start()
             try:
                 source.run(self.take, self._stopping)
             except Exception as error:  # such as a full disk; its own text may quote a patient
+                mended.cancel()
                 foreseen = isinstance(error, TelemammoError)
                 words = str(error) if foreseen else f"Images cannot be taken in ({type(error).__name__})."
-                self._problems[source] = words
-                if words != problem:
-                    self._report(problem := words)
-            finally:
-                mended.cancel()
+                if words != self._problems.get(source):
+                    self._report(words)
+                self._note(source, words)
+            mended.cancel()
             self._stopping.wait(_RETRY_S)
+
+    def _note(self, source: object, problem: str) -> None:
+        with self._turn:
+            problems = {each: text for each, text in (self._problems | {source: problem}).items() if text}
+            if (texts := tuple(problems.values())) != source_problems(self._clinic):
+                with (
+                    contextlib.suppress(sa.exc.OperationalError),
+                    self._clinic.database.write() as connection,
+                ):
+                    SourceProblems(texts=texts).write(connection)
+            self._problems = problems
 
     def _route(self, held: Held) -> None:
         try:
@@ -197,7 +217,7 @@ class Reception:
     def _finish_quiet_exams(self) -> None:
         """A unit does not say when an exam is over, and `spoke run` has nobody to ask."""
         is_quiet = cases.c.unattended_at < time.time() - self._clinic.settings.finish_after_s
-        with self._joining:
+        with self._turn:
             with self._clinic.database.read() as connection:
                 quiet = connection.scalars(sa.select(cases.c.id).where(is_quiet)).all()
             for case in map(self._clinic.case, quiet):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, IPvAnyAddress, StringConstraints, field_validator
 
-from shared.files.profile import Profile
+from shared.files.profile import ANY_CASE, Profile
 from shared.record import Record
 from shared.settings import FolderSettings
 
@@ -51,7 +51,7 @@ class ReceiverSettings(Record):
 
 class Scanner(Profile):
     device: str = Field(min_length=1)
-    driver: Literal["sane", "twain"] = "twain" if sys.platform == "win32" else "sane"
+    driver: Annotated[Literal["sane", "twain"], ANY_CASE] = "twain" if sys.platform == "win32" else "sane"
     options: dict[str, Any] = Field(default_factory=dict)
     """SANE's own, as `scanimage -A` lists them."""
 

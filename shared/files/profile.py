@@ -1,15 +1,16 @@
 """What a device's pixel values mean, where its files cannot say."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from shared.record import Record
 
 PIXEL_SIZES_MM = (0.005, 1.0)
+ANY_CASE = BeforeValidator(lambda word: str(word).lower())
 _DENSITY_BITS = 12  # 850 levels for each unit of optical density, about what a laser digitizer gives
 
 
@@ -18,10 +19,10 @@ class Profile(Record):
 
     model_config = ConfigDict(extra="forbid")
 
-    polarity: Literal["auto", "positive", "negative"] = "auto"
+    polarity: Annotated[Literal["auto", "positive", "negative"], ANY_CASE] = "auto"
     """Positive when dense tissue is shown white, as on a light box."""
     bits: int | None = Field(None, ge=8, le=16)
-    response: Literal["density", "light"] = "density"
+    response: Annotated[Literal["density", "light"], ANY_CASE] = "density"
     """What values are in proportion to: the film's optical density, or the light that it lets through."""
     pixel_size_mm: float | None = Field(None, ge=PIXEL_SIZES_MM[0], le=PIXEL_SIZES_MM[1])
 

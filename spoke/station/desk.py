@@ -11,7 +11,7 @@ from shared.intake import Scan
 from shared.pictures import Image
 from spoke.clinic import Clinic
 from spoke.day import Day, Overview, Row
-from spoke.draft import Draft, Slot
+from spoke.draft import Draft, Slot, feeder_order
 from spoke.form import Form
 from spoke.thumbnails import thumbnail
 from spoke.tray import Held, Tray
@@ -44,6 +44,10 @@ class Sight:
     def case(self) -> Case | None:
         return self.row.case if self.row else None
 
+    @property
+    def empty_slots(self) -> list[Slot]:
+        return feeder_order(self.slots)
+
 
 class Desk:
     def __init__(self, clinic: Clinic) -> None:
@@ -71,12 +75,13 @@ class Desk:
         self.draft = draft
         return draft
 
-    def place_from_tray(self, draft: Draft, held: Held) -> None:
-        """With any others whose tags name the same patient and day."""
+    def place_from_tray(self, draft: Draft, held: Held, target: Slot | None = None) -> None:
+        """With any others whose tags name the same patient and day, and say their own view."""
+        draft.place(held, target)
         in_slots = self._in_slots()
-        for other in self.tray.contents():
-            is_hers = held.patient and (other.patient, other.exam_date) == (held.patient, held.exam_date)
-            if other.id == held.id or (is_hers and other.id not in in_slots and not other.for_processing):
+        for other in self.tray.contents() if held.patient else ():
+            is_hers = (other.patient, other.exam_date) == (held.patient, held.exam_date)
+            if is_hers and other.scan.label and not other.for_processing and other.id not in in_slots:
                 draft.place(other)
 
     def start_over(self) -> None:
@@ -138,7 +143,7 @@ class Desk:
     def _offer(self, held: Held) -> None:
         """A film from a folder whose named slot is on screen and empty goes there, to be checked."""
         if held.reason and not held.patient and held.scan.label:
-            for slot in self.draft.feeder_order():
+            for slot in feeder_order(self.draft.slots()):
                 if slot.label == held.scan.label:
                     self.draft.place(held, slot)
                     return

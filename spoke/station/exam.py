@@ -198,7 +198,7 @@ class ExamPage(QWidget):
         self.scan_button.setEnabled(self.feeding.digitizer is None)
         for made in (self.files_button, self.add_button):
             made.setVisible(is_live)
-        is_awaited = not has_films and any(slot.label and not slot.picture for slot in sight.slots)
+        is_awaited = not has_films and bool(sight.empty_slots)
         has_digitizer = not self.scan_button.isHidden()
         set_role(self.scan_button, "primary" * is_awaited)
         set_role(self.files_button, "primary" * (is_awaited and not has_digitizer))
@@ -247,7 +247,7 @@ class ExamPage(QWidget):
 
     def _scan(self) -> None:
         sight = self._seen()
-        self.feeding.scan(sight.draft, [slot for slot in sight.slots if slot.label and not slot.picture])
+        self.feeding.scan(sight.draft, sight.empty_slots)
 
     def _relabel(self, slot: Slot, label: object) -> None:
         draft, actor = self._seen().draft, self._errands.technologist

@@ -18,8 +18,7 @@ def run(folder: Path) -> None:
     """Until the window is closed and all that it queued has been sent."""
     application()
     with Clinic(folder) as clinic, ExitStack() as sending:
-        service, reception = Service(clinic), Reception(clinic)
-        station = Station(clinic, problems=reception.problems)
+        service, station = Service(clinic), Station(clinic)
         station.showMaximized()
         if clinic.membership():
             sending.enter_context(service)
@@ -27,11 +26,11 @@ def run(folder: Path) -> None:
             station.door.entered.connect(
                 lambda: sending.enter_context(service), Qt.ConnectionType.SingleShotConnection
             )
-        with reception, closing(station.errands):
+        with Reception(clinic), closing(station.errands):
             run_until_closed()
-        if service.is_sender and not clinic.is_idle():
+        if not clinic.is_idle():
             print("The window is closed. Sending goes on until the queue is empty.", flush=True)
-        while service.is_sender and not clinic.is_idle():
+        while not clinic.is_idle():
             if (line := clinic.line()).shut_out:
                 raise SignInError(f"{line.problem} The cases stay queued.")
             time.sleep(0.2)

@@ -1,6 +1,6 @@
 """The station's one window."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent
@@ -22,6 +22,7 @@ from shared.ui.idle import IdleWatch
 from shared.ui.theme import button, literal, plain_label, say, set_role
 from spoke import day
 from spoke.clinic import Clinic
+from spoke.draft import Slot
 from spoke.station.desk import Desk, Sight
 from spoke.station.door import Door
 from spoke.station.errands import Errands
@@ -61,12 +62,10 @@ QMenu::item:selected {{ background: {theme.ACCENT_DARK}; }}
 
 
 class Station(QWidget):
-    def __init__(
-        self, clinic: Clinic, technologist: str = "", problems: Callable[[], Sequence[str]] = tuple
-    ) -> None:
-        """With `technologist`, it opens signed in and never locks. `problems` are those of the image sources."""
+    def __init__(self, clinic: Clinic, technologist: str = "") -> None:
+        """With `technologist`, it opens signed in and never locks."""
         super().__init__(windowTitle="telemammo station", styleSheet=_STYLE)
-        self._clinic, self._problems, self._can_lock = clinic, problems, not technologist
+        self._clinic, self._can_lock = clinic, not technologist
         self._announced: set[str] = set()
         self._news: str | None = None
         self._may_close = False
@@ -222,7 +221,9 @@ class Station(QWidget):
         low = day.LOW_DISK_WORDS * day.is_disk_low(owed)
         offline = f"{line.problem} Cases stay queued." if line.problem else ""
         self.alarm.setText(
-            " ".join(filter(None, [offline, sight.overview.phone_words, low, *self._problems()]))
+            " ".join(
+                filter(None, [offline, sight.overview.phone_words, low, *sight.overview.source_problems])
+            )
         )
         self.disk.setText(f"Disk: {day.disk_words(owed)}")
 
@@ -248,9 +249,18 @@ class Station(QWidget):
         )
 
     def _place(self, held: Held) -> None:
+        """A film with no label of its own can go straight to an empty slot."""
         assert self.exam.sight is not None
-        draft = self.exam.sight.draft
-        self.errands.do(lambda: self.errands.desk.place_from_tray(draft, held))
+        draft, desk = self.exam.sight.draft, self.errands.desk
+
+        def into(slot: Slot | None) -> Callable[[], object]:
+            return lambda: self.errands.do(lambda: desk.place_from_tray(draft, held, slot))
+
+        empty = {f"As {slot.label}": into(slot) for slot in self.exam.sight.empty_slots}
+        if held.scan.label or not empty:
+            into(None)()
+        else:
+            pop_up(self.tray.place_button, empty | {"As another view": into(None)})
 
     def _discard(self, held: Held) -> None:
         discard = {"Discard": lambda: self.errands.do(lambda: self.errands.desk.tray.release(held))}

@@ -5,7 +5,7 @@ import imagecodecs
 import pytest
 
 from shared.facts import Presence
-from spoke.reception import Reception
+from spoke.reception import Reception, source_problems
 from spoke.tray import Tray
 from tests.rig import wait_for
 from tests.sources.samples import LABELS, cases, film, labels, write_dicom
@@ -120,5 +120,5 @@ def test_a_file_is_taken_once_even_after_a_restart(receiving, inbox):
 
 
 def test_a_missing_folder_is_reported(receiving, tmp_path):
-    _, reception = receiving(folders=[tmp_path / "unplugged"])
-    assert "unplugged cannot be opened" in wait_for(reception.problems)[0]
+    clinic, _ = receiving(folders=[tmp_path / "unplugged"])
+    assert "unplugged cannot be opened" in wait_for(lambda: source_problems(clinic))[0]

@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from spoke.reception import source_problems
 from spoke.tray import Tray
 from tests.rig import wait_for
 from tests.sources.samples import LABELS, cases, film, labels, write_dicom
@@ -100,7 +101,7 @@ def test_an_image_with_no_patient_is_kept_in_the_tray(clinic, call, tmp_path):
 
 def test_a_port_in_use_is_reported(receiving):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        _, reception = receiving(
+        clinic, _ = receiving(
             receiver={"host": "127.0.0.1", "port": taken.getsockname()[1], "callers": ["A"]}
         )
-        assert "cannot listen" in wait_for(reception.problems)[0]
+        assert "cannot listen" in wait_for(lambda: source_problems(clinic))[0]

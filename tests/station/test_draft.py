@@ -11,7 +11,7 @@ from shared.errors import InputError
 from shared.files import Profile
 from shared.geometry import MIRROR
 from shared.views import Label
-from spoke.draft import DoubtError, Draft, Slot
+from spoke.draft import DoubtError, Draft, Slot, feeder_order
 from spoke.form import Form
 from spoke.sources import ChosenFiles
 from spoke.station.desk import Desk
@@ -68,7 +68,7 @@ def test_pages_fill_the_feeders_order_and_the_rest_need_a_label(draft, tmp_path)
     for pixels in [*map(film, LABELS), film(seed=1), film(seed=2)]:
         tifffile.imwrite(tmp_path / "batch.tif", pixels, append=True)
     draft.relabel(draft.slots()[4], Label(side="L", view="ML"), "Ama")
-    add(draft, [tmp_path / "batch.tif"], *draft.feeder_order())
+    add(draft, [tmp_path / "batch.tif"], *feeder_order(draft.slots()))
     with pytest.raises(InputError, match=r"Choose the side and view of .*page 6"):
         finish(draft)
     draft.relabel(draft.slots()[5], Label(side="L", view="CC", modifiers=["magnification"]), "Ama")
@@ -82,6 +82,12 @@ def test_a_missing_view_and_a_misplaced_film_are_questioned(draft, tmp_path):
     ):
         finish(draft)
     assert labels(finish(draft, despite_doubts=True).live_images) == ["RCC"]
+
+
+def test_one_film_in_two_slots_is_questioned(draft, tmp_path):
+    add(draft, [*write_films(tmp_path, views=["LCC"]), *write_films(tmp_path, 0, "RCC.tif", ["LCC"])])
+    with pytest.raises(DoubtError, match="RCC and LCC are the same film"):
+        finish(draft)
 
 
 def test_relabelling_and_flipping_reach_the_case(draft, tmp_path):

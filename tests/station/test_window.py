@@ -26,6 +26,8 @@ from tests.sources.samples import LABELS, cases, film, labels, write_dicom, writ
 from tests.sources.scanners import only_the_test_device, scanner
 from tests.station.driving import DOE, Hands, decide, until
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")
+
 LML = Label(side="L", view="ML")
 
 
@@ -195,7 +197,7 @@ def test_a_film_from_the_tray_is_identified_by_her(tmp_path, hands):
     with Clinic(tmp_path / "clinic", settings) as clinic, Reception(clinic):
         her = hands(clinic)
         her.station.tabs.setCurrentWidget(her.station.tray)
-        her.click(her.station.tray.place_button)
+        her.choose(her.station.tray.place_button, "As another view")
         menus = her.card("Which view?").menus
         for box, key in ((menus.side, "L"), (menus.view, "C")):
             QTest.keyClicks(box, key)
