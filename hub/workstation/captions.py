@@ -55,9 +55,9 @@ def caption_for(desk: Desk, pane: Pane, pixels: Pixels | None) -> Caption:
         size = "true size"
     rulers = [ruler_words(sheet, ruler) for ruler in reversed(look.rulers)]
     state = [detail_words(desk, sheet), size, _voi_words(sheet, look), "inverted" * look.inverted]
-    fidelity = _fidelity(sheet, pixels) if pixels else Stage.RECEIVING.words
+    fidelity = _fidelity(sheet, pixels) if pixels else ""
     absent = "" if pixels else _why_absent(desk, sheet)
-    return Caption(sheet.name, _joined(caution), fidelity, _joined(rulers + marks), _joined(state), absent)
+    return Caption(sheet.name, joined(caution), fidelity, joined(rulers + marks), joined(state), absent)
 
 
 def asked_regions(desk: Desk, sheet: Sheet) -> list[Region]:
@@ -103,7 +103,7 @@ def _fidelity(sheet: Sheet, pixels: Pixels) -> str:
         words.append(f"{psnr_db:.1f} dB")
     if sheet.image and sheet.image.provenance and sheet.image.provenance.was_lossy:
         words.append("lossy source")
-    return _joined(words)
+    return joined(words)
 
 
 def _why_absent(desk: Desk, sheet: Sheet) -> str:
@@ -125,7 +125,7 @@ def _voi_words(sheet: Sheet, look: Look) -> str:
     )
 
 
-def _joined(words: list[str]) -> str:
+def joined(words: list[str]) -> str:
     return " · ".join(filter(None, words))
 
 
@@ -133,7 +133,7 @@ def _turn_words() -> dict[Orientation, str]:
     words = {}
     for start, mirrored in ((Orientation(), ""), (MIRROR, "mirrored")):
         for degrees in (0, 90, 180, 270):
-            words[start] = _joined([mirrored, f"turned {degrees}°" if degrees else ""])
+            words[start] = joined([mirrored, f"turned {degrees}°" if degrees else ""])
             start = start.then(QUARTER_TURN)
     assert len(words) == len(ORIENTATIONS)
     return words

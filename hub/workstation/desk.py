@@ -46,6 +46,7 @@ class Desk:
         self._earlier: list[str] = []
         self._earlier_is_due = self._earlier_failed = False
         self._pending: dict[str, tuple[Outgoing, datetime]] = {}
+        self._claimed: tuple[str, int] | None = None
         self._priors_opened: set[str] = set()
         self.line = Line(client, self._take, self._refused, wake)
         self._charts = Charts(client, self.line, self._chart_arrived)
@@ -56,12 +57,12 @@ class Desk:
         self.line.pump(wait_s)
         self._fetch_charts()
         self._keep_claim()
-        self.fetch_pictures()
+        self._fetch_pictures()
 
     def close(self, drain_s: float = 0) -> list[Outgoing]:
         """Forget every patient. Returns what the reader wrote that has not reached the hub."""
         self.line.stop(drain_s)
-        self.lightbox.close()
+        self.lightbox.close(5 * drain_s)
         self._charts.keep_only([])
         self.reading, self.worklist = None, Worklist()
         return self.unsent
@@ -74,7 +75,7 @@ class Desk:
         if self.reading and (self.reading.case.reader == self.reader or self.is_pending(facts.Claimed)):
             self.act(facts.Unclaimed())
         self.case_id, self.reading, self.notice = case_id, None, ""
-        self._earlier, self._earlier_is_due = [], True
+        self._earlier, self._earlier_is_due, self._claimed = [], True, None
         self._update_reading()
         self._fetch_charts()
 
@@ -144,7 +145,7 @@ class Desk:
 
     # Pictures
 
-    def fetch_pictures(self) -> None:
+    def _fetch_pictures(self) -> None:
         showing = [
             (pane.sheet, 0 if self.magnifying else halvings_for(pane.viewport.zoom))
             for pane in self.panes()
@@ -226,7 +227,12 @@ class Desk:
         """The claim is taken whenever it is free: on opening, after an outage, or when a colleague leaves."""
         if self.reading is None or (case := self.reading.case).state in (State.CLOSED, State.WITHDRAWN):
             return
-        if case.reader is None and not self.is_pending(facts.Claimed):
+        if (
+            case.reader is None
+            and self._claimed != (case.id, case.seq)
+            and not self.is_pending(facts.Claimed)
+        ):
+            self._claimed = case.id, case.seq  # if refused, not again until something has changed
             self.act(facts.Claimed())
 
     def _neighbours(self) -> list[str]:

@@ -79,11 +79,13 @@ class Lightbox:
             self._let_go()
             self._turn.notify_all()
 
-    def close(self) -> None:
+    def close(self, wait_s: float = 0) -> None:
+        """Wait, if the process is about to end: a thread that is cut off inside OpenCV aborts it."""
         with self._turn:
             self._closed, self._wishes = True, []
             self._let_go()
             self._turn.notify_all()
+            self._turn.wait_for(lambda: not self._busy, wait_s)
 
     def _let_go(self) -> None:
         needed: dict[SheetKey, int] = {}
@@ -117,12 +119,13 @@ class Lightbox:
                 self._changed()
 
     def _grant(self, wish: Wish) -> None:
-        key, outcome = wish.sheet.key, None
+        key, outcome, problem = wish.sheet.key, None, ""
         earlier = self._held.get(key)
         known = earlier.codestreams if earlier else {}
         try:
             data = {part: known.get(part) or self._fetch(key[0], part[0])[0] for part in wish.recipe.parts}
-            outcome = develop(wish.recipe, data, wish.sheet.greyscale, wish.halvings, earlier)
+            if not self._closed:
+                outcome = develop(wish.recipe, data, wish.sheet.greyscale, wish.halvings, earlier)
         except TelemammoError as error:
             problem = str(error)
         with self._turn:

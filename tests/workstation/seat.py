@@ -84,7 +84,9 @@ class Seat:
         image = (
             self.station.windows[monitor].board.grab().toImage().convertToFormat(QImage.Format.Format_RGB32)
         )
-        return np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., 2::-1].astype(int)
+        return (
+            np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., 2::-1].astype(np.int16)
+        )
 
     def frame(self, hung):
         """The colours of an image's frame."""

@@ -4,7 +4,7 @@ from datetime import date
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from hub.workstation.ui.monitors import side_by_side
@@ -103,7 +103,15 @@ def test_a_whole_reading(rig, sit, tmp_path):
     assert facts.RELEASE_WORDS in seat.sidebar.chat.transcript.toPlainText()
 
     seat.click(decision.amend)
-    seat.click(decision.answers[Answer.WORK_UP])
+    seat.press("Ctrl+D")
+    seat.until(seat.sidebar.isActiveWindow)
+    for _ in range(5):
+        if not decision.answers[Answer.WORK_UP].hasFocus():
+            QTest.keyClick(seat.sidebar.window().windowHandle(), Qt.Key.Key_Tab)
+    under_pointer = decision.answers[Answer.WORK_UP].mapToGlobal(QPoint())
+    QTest.keyClick(seat.sidebar.window().windowHandle(), Qt.Key.Key_Space)
+    seat.until(decision.note.isVisible)
+    assert decision.answers[Answer.WORK_UP].mapToGlobal(QPoint()) == under_pointer
     seat.click(decision.send)
     seat.until(
         lambda: "amended" in seat.sidebar.chat.transcript.toPlainText() and decision.close_case.isVisible()
@@ -148,6 +156,9 @@ def test_every_key_and_tool(rig, sit):
     seat.drag(seat.view("RCC"), centre, (centre[0] - 40, centre[1] + 25))
     now = [seat.view(name).pane.viewport.to_screen((0, 0)) for name in ("RCC", "LCC")]
     assert np.subtract(now, was).tolist() == [[-40, 25], [40, 25]]
+    for window in seat.station.windows:  # what was slid on the glass is what a fresh painting gives
+        slid, fresh = window.screen().grabWindow(window.winId()).toImage(), window.grab().toImage()
+        assert slid.convertToFormat(fresh.format()) == fresh
 
     seat.press("1")
     assert seat.view("LCC").pane.viewport.zoom == pytest.approx(1)

@@ -202,8 +202,15 @@ class Board(QWidget):
         frame = after.mount.frame
         if (old.caption, old.is_selected) != (new.caption, new.is_selected):
             self._mark(QRegion(self._logical(cell)) - QRegion(self._logical(frame).adjusted(0, 1, 0, -1)))
-        if not np.array_equal(before.matrix, after.matrix):
+        change = after.matrix - before.matrix
+        if not change.any():
+            return
+        # A pan slides what is painted already, where that is a whole number of Qt's own pixels.
+        slide = np.array([*change[:2, 2], *frame]) / self.devicePixelRatioF()
+        if change[:2, :2].any() or (slide % 1).any() or self._lens_at:
             self._mark(self._logical(frame))
+        else:
+            self.scroll(int(slide[0]), int(slide[1]), self._logical(frame))
 
     def _mark(self, area: QRect | QRegion) -> None:
         self.is_stale = True

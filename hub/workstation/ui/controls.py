@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtGui import QAction, QFont, QFontMetrics, QKeySequence
+from PySide6.QtCore import QObject, QSize, Qt, Signal
+from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import (
     QDialog,
     QGridLayout,
@@ -33,7 +33,7 @@ _BAR = (
     ("Fit", "1:1", "Invert", "Flip", "Rotate", "Move"),
     ("CAD", "Next mark", "Outlines"),
 )
-_ARROWS = {"Previous step": "◂", "Next step": "▸"}
+_ARROWS = {"Previous step": "◀", "Next step": "▶"}
 
 
 class Controls(QObject):
@@ -46,20 +46,25 @@ class Controls(QObject):
         self._commands = {command.name: command for group in self._groups.values() for command in group}
         self.actions = {name: self._action(command) for name, command in self._commands.items()}
 
-    def bar(self, font: QFont) -> QToolBar:
+    def bar(self) -> QToolBar:
         bar = QToolBar(movable=False, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
         bar.addAction(self.actions["Previous step"])
-        steps = _menu_button(bar, "", self._fill_steps)
+        steps = _StepButton()
+        _add_menu(bar, steps, self._fill_steps)
         self._step_changed.connect(steps.setText)
-        steps.setFixedWidth(
-            14 * QFontMetrics(font).height()
-        )  # or the arrow beside it would move at each step
         bar.addAction(self.actions["Next step"])
         for group in _BAR:
             bar.addSeparator()
             bar.addActions([self.actions[name] for name in group])
-        bar.addSeparator()
-        _menu_button(bar, "More…", self._fill_more)
+        return bar
+
+    def top_bar(self) -> QToolBar:
+        """Its menu holds every command, for screens too narrow for the other bar."""
+        bar = QToolBar(movable=False, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
+        bar.addActions([self.actions[name] for name in ("Previous case", "Next case")])
+        more = QToolButton()
+        more.setText("Menu")
+        _add_menu(bar, more, self._fill_more)
         return bar
 
     def refresh(self) -> None:
@@ -130,9 +135,15 @@ class Controls(QObject):
         menu.addAction(literal(words)).triggered.connect(lambda: self._station.do(run))
 
 
-def _menu_button(bar: QToolBar, text: str, fill: Callable[[QMenu], None]) -> QToolButton:
-    button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
-    button.setText(text)
+class _StepButton(QToolButton):
+    """Of one width whatever it says, or the arrow beside it would move at each step."""
+
+    def sizeHint(self) -> QSize:
+        return QSize(13 * self.fontMetrics().height(), super().sizeHint().height())
+
+
+def _add_menu(bar: QToolBar, button: QToolButton, fill: Callable[[QMenu], None]) -> None:
+    button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
     button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     menu = QMenu(button)
 
@@ -145,7 +156,6 @@ def _menu_button(bar: QToolBar, text: str, fill: Callable[[QMenu], None]) -> QTo
     menu.aboutToShow.connect(refill)
     button.setMenu(menu)
     bar.addWidget(button)
-    return button
 
 
 def _keys(command: Command) -> str:

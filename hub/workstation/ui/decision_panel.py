@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QMenu, QPushButton, QVBoxLayout, QWidget
 
 from hub.workstation.desk import Desk
@@ -61,7 +61,7 @@ class DecisionPanel(QWidget):
         self.procedures.setMenu(QMenu(self.procedures))
         self.procedures.menu().aboutToShow.connect(self._fill_procedures)
         self.note = QLineEdit(placeholderText="Note for the technologist", maxLength=2000)
-        self.early = QCheckBox("I accept that blur may be compression")
+        self.early = QCheckBox("Decide early: blur may be compression")
         self.send = button("Send decision", partial(self._try, self._decide), "primary")
 
         self._choices, grid, column = QWidget(), QGridLayout(), QVBoxLayout(self)
@@ -73,19 +73,11 @@ class DecisionPanel(QWidget):
             self.answers[answer].setCheckable(True)
             self.answers[answer].setToolTip(ANSWERS[answer])
             grid.addWidget(self.answers[answer], *place)
-        for widget in (
-            self.standing,
-            self.take_over,
-            self.amend,
-            self.close_case,
-            self._choices,
-            self.procedures,
-        ):
+        # The panel grows upward. What comes and goes is above the answers, and nothing that sends or closes
+        # ever slides under the pointer, where the second half of a double click would press it.
+        varying = (self.standing, self.problem, self.chosen, self.procedures, self.note, self.early)
+        for widget in (*varying, self.close_case, self.amend, self.take_over, self._choices, self.send):
             column.addWidget(widget)
-        for widget in (self.chosen, self.note, self.early, self.problem, self.send):
-            column.addWidget(widget)
-        for each in (*self.findChildren(QPushButton), self.early):
-            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, Space still steps through the views
         self.show_desk(None)
 
     def show_desk(self, desk: Desk | None) -> None:
@@ -138,7 +130,8 @@ class DecisionPanel(QWidget):
         say(self.chosen, procedure_words(self._procedures) if answer is Answer.INSTEAD else "")
         self.early.setVisible(answer not in (None, Answer.NO_FURTHER) and reading.is_early)
         self.note.setVisible(answer is not None)
-        self.send.setVisible(answer is not None)
+        self.send.setVisible(is_deciding)
+        self.send.setEnabled(answer is not None)
         self.send.setText("Send amendment" if verdict else "Send decision")
 
     def _choose(self, answer: Answer) -> None:

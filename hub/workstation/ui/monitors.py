@@ -25,7 +25,7 @@ def detect() -> list[Monitor]:
     return for_reading(
         [
             Monitor(
-                each.availableGeometry(),
+                each.availableGeometry() & each.geometry(),
                 each.size().width() * each.size().height() * each.devicePixelRatio() ** 2,
                 each,
             )

@@ -52,7 +52,7 @@ def stroke(
     painter: QPainter, path: QPainterPath, width: float, colour: str = theme.ACCENT, dashed: bool = False
 ) -> None:
     """With a dark edge, so that it shows on dense tissue and on a grey-scale monitor."""
-    for shade, thickness in ((QColor(0, 0, 0, 110), width + 2), (QColor(colour), width)):
+    for shade, thickness in ((QColor(0, 0, 0, 170), width + 2.5), (QColor(colour), width)):
         pen = QPen(shade, thickness)
         if dashed:
             pen.setDashPattern([6 * width / thickness] * 2)

@@ -1,8 +1,8 @@
 """Worklist, chat and decision: one above the other on a tall monitor, and as two tabs on a laptop."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QPushButton, QTabBar, QVBoxLayout, QWidget
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QComboBox, QPushButton, QTabBar, QVBoxLayout, QWidget
 
 from hub.workstation.desk import Desk
 from hub.workstation.ui.decision_panel import DecisionPanel
@@ -34,8 +34,8 @@ class Sidebar(QWidget):
         column.addWidget(self.tabs)
         column.addWidget(self.worklist, 2)
         column.addWidget(self._case, 3)
-        for each in self.chat.findChildren(QPushButton):
-            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        for each in (*self.findChildren(QPushButton), *self.findChildren(QComboBox), self.decision.early):
+            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, the keys still act on the images
         self.tabs.currentChanged.connect(self._arrange)
         self._arrange()
 
@@ -65,6 +65,17 @@ class Sidebar(QWidget):
         self.show_case_tab()
         buttons = (*self.decision.answers.values(), *self.decision.findChildren(QPushButton))
         self._focus(next((each for each in buttons if each.isVisible()), self))
+
+    def event(self, event: QEvent) -> bool:
+        """Space presses the button that has the focus, and does not step through the views."""
+        if (
+            event.type() is QEvent.Type.ShortcutOverride
+            and isinstance(event, QKeyEvent)
+            and event.key() == Qt.Key.Key_Space
+        ):
+            event.accept()
+            return True
+        return super().event(event)
 
     def resizeEvent(self, _: QResizeEvent) -> None:
         self._arrange()

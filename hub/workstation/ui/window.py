@@ -1,9 +1,17 @@
 """One monitor's window: who is shown and how things stand on top, the images, and the tools below."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QCloseEvent, QFont, QPainter, QPaintEvent
-from PySide6.QtWidgets import QApplication, QHBoxLayout, QLabel, QSizePolicy, QToolBar, QVBoxLayout, QWidget
+from PySide6.QtGui import QCloseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QApplication,
+    QHBoxLayout,
+    QLabel,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
+from hub.workstation.banner import Banner
 from hub.workstation.ui.board import Board
 from hub.workstation.ui.controls import Controls
 from hub.workstation.ui.monitors import Monitor
@@ -32,17 +40,17 @@ class ReadingWindow(QWidget):
 
     def __init__(self, controls: Controls, pixel_mm: float | None) -> None:
         super().__init__(windowTitle="telemammo")  # no patient's name, which the desktop would keep
-        self._controls = controls
         self.board = Board(pixel_mm)
         self.patient, self.notice, self.alert = (
             _OneLine("strong"),
             _OneLine("warning"),
             plain_label(wrap=False),
         )
-        self.notice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self._top = QToolBar(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
-        self._top.addActions([controls.actions[name] for name in ("Previous case", "Next case")])
-        self._bar: QToolBar | None = None
+        self.contents = _OneLine("dim")
+        for each in (self.contents, self.notice):
+            each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self._top = controls.top_bar()
+        self._top.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.desk_page, self._lock_row = QWidget(), QHBoxLayout()
         self._row, self._column, banner = QHBoxLayout(), QVBoxLayout(self.desk_page), QHBoxLayout()
         outer = QVBoxLayout(self)
@@ -51,24 +59,25 @@ class ReadingWindow(QWidget):
             layout.setSpacing(0)
         banner.setContentsMargins(10, 0, 4, 0)
         banner.setSpacing(16)
-        for widget in (self.patient, self.notice, self.alert, self._top):
-            banner.addWidget(widget, int(widget is self.notice))
+        for widget in (self.patient, self.contents, self.notice, self.alert, self._top):
+            banner.addWidget(widget, int(widget in (self.contents, self.notice)))
         self._row.addWidget(self.board, 1)
         self._column.addLayout(banner)
         self._column.addLayout(self._row, 1)
+        self._column.addWidget(controls.bar())
         outer.addWidget(self.desk_page)
         outer.addLayout(self._lock_row)
         self.desk_page.addActions(list(controls.actions.values()))
 
     def occupy(self, monitor: Monitor) -> None:
-        font = QFont(QApplication.font())
-        font.setPointSizeF(max(font.pointSizeF(), 9) * (1.45 if monitor.area.height() > _FULL_HEIGHT else 1))
-        self.setFont(font)
-        if self._bar:
-            self._column.removeWidget(self._bar)
-            self._bar.deleteLater()
-        self._bar = self._controls.bar(font)
-        self._column.addWidget(self._bar)
+        points = max(QApplication.font().pointSizeF(), 9) * (
+            1.45 if monitor.area.height() > _FULL_HEIGHT else 1
+        )
+        # A style sheet, since a font does not reach buttons in bars, or a sidebar that comes from another window.
+        self.setStyleSheet(
+            f'* {{ font-size: {points:.0f}pt; }} [role="title"] {{ font-size: {1.6 * points:.0f}pt; }}'
+        )
+        self.ensurePolished()
         self.setWindowState(Qt.WindowState.WindowNoState)
         if monitor.screen:
             self.setScreen(monitor.screen)
@@ -86,11 +95,15 @@ class ReadingWindow(QWidget):
             widget.setFixedWidth(_SIDEBAR_LINES * self.fontMetrics().height())
         sidebar.show()
 
-    def show_status(self, patient: str, notice: str, alert: str, is_urgent: bool) -> None:
-        self.patient.setText(patient)
-        self.notice.setText(notice)
-        say(self.alert, alert)
-        set_role(self.alert, "warning" if is_urgent else "accent")
+    def show_banner(self, banner: Banner) -> None:
+        # A notice needs the room more than the site and the exam's date do.
+        self.patient.setText(banner.patient if banner.notice else f"{banner.patient}{banner.exam}")
+        self.contents.setText(banner.contents)
+        self.notice.setText(banner.notice)
+        self.contents.setVisible(not banner.notice)
+        self.notice.setVisible(bool(banner.notice))
+        say(self.alert, banner.alert)
+        set_role(self.alert, "warning" if banner.is_urgent else "accent")
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.closing.emit(event)

@@ -48,6 +48,7 @@ class WorklistPanel(QWidget):
         self.scope.addItems(list(Scope))
         self.site.addItem("All sites", "")
         self._ids, self._rows = QStringListModel(self), _Rows(self)
+        self._open: str | None = None
         self.list = QListView(uniformItemSizes=True)
         self.list.setModel(self._ids)
         self.list.setItemDelegate(self._rows)
@@ -80,6 +81,9 @@ class WorklistPanel(QWidget):
             self._ids.setStringList(ids)
             self.list.doItemsLayout()
             self.list.verticalScrollBar().setValue(scrolled)
+        if desk and desk.case_id in ids and desk.case_id != self._open:
+            self.list.scrollTo(self._ids.index(ids.index(desk.case_id)))
+        self._open = desk.case_id if desk else None
         self.list.viewport().update()
         if desk is None:
             self.search.clear()

@@ -10,6 +10,7 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent
 
+from hub.workstation.banner import banner_for
 from hub.workstation.client import HubClient
 from hub.workstation.desk import Desk
 from hub.workstation.line import Outgoing
@@ -26,10 +27,8 @@ from shared.api import Session
 from shared.errors import TelemammoError
 from shared.ui import theme
 from shared.ui.background import Background
-from shared.ui.conversation import identity_words
 from shared.ui.idle import IdleWatch
 
-_OFFLINE = "Offline: the hub cannot be reached. Messages wait here. Reconnecting…"
 _T = TypeVar("_T")
 _FAREWELL_S = 2  # for the last messages and the sign-out
 
@@ -183,28 +182,16 @@ class Workstation(QObject):
                 self.lock(self.desk.line.signed_out)
                 return
         desk = self.desk
-        case = desk.reading.case if desk and desk.reading else None
-        patient = notice = ""
-        if case:
-            details = case.details
-            identity = identity_words(details.patient, details.exam_date)
-            patient = " · ".join(
-                filter(
-                    None,
-                    [details.patient.display_name, identity, case.site_name, f"exam {details.exam_date}"],
-                )
-            )
-        if desk:
-            notice = desk.notice or ("" if desk.line.is_online else _OFFLINE)
-            notice = notice or ("Click the point on an image." if self.tool is Tool.PIN else "")
+        case, banner = self.reading.case if self.reading else None, banner_for(desk)
+        if self.tool is Tool.PIN and not banner.notice:
+            banner = banner._replace(notice="Click the point on an image.")
         if (case and case.id) != self._shown_case:
             self._shown_case = case.id if case else None
             self.room.show_dialog(None)
-        alert = desk.worklist.alert if desk else ("", False)
         self.sign_in.setVisible(desk is None)
         for window in self.windows:
             window.desk_page.setVisible(desk is not None)
-            window.show_status(patient, notice, *alert)
+            window.show_banner(banner)
             window.board.setCursor(
                 CURSORS.get(self.tool if case else Tool.WINDOW, Qt.CursorShape.CrossCursor)
             )
@@ -224,8 +211,6 @@ class Workstation(QObject):
             window.board.show_panes(
                 desk, [pane for pane in panes if pane.monitor == at], empty, self.shows_pattern
             )
-        if desk:
-            desk.fetch_pictures()
 
     # What commands and panels ask for
 
@@ -271,6 +256,7 @@ class Workstation(QObject):
         chat, worklist = self.sidebar.chat, self.sidebar.worklist
         self.room.placed.connect(self.refresh)
         self.room.resized.connect(self.show_images)
+        self.room.resized.connect(self.refresh, Qt.ConnectionType.QueuedConnection)
         self.sign_in.signed_in.connect(self.begin)
         worklist.chosen.connect(self._open_chosen)
         worklist.filtered.connect(lambda wanted: self._at_desk(Desk.search, wanted))
