@@ -12,6 +12,7 @@ from datetime import datetime
 from functools import partial
 from typing import Self
 
+import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from spoke import jobs, originals
@@ -105,6 +106,9 @@ class Service:
             try:
                 if not chore():
                     self._stopping.wait(pause_s)
+            except (OSError, sa.exc.OperationalError) as error:
+                logger.error("This computer cannot store anything: %s", getattr(error, "orig", error))
+                self._stopping.wait(_RETRY_S / 2)
             except Exception as error:
                 # The text of an error that nobody foresaw may quote a patient.
                 logger.error(

@@ -114,7 +114,7 @@ class Day:
             self.read()
 
 
-def run(folder, faults, seed, sites=2, gap_s=0.4):
+def run(folder, faults, seed, sites=2, gap_s=0.6):
     """What was done, once every check has passed. The seed sets the faults; their timing is the machine's."""
     world = World(folder, sites, seed)
     with world.stack:
@@ -156,6 +156,8 @@ def strike(world, count, gap_s):
     for step, fault in enumerate(kinds):
         time.sleep(world.chance.expovariate(1 / gap_s))
         world.revive()
+        if step % 5 == 0:  # or back-off would keep the lines empty, and most faults would meet nothing
+            world.let_lines_recover()
         if ending := fault():
             endings.append((step + world.chance.randint(1, 8), ending))
         for _, ending in (each for each in endings if each[0] == step):

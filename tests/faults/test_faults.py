@@ -7,6 +7,6 @@ import pytest
 def test_nothing_is_lost_doubled_or_mixed_up(tmp_path):
     from tests.faults.run import run
 
-    done = run(tmp_path, faults=40, seed=1, gap_s=0.6)
+    done = run(tmp_path, faults=40, seed=1)
     assert done["restore_hub"] >= 1
     assert done["messages"] >= 5

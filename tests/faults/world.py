@@ -6,6 +6,7 @@ import resource
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -43,6 +44,7 @@ class Process:
         self.set_clock(0)
 
     def start(self):
+        """Returns once it is at work, so that the next fault has something to break."""
         environment = os.environ | {
             "TELEMAMMO_SILENCE_S": "3",
             "TELEMAMMO_CAD": "false",
@@ -50,8 +52,14 @@ class Process:
         }
         with self.log.open("ab") as log:  # through a pipe, since a full disk is to spare the log
             self.process = subprocess.Popen(
-                self.command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+                self.command,
+                cwd=ROOT,
+                bufsize=0,
+                env=environment,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
             )
+            log.write(self.process.stdout.readline())
             self.scribe = subprocess.Popen(["cat"], stdin=self.process.stdout, stdout=log)
         self.process.stdout.close()
 
@@ -125,10 +133,13 @@ class World:
         self._direction().meddle_once(flip)
 
     def kill_spoke(self):
-        restart(self.chance.choice(self.sites).process)
+        process = self.chance.choice(self.sites).process
+        process.kill()
+        process.start()
 
     def kill_hub(self):
-        restart(self.hub)
+        self.hub.kill()
+        self.hub.start()
 
     def fill_disk(self):
         process = self._process()
@@ -151,10 +162,16 @@ class World:
             assert not backup.back_up(hub, self.folder / "backup").problems
 
     def revive(self):
-        """As a service manager would, for a process that a full disk stopped from starting."""
+        """As a service manager would, for a process that a full disk has stopped."""
         for process in self.processes:
             if process.process.poll() is not None:
-                restart(process)
+                process.kill()
+                process.start()
+
+    def let_lines_recover(self):
+        deadline = time.monotonic() + 2
+        while time.monotonic() < deadline and not all(site.clinic.line().connected for site in self.sites):
+            time.sleep(0.1)
 
     @property
     def processes(self):
@@ -166,11 +183,6 @@ class World:
 
     def _process(self):
         return self.chance.choice(self.processes)
-
-
-def restart(process):
-    process.kill()
-    process.start()
 
 
 def attempt(call, *arguments):
