@@ -148,7 +148,7 @@ class Desk:
     def _fetch_pictures(self) -> None:
         showing = [
             (pane.sheet, 0 if self.magnifying else halvings_for(pane.viewport.zoom))
-            for pane in self.panes()
+            for pane in sorted(self.panes(), key=lambda pane: not pane.is_enlargement)
             if pane.sheet and pane.viewport
         ]
         own = list(self.reading.viewer.sheets.values()) if self.reading else []

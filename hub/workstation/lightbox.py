@@ -70,6 +70,9 @@ class Lightbox:
         wishes += [Wish(sheet, Recipe.of(sheet), finest[key], True) for key, sheet in sheets.items()]
         spare = [Wish(sheet, Recipe.of(sheet), 0, False) for sheet in sheets.values()]
         spare += [_quick(sheet, 0, False) for sheet in (*near, *next_up) if sheet.key not in sheets]
+        spare.sort(
+            key=lambda wish: wish.recipe != Recipe.of(wish.sheet, quick=True)
+        )  # originals take seconds
         room = MEMORY_BYTES - sum(wish.size_bytes for wish in wishes[-len(sheets) :])
         for wish in spare:
             if (room := room - wish.size_bytes) > 0:

@@ -97,6 +97,9 @@ class Line:
             except TelemammoError as error:
                 self._lost(error)
                 continue
+            if seq is not None and update.seq < seq:  # what is held here may never have happened there
+                self._lost(SignInError("The hub was restored from a backup. Sign in again."))
+                continue
             seq, self._heard_at = update.seq, time.monotonic()
             self.post(partial(self._on_update, update))
 

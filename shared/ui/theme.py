@@ -36,6 +36,8 @@ QPushButton:disabled {{ background: {CHROME}; border-color: {RAISED}; color: #5c
 QLineEdit, QPlainTextEdit {{ background: #0c0d0f; border: 1px solid {EDGE}; border-radius: 4px; padding: 4px; }}
 QLineEdit:focus, QPlainTextEdit:focus {{ border-color: {ACCENT}; }}
 QCheckBox::indicator:unchecked {{ border: 1px solid {DIM}; border-radius: 2px; }}
+QTabBar::tab {{ color: {DIM}; padding: 6px 12px; border-bottom: 2px solid {EDGE}; }}
+QTabBar::tab:selected {{ color: {TEXT}; border-color: {ACCENT}; }}
 QScrollBar:vertical {{ background: transparent; width: 10px; }}
 QScrollBar::handle:vertical {{ background: {EDGE}; border-radius: 4px; min-height: 24px; margin: 1px; }}
 QScrollBar::add-line:vertical, QScrollBar::sub-line:vertical {{ height: 0; }}

@@ -84,7 +84,9 @@ def test_a_whole_reading(rig, sit, tmp_path):
         case_id,
         [
             clinic.store.keep(
-                read_source(write_dicom(tmp_path / "spot.dcm", seed=9, PatientID=None))
+                read_source(
+                    write_dicom(tmp_path / "spot.dcm", seed=9, PatientID="P-1", PatientName="Rivera^Ana")
+                )
             ).changed(label=spot)
         ],
     )

@@ -103,6 +103,7 @@ def test_messages_wait_out_an_outage_and_a_lock(rig, sit, qtbot):
 
 def test_a_monitor_is_unplugged_mid_case(rig, sit):
     seat = sit().open(rig.send(rig.clinic()))
+    assert errands_offered(seat.station.desk) == []  # this hub has no PACS or printer
     seat.press("Space", "I")
     seat.sidebar.chat.typing.setPlainText("half written")
     for monitors, places in ((side_by_side(1366, 768, 1), [0, 0]), (side_by_side(1150, 1400), [0, 1])):
@@ -126,7 +127,3 @@ def test_portrait_monitors_are_chosen_and_the_better_one_enlarges():
     assert for_reading([office, monitor(0, 1920, 1080)]) == [office]
     assert [overview_position([left, right], swapped) for swapped in (False, True)] == [1, 0]
     assert overview_position([monitor(0, 1366, 768), right], False) == 0
-
-
-def test_errands_are_hidden_until_configured(rig, sit):
-    assert errands_offered(sit().open(rig.send(rig.clinic())).station.desk) == []

@@ -207,7 +207,7 @@ class Board(QWidget):
             return
         # A pan slides what is painted already, where that is a whole number of Qt's own pixels.
         slide = np.array([*change[:2, 2], *frame]) / self.devicePixelRatioF()
-        if change[:2, :2].any() or (slide % 1).any() or self._lens_at:
+        if change[:2, :2].any() or (slide % 1).any() or self._lens_at or self._shows_pattern:
             self._mark(self._logical(frame))
         else:
             self.scroll(int(slide[0]), int(slide[1]), self._logical(frame))
