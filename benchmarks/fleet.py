@@ -48,7 +48,7 @@ class Spoke:
     async def run(self, url: str, tls: ssl.SSLContext, exam: Exam, start_at: float, stop_at: float) -> None:
         """One view after another, ending with the part that is in hand at `stop_at`."""
         await asyncio.sleep(start_at - time.monotonic())
-        self._pacer, self._wake = Pacer(MODEM.up_bps), asyncio.Event()
+        self._pacer, self._wake = Pacer(2 * MODEM.round_trip_s, cap_bps=MODEM.up_bps), asyncio.Event()
         async with connect(
             url.replace("https", "wss") + protocol.PATH,
             ssl=tls,

@@ -23,10 +23,12 @@ from hub.guards import (
 )
 from hub.link import Link
 from shared import protocol
-from shared.api import LAYERS_HEADER, Action, Enrolled, Enrolment, Search, Session, SignIn, SiteLine, Update
+from shared.api import LAYERS_HEADER, Action, Enrolled, Enrolment, Search, Session, SignIn, Update
 from shared.cases import Case, Summary
 from shared.facts import Event
 from shared.record import Id
+
+_GATHER_S = 0.04  # so that a busy hub answers a reader once for several events
 
 router = APIRouter()
 reading = APIRouter(prefix="/api", tags=["reading"], dependencies=[Depends(radiologist)])
@@ -57,7 +59,7 @@ async def link(socket: WebSocket, hub: TheHub, feed: TheFeed, site: TheSite, cre
         await socket.send_denial_response(PlainTextResponse(reason, 426))
         return
     await socket.accept(protocol.SUBPROTOCOL)
-    await Link(socket, hub, feed, socket.app.state.decoding, site, credential).serve()
+    await Link(socket, hub, feed, site, credential).serve()
 
 
 @reading.post("/worklist")
@@ -73,13 +75,19 @@ async def updates(
     wait_s: Annotated[float, Query(ge=0, le=20)] = 0,
 ) -> Update:
     """What follows event `after`. If nothing does, the answer waits up to `wait_s` for something."""
+
+    def look() -> Update:
+        return _update(hub, *hub.reading.changes(after))
+
+    await asyncio.sleep(min(wait_s, _GATHER_S))
     signal = feed.signal()
-    changes = await asyncio.to_thread(hub.reading.changes, after)
-    if changes[0] == after:
+    update = await asyncio.to_thread(look)
+    if update.seq == after:
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(signal.wait(), wait_s)
-            changes = await asyncio.to_thread(hub.reading.changes, after)
-    return await asyncio.to_thread(_update, hub, *changes)
+            async with asyncio.timeout(wait_s):
+                await signal.wait()
+        update = await asyncio.to_thread(look)
+    return update
 
 
 @reading.get("/cases/{case_id}")
@@ -119,15 +127,11 @@ def picture(case_id: Id, picture_id: Id, hub: TheHub, reader: Reader) -> Respons
 
 
 def _update(hub: Hub, seq: int, cases: list[Summary], events: list[Event]) -> Update:
-    lines = (
-        SiteLine(name=site.name, online=site.online, rate_bps=site.status.rate_bps)
-        for site in hub.sites.all()
-    )
     return Update(
         seq=seq,
         clock=time.time(),
         overdue_minutes=hub.settings.overdue_minutes,
-        sites=tuple(lines),
+        sites=hub.sites.lines(),
         cases=tuple(cases),
         events=tuple(events),
     )

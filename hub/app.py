@@ -20,6 +20,8 @@ from hub.dashboard import pages, sections
 from hub.feed import Feed
 from hub.gateway import api as gateway
 from hub.guards import ForbiddenError, anyone
+from hub.scribe import Scribe
+from hub.verifier import QUICK_WORKERS
 from shared import VERSION
 from shared.database import STORAGE_ERRORS
 from shared.errors import InputError, NotFoundError, RefusedError, SignInError, TelemammoError
@@ -59,12 +61,15 @@ def create_app(hub: Hub) -> FastAPI:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     hub: Hub = app.state.hub
-    app.state.feed = Feed(hub.database)
-    with ThreadPoolExecutor(4, "decoding") as app.state.decoding:
+    app.state.feed, app.state.scribe = Feed(hub.database), Scribe(hub.database)
+    # Threads that wait for their turn to write must leave some to read. The default is cores + 4.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(12, "link"))
+    with ThreadPoolExecutor(QUICK_WORKERS + 4, "decoding") as app.state.decoding:
         app.state.decoding.submit(hub.verifier.warm_up)
-        feeding = asyncio.create_task(app.state.feed.run())
+        tasks = [asyncio.create_task(each.run()) for each in (app.state.feed, app.state.scribe)]
         yield
-        feeding.cancel()
+        for task in tasks:
+            task.cancel()
 
 
 def _refusal(request: Request, error: Exception) -> Response:

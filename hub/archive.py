@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -21,6 +22,24 @@ from shared.storage import BlobFolder
 
 class DamagedPartError(TelemammoError):
     """The bytes that arrived are not the ones offered. The spoke is to send them again."""
+
+
+class Fragment(NamedTuple):
+    site_id: str
+    part_id: str
+    start: int
+    stop: int
+    data: bytes
+
+
+_THIS_PART = (parts.c.site_id == sa.bindparam("site_id"), parts.c.id == sa.bindparam("part_id"))
+_CONFIRMED = sa.select(parts.c.sha256, parts.c.number).where(*_THIS_PART)
+_KEEP_UNLESS_CONFIRMED = fragments.insert().from_select(
+    Fragment._fields,
+    sa.select(*(sa.bindparam(name, type_=fragments.c[name].type) for name in Fragment._fields)).where(
+        ~_CONFIRMED.exists()
+    ),
+)
 
 
 class Archive:
@@ -57,9 +76,7 @@ class Archive:
 
     def keep_fragment(self, site_id: str, part: Part, start: int, data: bytes) -> None:
         with self._database.write() as connection:
-            if not _confirmation(connection, site_id, part):
-                place = {"site_id": site_id, "part_id": part.id, "start": start, "stop": start + len(data)}
-                connection.execute(fragments.insert(), place | {"data": data})
+            keep_fragments(connection, [Fragment(site_id, part.id, start, start + len(data), data)])
 
     def store(self, site_id: str, part: Part, tail: bytes, age_s: float) -> Stored:
         """Verify and keep a part that ends with `tail`. Any TelemammoError but UnreachableError discards it."""
@@ -152,9 +169,12 @@ class Archive:
         return Stored(part=part.id, sha256=part.sha256, number=number)
 
 
+def keep_fragments(connection: sa.Connection, news: list[Fragment]) -> None:
+    connection.execute(_KEEP_UNLESS_CONFIRMED, [fragment._asdict() for fragment in news])
+
+
 def _confirmation(connection: sa.Connection, site_id: str, part: Part) -> Stored | None:
-    query = sa.select(parts.c.sha256, parts.c.number).where(parts.c.site_id == site_id, parts.c.id == part.id)
-    row = connection.execute(query).first()
+    row = connection.execute(_CONFIRMED, {"site_id": site_id, "part_id": part.id}).first()
     return Stored(part=part.id, sha256=row.sha256, number=row.number) if row else None
 
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from hub import alerts
 from hub.centre import Hub
-from hub.errands import Work
+from hub.errands import Work, safe_words
 
 _LOOK_EVERY_S = 0.5
 _ALERT_EVERY_S = 15.0
@@ -63,5 +63,5 @@ def _repeat(stop: threading.Event, period_s: float, chore: Callable[[], object],
         try:
             wait_s = 0 if chore() else period_s
         except Exception as error:  # the database may be away for a while
-            logger.error("%s failed: %s", threading.current_thread().name, type(error).__name__)
+            logger.error("%s: %s", threading.current_thread().name, safe_words(error))
             wait_s = max(period_s, 2)

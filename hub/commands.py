@@ -56,6 +56,8 @@ def serve(
     host = host or hub.settings.host
     server = Server(hub, host, hub.settings.port if port is None else port)
     typer.echo(f"Serving {hub.folder} at https://{host}:{server.port}")
+    # Each SQLite call gives up the interpreter's lock. Beside a busy thread, getting it back takes this long.
+    sys.setswitchinterval(0.001)
     server.run()
 
 

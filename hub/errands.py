@@ -68,6 +68,12 @@ def add(
     return True
 
 
+def safe_words(error: Exception) -> str:
+    """A library's own message may quote a patient's details."""
+    known = isinstance(error, TelemammoError | OSError)
+    return str(error) if known else f"The hub failed ({type(error).__name__})."
+
+
 class Errands:
     def __init__(self, database: Database, lease_s: float) -> None:
         self._database, self._lease_s = database, lease_s
@@ -111,8 +117,7 @@ class Errands:
         except RefusedError as error:
             outcome = {"state": ErrandState.FAILED, "note": str(error)}
         except Exception as error:
-            # A library's own message may quote a patient's details.
-            note = str(error) if isinstance(error, TelemammoError | OSError) else type(error).__name__
+            note = safe_words(error)
             logger.warning("%s: %s", row.words, note)
             delay_s = min(_BACK_OFF_S[0] * 2 ** min(row.attempts, 16), _BACK_OFF_S[1])
             outcome = {"note": note, "due_at": time.time() + delay_s}

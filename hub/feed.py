@@ -38,7 +38,8 @@ class Feed:
     async def run(self) -> None:
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._poked.wait(), _POLL_S)
+                async with asyncio.timeout(_POLL_S):
+                    await self._poked.wait()
             self._poked.clear()
             try:
                 changed = await asyncio.to_thread(self._sites_changed)

@@ -4,14 +4,17 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections import deque
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 from fastapi import WebSocket, WebSocketDisconnect
 
+from hub.archive import Fragment
 from hub.centre import Hub
 from hub.feed import Feed
+from hub.scribe import Scribe, Wait
 from hub.sites import Site
 from hub.tables import events
 from shared import protocol
@@ -40,13 +43,16 @@ class _Arrival:
     queued_at: float
     data: bytearray = field(default_factory=bytearray)
     saved_at: float = field(default_factory=time.monotonic)
+    saves: tuple[Wait, ...] = ()
+    """For its earlier bytes, which may not be written yet."""
 
 
 class Link:
-    def __init__(
-        self, socket: WebSocket, hub: Hub, feed: Feed, decoding: Executor, site: Site, credential: str
-    ) -> None:
-        self._socket, self._hub, self._feed, self._decoding = socket, hub, feed, decoding
+    def __init__(self, socket: WebSocket, hub: Hub, feed: Feed, site: Site, credential: str) -> None:
+        self._socket, self._hub, self._feed = socket, hub, feed
+        self._decoding: Executor = socket.app.state.decoding
+        self._scribe: Scribe = socket.app.state.scribe
+        self._saves: deque[Wait] = deque()
         self._site, self._credential = site, credential
         self._id = new_id()
         self._arrival: _Arrival | None = None
@@ -64,7 +70,9 @@ class Link:
                 tasks.create_task(self._store_layers())
                 await self._read_frames()
                 pushing.cancel()
-                await self._save_fragment()
+                self._save_fragment()
+                for saved in self._saves:
+                    await saved()
                 await self._layers.put(None)
         except* TelemammoError as errors:
             reason = str(errors.exceptions[0])
@@ -89,11 +97,11 @@ class Link:
                 case Offer():
                     await self._consider(frame)
                 case SpokeStatus():
-                    await asyncio.to_thread(self._hub.sites.heard, self._id, frame)
+                    self._scribe.heard(self._id, frame)
                     await self._send(await asyncio.to_thread(self._status))
 
     async def _consider(self, offer: Offer) -> None:
-        await self._save_fragment()
+        self._save_fragment()
         if offer.offset >= offer.part.size or (
             not offer.part.layer and offer.part.size > protocol.MAX_BATCH_BYTES
         ):
@@ -114,23 +122,29 @@ class Link:
             raise ProtocolError("A part is longer than it was offered.")
         if missing == 0:
             self._arrival = None
+            arrival.saves = tuple(self._saves) if arrival.start else ()
             await (self._layers.put(arrival) if arrival.part.layer else self._store(arrival, None))
         elif time.monotonic() - arrival.saved_at > _SAVE_EVERY_S or len(arrival.data) > _SAVE_EVERY_BYTES:
-            await self._save_fragment()
+            self._save_fragment()
+        if len(self._saves) > 2:  # the disk is behind the line
+            await self._saves.popleft()()
 
-    async def _save_fragment(self) -> None:
+    def _save_fragment(self) -> None:
         if (arrival := self._arrival) and arrival.data:
             data = bytes(arrival.data)
-            await asyncio.to_thread(
-                self._hub.archive.keep_fragment, self._site.id, arrival.part, arrival.start, data
+            stop = arrival.start + len(data)
+            self._saves.append(
+                self._scribe.keep(Fragment(self._site.id, arrival.part.id, arrival.start, stop, data))
             )
-            self._arrival = _Arrival(arrival.part, arrival.start + len(data), arrival.queued_at)
+            self._arrival = _Arrival(arrival.part, stop, arrival.queued_at)
 
     async def _store_layers(self) -> None:
         while arrival := await self._layers.get():
             await self._store(arrival, self._decoding)
 
     async def _store(self, arrival: _Arrival, executor: Executor | None) -> None:
+        for saved in arrival.saves:
+            await saved()
         job = (self._site.id, arrival.part, bytes(arrival.data), time.monotonic() - arrival.queued_at)
         answer: Record
         try:
@@ -192,7 +206,8 @@ class Link:
     async def _receive(self) -> bytes | None:
         """None once the spoke has gone, or gone silent."""
         try:
-            message = await asyncio.wait_for(self._socket.receive(), _SILENCE_S)
+            async with asyncio.timeout(_SILENCE_S):
+                message = await self._socket.receive()
         except TimeoutError:
             return None
         return message.get("bytes") or b"" if message["type"] == "websocket.receive" else None

@@ -11,7 +11,7 @@ from pydantic import validate_call
 from hub import log
 from hub.tables import sites
 from shared import facts
-from shared.api import Enrolled, Enrolment
+from shared.api import Enrolled, Enrolment, SiteLine
 from shared.codes import SECRET_BYTES
 from shared.database import Database
 from shared.errors import NotFoundError, SignInError
@@ -51,6 +51,18 @@ class Site:
 class Sites:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._lines: tuple[float, tuple[SiteLine, ...]] | None = None
+
+    def lines(self) -> tuple[SiteLine, ...]:
+        """Up to a second old, since every update to every reader carries them."""
+        known = self._lines
+        if known is None or time.monotonic() > known[0]:
+            lines = (
+                SiteLine(name=site.name, online=site.online, rate_bps=site.status.rate_bps)
+                for site in self.all()
+            )
+            self._lines = known = time.monotonic() + 1, tuple(lines)
+        return known[1]
 
     def all(self) -> list[Site]:
         with self._database.read() as connection:
@@ -126,12 +138,12 @@ class Sites:
             contact = {"link_id": link_id, "last_contact": time.time()}
             connection.execute(sites.update().where(sites.c.id == site_id), contact)
             log.append(connection, log.new_event(facts.Connected(), site=site_id))
-
-    def heard(self, link_id: str, status: SpokeStatus) -> None:
-        self._note(link_id, {"last_contact": time.time(), "status": status.model_dump_json()})
+        self._lines = None
 
     def disconnected(self, link_id: str) -> None:
-        self._note(link_id, {"link_id": None})
+        with self._database.write() as connection:
+            _note(connection, link_id, {"link_id": None})
+        self._lines = None
 
     def _one(self, condition: sa.ColumnElement[bool], missing: Exception) -> Site:
         with self._database.read() as connection:
@@ -140,13 +152,17 @@ class Sites:
             raise missing
         return Site.from_row(row)
 
-    def _note(self, link_id: str, values: dict[str, Any]) -> None:
-        """By link, so that a connection that is noticed dead late says nothing of its successor."""
-        with self._database.write() as connection:
-            connection.execute(sites.update().where(sites.c.link_id == link_id).values(values))
-
     def _change(self, name: str, actor: str, action: str, values: dict[str, Any]) -> None:
         site = self.named(name)
         with self._database.write() as connection:
             connection.execute(sites.update().where(sites.c.id == site.id), values)
             log.administer(connection, actor, action, site.name, site.id)
+
+
+def heard(connection: sa.Connection, link_id: str, status: SpokeStatus) -> None:
+    _note(connection, link_id, {"last_contact": time.time(), "status": status.model_dump_json()})
+
+
+def _note(connection: sa.Connection, link_id: str, values: dict[str, Any]) -> None:
+    """By link, so that a connection that is noticed dead late says nothing of its successor."""
+    connection.execute(sites.update().where(sites.c.link_id == link_id).values(values))

@@ -61,7 +61,7 @@ events = sa.Table(
     sa.Column("actor", sa.Text, nullable=False),
     sa.Column("record", sa.Text, nullable=False),
     sa.Index("ix_events_site", "site_id", "seq"),
-    sa.Index("ix_events_case", "case_id", "seq"),
+    sa.Index("ix_events_case", "case_id", "kind"),  # with both, it is chosen over the next two
     sa.Index("ix_events_kind", "kind", "seq"),
     sa.Index("ix_events_actor", "actor", "seq"),
 )

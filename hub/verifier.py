@@ -1,5 +1,10 @@
 """Decoding what arrives, in other processes, so that a bad codestream cannot bring the server down."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from queue import LifoQueue
+
 from shared import codestream
 from shared.errors import CodestreamError, UnreachableError
 from shared.pictures import Shape
@@ -8,17 +13,22 @@ from shared.workers import Worker, WorkerDiedError
 
 _TIMEOUT_S = 120
 _LARGE_BYTES = 2_000_000  # originals, which take seconds and must not hold up a first look
-# An unfinished picture is decoded at an eighth of its size. That still parses every packet, in a tenth of the time.
-_QUICK_HALVINGS = 3
+# An unfinished picture is decoded at 1/32 of its size. That still parses every packet, in a few milliseconds.
+_QUICK_HALVINGS = 5
+QUICK_WORKERS = min(os.cpu_count() or 1, 4)
 
 
 class Verifier:
     def __init__(self) -> None:
-        self._workers = {False: Worker(), True: Worker(low_priority=True)}
+        self._slow, self._quick = Worker(low_priority=True), [Worker() for _ in range(QUICK_WORKERS)]
+        # The last to be used is the next, so a process starts only when all before it are busy.
+        self._idle: LifoQueue[Worker] = LifoQueue()
+        for worker in self._quick:
+            self._idle.put(worker)
         self._closed = False
 
     def warm_up(self) -> None:
-        self._workers[False].run(_TIMEOUT_S, _decode, b"", 0, False)
+        self._quick[-1].run(_TIMEOUT_S, _decode, b"", 0, False)
 
     def verify(
         self, layers: list[bytes], shape: Shape, in_full: bool, pixels_sha256: str | None = None
@@ -28,7 +38,8 @@ class Verifier:
         job = (_decode, data, 0 if in_full or pixels_sha256 else _QUICK_HALVINGS, pixels_sha256 is not None)
         for _ in range(2):  # a worker may die of something other than its job
             try:
-                digest = self._workers[len(data) > _LARGE_BYTES].run(_TIMEOUT_S, *job)
+                with nullcontext(self._slow) if len(data) > _LARGE_BYTES else self._quick_worker() as worker:
+                    digest = worker.run(_TIMEOUT_S, *job)
             except WorkerDiedError:
                 continue
             if digest != pixels_sha256:
@@ -40,8 +51,16 @@ class Verifier:
 
     def close(self) -> None:
         self._closed = True
-        for worker in self._workers.values():
+        for worker in (self._slow, *self._quick):
             worker.close()
+
+    @contextmanager
+    def _quick_worker(self) -> Iterator[Worker]:
+        worker = self._idle.get()
+        try:
+            yield worker
+        finally:
+            self._idle.put(worker)
 
 
 def _decode(data: bytes, halvings: int, with_digest: bool) -> str | None:

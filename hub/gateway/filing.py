@@ -1,6 +1,7 @@
 """Making a DICOM object that reaches the hub directly into an image of a case, just as a spoke would."""
 
 import base64
+import logging
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from shared.errors import InputError, RefusedError
 from shared.facts import Details, Fact, Origin, Presence
 from shared.files import read_source
 from shared.geometry import Box
+from shared.patients import Patient
 from shared.pictures import Image, Purpose, Received, Region, Stage
 from shared.protocol import sha256
 from shared.record import Id, Record, new_id
@@ -29,6 +31,8 @@ from shared.workers import Worker
 
 FINISH_LANE = "finishing devices' exams"
 _TIMEOUT_S = 300
+
+logger = logging.getLogger(__name__)
 
 
 class _Quiet(Record):
@@ -51,6 +55,13 @@ class Filing:
         self._hub, self._worker = hub, worker
 
     def add_prior(self, job: Job, data: bytes) -> None:
+        """An image of no use is passed over rather than refused: the PACS keeps it, and might stop at a refusal."""
+        try:
+            self._add_prior(job, data)
+        except (InputError, RefusedError) as error:
+            logger.warning("Left an image out of a prior: %s", error)
+
+    def _add_prior(self, job: Job, data: bytes) -> None:
         task = Retrieval.model_validate_json(job.record)
         film = self._read(data, task.study.exam_date)
         if film.details.study_uid != task.study.study_uid or film.details.patient.conflicts_with(
@@ -142,7 +153,7 @@ def confirmed_case(connection: sa.Connection, job: Job) -> Case:
 def _prepare(path: Path, default_date: date) -> _Film:
     """In the worker's process, since a damaged file may crash a decoder."""
     source = read_source(path)
-    if source.patient is None or not (source.provenance and source.provenance.study_uid):
+    if not (source.patient and source.patient.id and source.provenance and source.provenance.study_uid):
         raise InputError("The image has no Patient ID, or no Study Instance UID.")
     if source.for_processing:
         raise InputError("The image is FOR PROCESSING. Send the one FOR PRESENTATION.")
@@ -150,7 +161,7 @@ def _prepare(path: Path, default_date: date) -> _Film:
         raise InputError("The image does not say its side and view.")
     image, pixels = intake.describe(source), source.mammogram.pixels
     details = Details(
-        patient=source.patient,
+        patient=Patient(**source.patient.model_dump()),
         exam_date=source.exam_date or default_date,
         study_uid=source.provenance.study_uid,
         accession=source.provenance.accession,

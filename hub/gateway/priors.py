@@ -9,6 +9,7 @@ from functools import partial
 from pydicom import uid
 from pydicom.dataset import Dataset
 from pynetdicom import build_context, build_role, evt
+from pynetdicom.association import Association
 
 from hub.centre import Hub
 from hub.errands import Job
@@ -36,7 +37,7 @@ _ASKED_FOR = (
     "StudyDescription",
     "NumberOfStudyRelatedInstances",
 )
-_ALL_FAILED, _UNKNOWN_DESTINATION = 0xA702, 0xA801  # PS3.4 C.4.2.1.5
+_UNKNOWN_DESTINATION = 0xA801  # PS3.4 C.4.2.1.5
 
 
 def find(hub: Hub, pacs: Pacs, case: Case) -> list[PriorStudy]:
@@ -44,17 +45,10 @@ def find(hub: Hub, pacs: Pacs, case: Case) -> list[PriorStudy]:
     patient, found = case.details.patient, {}
     with associated(hub, pacs, [build_context(FIND)], _FIND_S) as association:
         for query in _queries(patient):
-            for number, (status, match) in enumerate(association.send_c_find(query, FIND)):
-                need_success(pacs, status)
-                if number > _MAX_ANSWERS:
-                    raise RefusedError(f"{pacs.ae_title} gives over {_MAX_ANSWERS} exams for this patient.")
-                with contextlib.suppress(
-                    ValueError
-                ):  # without an id or a date, it cannot be confirmed or hung
-                    if (
-                        match is not None
-                        and (study := _study(match, patient)).exam_date < case.details.exam_date
-                    ):
+            for match in _matches(pacs, association, query):
+                # Without an id or a date, an exam can be neither confirmed nor hung.
+                with contextlib.suppress(ValueError):
+                    if (study := _study(match, patient)).exam_date < case.details.exam_date:
                         found[study.study_uid] = study
     return sorted(found.values(), key=lambda study: study.exam_date, reverse=True)
 
@@ -63,19 +57,45 @@ def retrieve(hub: Hub, name: str, filing: Filing, job: Job) -> str:
     pacs, study = hub.settings.dicom.pacs[name], Retrieval.model_validate_json(job.record).study
     with hub.database.read() as connection:
         confirmed_case(connection, job)
-    query = Dataset()
-    query.QueryRetrieveLevel, query.StudyInstanceUID = "STUDY", study.study_uid
-    final = _get(hub, pacs, query, filing, job) if pacs.priors == "get" else _move(hub, pacs, query)
-    failed = final.get("NumberOfFailedSuboperations") or 0
-    if not (failed and final.get("Status") == _ALL_FAILED):
-        need_success(pacs, final)
+    # A series at a time: some PACS give up at the first object that the hub does not take, such as a report.
+    finals = [
+        _get(hub, pacs, query, filing, job) if pacs.priors == "get" else _move(hub, pacs, query)
+        for query in _series_of(hub, pacs, study)
+    ]
     with hub.database.read() as connection:
         images = confirmed_case(connection, job).live_images
     count = sum(bool(each.provenance and each.provenance.study_uid == study.study_uid) for each in images)
+    for final in finals:
+        if not count or "Status" not in final:
+            need_success(pacs, final)
     if not count:
-        raise RefusedError("No image of that exam came, or none is a mammogram of the confirmed patient.")
-    left = f" {wording.count(failed, 'other object')} could not be used." if failed else ""
-    return f"Added {wording.count(count, 'image')}.{left}"
+        raise RefusedError("That exam holds no mammogram of the confirmed patient that the hub can use.")
+    is_whole = count >= (study.images or 0) and all(final.Status == receiving.SUCCESS for final in finals)
+    return (
+        f"Added {wording.count(count, 'image')}.{'' if is_whole else ' The rest of the exam was left out.'}"
+    )
+
+
+def _series_of(hub: Hub, pacs: Pacs, study: PriorStudy) -> list[Dataset]:
+    """A query for each."""
+
+    def query(series_uid: str) -> Dataset:
+        dataset = Dataset()
+        dataset.QueryRetrieveLevel = "SERIES"
+        dataset.StudyInstanceUID, dataset.SeriesInstanceUID = study.study_uid, series_uid
+        return dataset
+
+    with associated(hub, pacs, [build_context(FIND)]) as association:
+        return [query(match.SeriesInstanceUID) for match in _matches(pacs, association, query(""))]
+
+
+def _matches(pacs: Pacs, association: Association, query: Dataset) -> Iterator[Dataset]:
+    for number, (status, match) in enumerate(association.send_c_find(query, FIND)):
+        need_success(pacs, status)
+        if number > _MAX_ANSWERS:
+            raise RefusedError(f"{pacs.ae_title} gives over {_MAX_ANSWERS} answers for this patient.")
+        if match is not None:
+            yield match
 
 
 def _get(hub: Hub, pacs: Pacs, query: Dataset, filing: Filing, job: Job) -> Dataset:

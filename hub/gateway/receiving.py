@@ -14,11 +14,11 @@ from pynetdicom.association import Association
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from hub.centre import Hub
+from hub.errands import safe_words
 from hub.gateway.filing import Filing
 from hub.gateway.orders import PRIOR_LANE, Retrieval
 from hub.gateway.peers import entity
-from shared.database import STORAGE_ERRORS
-from shared.errors import InputError, RefusedError, TelemammoError
+from shared.errors import InputError, RefusedError
 
 IMAGE_CLASSES = (
     uid.DigitalMammographyXRayImageStorageForPresentation,
@@ -52,13 +52,11 @@ def answer(event: evt.Event, keep: Callable[[bytes], None]) -> Dataset:
     try:
         keep(event.encoded_dataset())
         status.Status = SUCCESS
-    except (TelemammoError, *STORAGE_ERRORS) as error:
+    except Exception as error:  # left to pynetdicom, it would go unlogged
         status.Status = (
             CANNOT_UNDERSTAND if isinstance(error, InputError | RefusedError) else OUT_OF_RESOURCES
         )
-        reason = (
-            str(error) if isinstance(error, TelemammoError) else "The hub cannot store anything just now."
-        )
+        reason = safe_words(error)
         status.ErrorComment = reason.encode("ascii", "replace").decode()[:64]
         logger.warning("Did not take an image from %s: %s", event.assoc.remote["ae_title"], reason)
     return status

@@ -13,7 +13,7 @@ import pytest
 import sqlalchemy as sa
 
 from benchmarks import history
-from hub import backup, errands
+from hub import archive, backup, errands
 from hub.centre import Hub
 from hub.settings import HubSettings
 from hub.workstation.client import HubClient
@@ -82,7 +82,7 @@ def test_an_upload_resumes_on_another_hub_when_one_is_killed(shared, rig_with, o
     rig.wait_until_complete(clinic, case_id)
 
     case = rig.case(case_id)
-    assert line.up.carried_bytes < sum(held.size_bytes for held in case.received.values()) + 50_000
+    assert line.up.carried_bytes < 1.5 * sum(held.size_bytes for held in case.received.values())
     assert [event for event in clinic.history(case_id) if event.fact.kind == "message"] == [before, after]
     while (update := reader.updates(seq, wait_s=0)).seq > seq:
         seq, heard = update.seq, [*heard, *update.events]
@@ -97,9 +97,14 @@ def test_a_part_cut_short_on_one_hub_is_finished_on_another(shared, tmp_path):
         history.log_cases(a, [(site, 1.8e9)])
         body = pack(Batch(facts=[Message(text="In two halves.")]))
         part = Part(id=new_id(), case=a.reading.every_case()[0].id, size=len(body), sha256=sha256(body))
-        a.archive.keep_fragment(site.id, part, 0, body[:20])
+        half = archive.Fragment(site.id, part.id, 0, 20, body[:20])
+        with a.database.write() as connection:
+            archive.keep_fragments(connection, [half])
         assert b.archive.offsets(site.id) == {part.id: 20}
         assert b.archive.store(site.id, part, body[20:], 0) == a.archive.confirmation(site.id, part)
+        with a.database.write() as connection:  # from a link that is noticed dead late
+            archive.keep_fragments(connection, [half, half])
+        assert b.archive.offsets(site.id) == {}
         assert a.workstation_code() == b.workstation_code()
 
 

@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 import pydicom
 import pytest
+from pydicom import uid
 
 from hub.centre import OWNER
 from hub.export import export_case
@@ -57,7 +58,10 @@ def test_a_rule_sends_each_original_once_and_no_compressed_copy(rig_with, stack,
     stack.enter_context(hospital.storescp(tmp_path / "pacs", pacs))  # it takes no JPEG 2000
     rig = rig_with(dicom={"pacs": {"Main": pacs}})
     paths, reader = write_study(tmp_path / "exam", 1), rig.reader()
-    case_id = rig.send(rig.clinic(originals=False), paths)
+    clinic = rig.clinic(sending=False)
+    rig.hub.sites.set_policy("Ridge Clinic", OWNER, originals="request")
+    rig.start_sending(clinic, originals=True)
+    case_id = rig.send(clinic, paths)
     for number, image in enumerate(rig.case(case_id).current_images, 1):
         fetch_original(rig, reader, case_id, image)
         assert [each.note for each in settled(rig, case_id, number)] == ["Sent 1 object."] * number
@@ -171,6 +175,9 @@ def test_a_confirmed_prior_joins_the_case_and_nobody_elses_does(rig_with, stack,
     files = {
         name: write_study(tmp_path / name, seed, **tags) for seed, (name, tags) in enumerate(studies.items())
     }
+    study = pydicom.dcmread(files["hers"][0]).StudyInstanceUID
+    of_no_use = {"SOPClassUID": uid.BreastTomosynthesisImageStorage, "StudyInstanceUID": study}
+    write_study(tmp_path / "slices", 9, 1, **studies["hers"], **of_no_use)
     for path in tmp_path.glob("*/*.dcm"):
         orthanc.post("/instances", content=path.read_bytes()).raise_for_status()
     rig = rig_with(dicom={"host": "127.0.0.1", "port": port, "pacs": {"Main": pacs}})
@@ -182,7 +189,7 @@ def test_a_confirmed_prior_joins_the_case_and_nobody_elses_does(rig_with, stack,
         "H-9",
         "Müller^Zoë",
         date(2024, 3, 1),
-        2,
+        3,
     )
     assert (namesake.patient.name, namesake.differs) == ("Chen^Li", True)
     reader.order(
@@ -191,7 +198,7 @@ def test_a_confirmed_prior_joins_the_case_and_nobody_elses_does(rig_with, stack,
     assert settled(rig, case_id)[0].state is ErrandState.FAILED
     for count in (2, 3):  # the second time adds nothing
         reader.order(case_id, PriorOrder(pacs="Main", study=hers))
-        assert settled(rig, case_id, count)[0].note == "Added 2 images."
+        assert settled(rig, case_id, count)[0].note == "Added 2 images. The rest of the exam was left out."
 
     case = reader.case(case_id)
     priors = [image for image in case.live_images if image.prior_date]

@@ -24,7 +24,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("id"),
     )
     op.create_index("ix_events_actor", "events", ["actor", "seq"], unique=False)
-    op.create_index("ix_events_case", "events", ["case_id", "seq"], unique=False)
+    op.create_index("ix_events_case", "events", ["case_id", "kind"], unique=False)
     op.create_index("ix_events_kind", "events", ["kind", "seq"], unique=False)
     op.create_index("ix_events_site", "events", ["site_id", "seq"], unique=False)
     op.create_table(
