@@ -36,11 +36,7 @@ class Typed:
 
 def queue_files(clinic: Clinic, paths: Sequence[Path], typed: Typed) -> Case:
     """All of the files are queued, or none is."""
-    files = find_files(paths)
-    if len(files) > MAX_IMAGES:
-        raise InputError(
-            f"{paths[0]} comes to {len(files)} images, and a case takes {MAX_IMAGES}. Send one exam at a time."
-        )
+    files = find_files(paths, MAX_IMAGES)
 
     def keep(file: Path) -> Film:
         return clinic.store.keep(read_source(file, typed.pixel_size_mm, clinic.settings.files))

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -60,20 +61,22 @@ def read_sources(path: Path, profile: Profile) -> Generator[Source, None, None]:
             yield source
 
 
-def find_files(paths: Iterable[Path]) -> list[Path]:
-    """The files named, and the images in and under the folders named. A DICOMDIR stands for its disc."""
+def find_files(paths: Iterable[Path], most: int | None = None) -> list[Path]:
+    """The files named, and the images in and under the folders named. A DICOMDIR stands for its disc.
+
+    `most` is the limit of a case. Past it, the rest of a folder is not opened.
+    """
     found: dict[Path, Path] = {}
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-        files = (
-            _images_in(path.parent if _is_index(path) else path)
-            if _is_index(path) or path.is_dir()
-            else [path]
-        )
+        folder = path.parent if _is_index(path) else path
+        files = list(islice(_images_in(folder), most and most + 1)) if folder.is_dir() else [path]
         if not files:
             raise InputError(f"{path} holds no DICOM, TIFF, PNG, JPEG or PGM image.")
         found |= {file.resolve(): file for file in files}
+        if most and len(found) > most:
+            raise InputError(f"{path} comes to more than the {most} images that a case takes. Give one exam.")
     return list(found.values())
 
 
@@ -109,7 +112,7 @@ def is_image(file: Path) -> bool:
     return suffix in _IMAGE_SUFFIXES or decoder_for(start) is not None or is_named_film
 
 
-def _images_in(folder: Path) -> list[Path]:
+def _images_in(folder: Path) -> Iterator[Path]:
     files = [
         file
         for file in sorted(folder.rglob("*"))
@@ -117,8 +120,9 @@ def _images_in(folder: Path) -> list[Path]:
     ]
     # A disc's other pictures are previews, and its viewer's icons.
     discs = [file.parent for file in files if _is_index(file)]
-    extras = {f for f in files if any(map(f.is_relative_to, discs)) and decoder_for(_start(f))}
-    return [file for file in files if file not in extras and is_image(file)]
+    for file in files:
+        if is_image(file) and not (any(map(file.is_relative_to, discs)) and decoder_for(_start(file))):
+            yield file
 
 
 def _is_index(path: Path) -> bool:

@@ -40,11 +40,8 @@ class ChosenFiles:
 
     def run(self, deliver: Deliver, stop: threading.Event) -> None:
         """One bad file does not hold back the others."""
-        files = find_files(self.paths)
-        if len(files) > MAX_IMAGES:
-            raise InputError(f"That is {len(files)} images, and a case takes {MAX_IMAGES}. Choose one exam.")
         problems = []
-        for file in files:
+        for file in find_files(self.paths, MAX_IMAGES):
             try:
                 if not stop.is_set():
                     deliver(Arrival(file, self.profile, str(file)))

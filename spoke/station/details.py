@@ -15,11 +15,11 @@ _FIELDS = {
     "patient_id": ("Patient id", "", 0, 0, 1),
     "name": ("Name", "Family, given", 0, 1, 2),
     "birth_date": ("Birth date", "yyyy-mm-dd", 0, 3, 1),
+    "accession": ("Accession", "optional", 0, 4, 1),
+    "exam_date": ("Exam date", "today", 0, 5, 1),
     "symptoms": ("Symptoms", "optional", 1, 0, 2),
     "lump_site": ("Lump site", "optional", 1, 2, 1),
     "surgery": ("Surgery", "optional", 1, 3, 1),
-    "accession": ("Accession", "optional", 0, 4, 1),
-    "exam_date": ("Exam date", "today", 0, 5, 1),
 }
 _IMPLANTS = {"Not asked": None, "No": False, "Yes": True}
 PRESENCE = {"Waiting": Presence.WAITING, "Has left": Presence.GONE, "Not urgent": Presence.NOT_URGENT}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QVBoxLayout, QWidget
 
 from shared.errors import TelemammoError
 from shared.ui.theme import button, plain_label, say
@@ -24,7 +24,7 @@ class Door(QWidget):
         self.is_enrolled = self._is_staffed = False
         self.title, self.advice = plain_label(role="headline"), plain_label(role="dim")
         self.code, self.name = text_field("Enrolment code", 2000), text_field("Your name", 64)
-        self.names, self.pin = QComboBox(), text_field("PIN", 12, secret=True)
+        self.names, self.pin = QComboBox(), text_field("PIN", 12)
         self.go, self.problem, self.news = (
             button("", self._enter, "next"),
             plain_label(role="warning"),
@@ -58,6 +58,8 @@ class Door(QWidget):
         self.names.addItems(names)
         self.names.setCurrentText(last_name)
         self.pin.clear()
+        # A new PIN is typed only once, so she must see it.
+        self.pin.setEchoMode(QLineEdit.EchoMode.Password if names else QLineEdit.EchoMode.Normal)
         say(self.problem, "")
         for widget, is_needed in (
             (self.code, not membership),

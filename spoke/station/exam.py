@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from shared import wording
 from shared.cases import Case
 from shared.errors import TelemammoError
-from shared.facts import Answer, Message, Origin, Pin, Presence
+from shared.facts import Message, Origin, Pin, Presence
 from shared.geometry import Point
 from shared.states import State
 from shared.ui.chat import ChatPanel
-from shared.ui.conversation import decision_words
 from shared.ui.theme import button, plain_label, say, set_role
 from spoke.draft import DoubtError, Slot
 from spoke.exams import KnownPatientError
 from spoke.form import Form
+from spoke.station.answer import AnswerBanner
 from spoke.station.desk import Sight
 from spoke.station.details import DetailsForm
 from spoke.station.errands import Errands
@@ -27,33 +27,6 @@ from spoke.station.prompts import Prompt
 from spoke.station.slots import Card, SlotGrid, local_paths
 
 _PROBLEM_LINES = 4
-
-
-class AnswerBanner(QFrame):
-    def __init__(self) -> None:
-        super().__init__()
-        self.setObjectName("answer")
-        self.headline, self.note = plain_label(role="headline"), plain_label()
-        column = QVBoxLayout(self)
-        column.setContentsMargins(16, 10, 16, 10)
-        column.setSpacing(2)
-        column.addWidget(self.headline)
-        column.addWidget(self.note)
-
-    def show_case(self, case: Case | None) -> None:
-        verdict = case and case.verdict
-        is_void = bool(case and case.state is State.OPEN and case.verdicts and case.verdicts[-1].voided)
-        self.setVisible(bool(verdict or is_void))
-        if verdict:
-            self.headline.setText(decision_words(verdict.decision))
-            signed = f"{verdict.reader}, {verdict.at.astimezone():%H:%M}"
-            said = " ".join(verdict.decision.text.split())
-            self.note.setText(f"{signed}: {said[:200]}{'…' * (len(said) > 200)}" if said else signed)
-            set_role(self, "release" if verdict.decision.answer is Answer.NO_FURTHER else "act")
-        elif is_void:
-            self.headline.setText("The answer no longer stands.")
-            self.note.setText("Something that it rested on was corrected. Wait for a new one.")
-            set_role(self, "act")
 
 
 class ExamPage(QWidget):

@@ -136,7 +136,7 @@ class Feeding(QWidget):
             text_field("Title, such as Report of 2024", 100),
             self._errands.technologist,
         )
-        first.setMinimumSize(520, int(0.6 * self.window().height()))
+        first.setMinimumSize(520, int(0.55 * self.window().height()))
         first.show_picture(pages[0], Orientation(), pages[0].shape)
 
         def send() -> None:

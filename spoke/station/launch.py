@@ -1,5 +1,7 @@
 """Opening the station."""
 
+import gc
+import sys
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -16,7 +18,7 @@ from spoke.station.window import Station
 
 def run(folder: Path) -> None:
     """Until the window is closed and all that it queued has been sent."""
-    application()
+    _prepare()
     with Clinic(folder) as clinic, ExitStack() as sending:
         service, station = Service(clinic), Station(clinic)
         station.showMaximized()
@@ -38,7 +40,15 @@ def run(folder: Path) -> None:
 
 def open_station(clinic: Clinic, technologist: str) -> Station:
     """Shown, signed in and never locking, for a caller that runs the clinic's Service itself."""
-    application()
+    _prepare()
     station = Station(clinic, technologist)
     station.show()
     return station
+
+
+def _prepare() -> None:
+    """Keep the sender's threads from stalling the window's."""
+    application()
+    # Each call from Qt into Python waits its turn for the interpreter, by default up to 5 ms.
+    sys.setswitchinterval(0.001)
+    gc.freeze()  # or each full collection walks every imported module

@@ -114,7 +114,7 @@ class Actions:
         assert film is not None
         picture, whole = Picture(), QCheckBox("Show the whole range of grey, to read a faint label")
         picture.pin, picture.hint = pin, "Loading"
-        picture.setMinimumSize(560, int(0.72 * self._parent.window().height()))
+        picture.setMinimumSize(560, int(0.66 * self._parent.window().height()))
         case = self._sight.case
         whose = (
             str(case.details.patient)

@@ -60,10 +60,9 @@ class Prompt(QDialog):
             self.accept()
 
 
-def text_field(hint: str, max_length: int = 500, *, secret: bool = False) -> QLineEdit:
+def text_field(hint: str, max_length: int = 500) -> QLineEdit:
     field = QLineEdit(placeholderText=hint, maxLength=max_length)
     field.setAccessibleName(hint)
-    field.setEchoMode(QLineEdit.EchoMode.Password if secret else QLineEdit.EchoMode.Normal)
     return field
 
 

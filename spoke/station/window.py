@@ -17,7 +17,6 @@ from PySide6.QtWidgets import (
 
 from shared import wording
 from shared.codes import HubCode
-from shared.ui import theme
 from shared.ui.idle import IdleWatch
 from shared.ui.theme import button, literal, plain_label, say, set_role
 from spoke import day
@@ -30,41 +29,15 @@ from spoke.station.exam import ExamPage
 from spoke.station.lists import Entries, TrayPanel, case_entry
 from spoke.station.menus import pop_up
 from spoke.station.prompts import Prompt, text_field
+from spoke.station.style import STYLE
 from spoke.technologists import Technologists, check_name_and_pin
 from spoke.tray import Held
-
-# Larger than the reading room's: she is standing, with a patient beside her.
-_STYLE = f"""
-QWidget {{ font-size: 10.5pt; }}
-QPushButton {{ min-height: 26px; padding: 5px 14px; }}
-QPushButton[role="quiet"] {{ min-height: 20px; padding: 2px 9px; }}
-QPushButton[role="quiet"]:disabled {{ background: transparent; border-color: transparent; color: transparent; }}
-QPushButton[role="next"], QPushButton[role="news"] {{
-    background: {theme.ACCENT}; border-color: {theme.ACCENT}; color: black; font-weight: 600; }}
-QPushButton[role="next"] {{ min-height: 34px; min-width: 150px; font-size: 12pt; }}
-QPushButton[role="next"]:disabled {{ background: {theme.RAISED}; border-color: {theme.RAISED}; color: {theme.DIM}; }}
-QLabel[role="title"] {{ font-size: 14pt; }}
-QLabel[role="headline"] {{ font-size: 17pt; font-weight: 600; }}
-QLineEdit:disabled {{ background: {theme.CHROME}; color: {theme.TEXT}; border-color: {theme.RAISED}; }}
-QFrame#card {{ background: {theme.RAISED}; border: 1px solid {theme.RAISED}; border-radius: 6px; }}
-QFrame#card[role="unchecked"] {{ border-color: {theme.ACCENT}; }}
-QFrame#card[role="asked"] {{ border-color: {theme.WARNING}; }}
-QFrame#answer {{ background: {theme.WARNING}; border-radius: 6px; }}
-QFrame#answer[role="release"] {{ background: {theme.ACCENT}; }}
-QFrame#answer QLabel {{ color: black; }}
-QListWidget {{ background: transparent; }}
-QTabWidget::pane {{ border: none; padding-top: 6px; }}
-QTabBar::tab {{ padding: 8px 7px; color: {theme.DIM}; border-bottom: 2px solid {theme.EDGE}; }}
-QTabBar::tab:selected {{ color: {theme.TEXT}; border-color: {theme.ACCENT}; }}
-QMenu::item {{ padding: 8px 22px; }}
-QMenu::item:selected {{ background: {theme.ACCENT_DARK}; }}
-"""
 
 
 class Station(QWidget):
     def __init__(self, clinic: Clinic, technologist: str = "") -> None:
         """With `technologist`, it opens signed in and never locks."""
-        super().__init__(windowTitle="telemammo station", styleSheet=_STYLE)
+        super().__init__(windowTitle="telemammo station", styleSheet=STYLE)
         self._clinic, self._can_lock = clinic, not technologist
         self._announced: set[str] = set()
         self._news: str | None = None
@@ -279,7 +252,7 @@ class Station(QWidget):
         return items | {"Add a colleague…": self._add_colleague, "Enrol again…": self._enrol_again}
 
     def _add_colleague(self) -> None:
-        name, pin = text_field("Her name", 64), text_field("Her PIN, 4 to 12 digits", 12, secret=True)
+        name, pin = text_field("Her name", 64), text_field("Her PIN, 4 to 12 digits", 12)
 
         def add() -> None:
             typed = check_name_and_pin(name.text(), pin.text()), pin.text()

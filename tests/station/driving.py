@@ -18,7 +18,7 @@ def until(condition):
         QApplication.processEvents()
         return condition()
 
-    return wait_for(with_events, 30)
+    return wait_for(with_events)
 
 
 class Hands:

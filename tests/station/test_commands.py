@@ -35,6 +35,15 @@ def test_run_sends_a_watched_folder_without_qt(rig):
     assert "Doe" not in done.stdout + done.stderr
 
 
+def test_a_station_that_is_closed_at_once_still_sends_its_queue(rig):
+    clinic = rig.clinic(sending=False)
+    case_id = rig.queue(clinic)
+    close = "from spoke.station import launch; launch.run_until_closed = lambda: None"
+    command = [sys.executable, "-c", f"{close}; from telemammo.cli import main; main()", "spoke", "station"]
+    subprocess.run([*command, "--data", clinic.folder], timeout=120, check=True)
+    assert rig.case(case_id).transfer == "complete"
+
+
 def test_check_finds_a_good_clinic_good(rig, tmp_path, monkeypatch):
     only_the_test_device(tmp_path, monkeypatch)
     clinic = rig.clinic(sending=False)

@@ -104,5 +104,5 @@ def test_too_many_images_are_refused_unread(clinic, tmp_path):
     (first,) = write_films(tmp_path / "many", views=["LCC"])
     for number in range(40):
         shutil.copy(first, first.with_name(f"{number}.tif"))
-    with pytest.raises(InputError, match="41 images, and a case takes 40"):
+    with pytest.raises(InputError, match="many comes to more than the 40 images"):
         queue_files(clinic, [first.parent], Typed("P-1"))
