@@ -10,8 +10,8 @@ from cad.training.sample import Sample
 FEATURES = ("heat", "third_plainest")
 BREAST_MM2 = 15_000
 """A typical breast's area on a film."""
-THRESHOLD = 0.11
-"""Crops cannot tell the rate on whole films. This gave 0.2 marks a film on eight DDSM exams with only masses."""
+THRESHOLD = 0.2
+"""Crops cannot tell the rate on whole films. This keeps DDSM films without clusters under 0.2 marks each."""
 
 
 def fit_clusters(sample: Sample, networks: tuple[str, ...]) -> Clusters:

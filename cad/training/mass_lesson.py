@@ -35,7 +35,7 @@ def train_mass_network(cases: list[Case], fold: int, checkpoint: Path, steps: in
         [Example.of(case) for case in cases if case.fold == fold],
     )
     network = MassNetwork().start_from_imagenet()
-    reviews = (0.12, 0.3, 0.5, 0.7, 0.86)
+    reviews = (0.15, 0.375, 0.625)
     return fit(network, lesson, checkpoint, steps=steps, learning_rate=8e-4, reviews=reviews, seed=fold)
 
 

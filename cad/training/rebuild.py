@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 FOLDS_LEFT_OUT = {MarkKind.MASS: (0, 1), MarkKind.CALCIFICATIONS: (0,)}
 """Each kind has a network for each of these. The networks ship together, and their out-of-fold scores are
 what the later stages are trained on."""
-STEPS = {MarkKind.MASS: 7000, MarkKind.CALCIFICATIONS: 6000}
+STEPS = {MarkKind.MASS: 5600, MarkKind.CALCIFICATIONS: 6000}
 GENERATIONS = 40
 
 
