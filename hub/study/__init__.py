@@ -1,0 +1,1 @@
+"""Measuring whether the system helps: recall agreement and reader studies."""
