@@ -28,7 +28,7 @@ QLabel[role="warning"] {{ color: {WARNING}; }}
 QPushButton {{ background: {RAISED}; border: 1px solid {EDGE}; border-radius: 4px; padding: 5px 10px; }}
 QToolButton {{ border: 1px solid transparent; border-radius: 4px; padding: 4px; }}
 QToolButton::menu-indicator {{ image: none; }}
-QToolBarExtension {{ padding: 0; }}
+QToolBarExtension {{ padding: 0; background: {DIM}; }}
 QPushButton:hover, QToolButton:hover, QPushButton:focus {{ border-color: {DIM}; }}
 QPushButton:checked, QToolButton:checked {{ background: {ACCENT_DARK}; border-color: {ACCENT}; }}
 QPushButton[role="primary"] {{ background: {ACCENT_DARK}; border-color: {ACCENT}; font-weight: 600; }}

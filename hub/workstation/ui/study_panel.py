@@ -1,0 +1,173 @@
+"""In a study, this takes the place of the worklist, the chat and the decision."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QHBoxLayout, QListWidget, QSlider, QVBoxLayout, QWidget
+
+from hub.workstation.desk import Desk
+from hub.workstation.study import Spot, StudyReading
+from shared import wording
+from shared.errors import RefusedError
+from shared.marks import MarkKind
+from shared.studies import Offer, Task
+from shared.ui.theme import button, plain_label, say
+
+
+class StudyOffers(QWidget):
+    """Under the worklist: a button for each study with cases left."""
+
+    chosen = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._offers: list[Offer] = []
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 0)
+
+    def show_offers(self, offers: list[Offer]) -> None:
+        if offers == self._offers:
+            return
+        self._offers = offers
+        while (item := self._column.takeAt(0)) and (old := item.widget()):
+            old.hide()
+            old.deleteLater()
+        for offer in offers:
+            left = (
+                f"more in {wording.duration(offer.wait_s)}"
+                if offer.wait_s
+                else f"{offer.total - offer.done} left"
+            )
+            name = self.fontMetrics().elidedText(
+                offer.name, Qt.TextElideMode.ElideRight, 9 * self.fontMetrics().height()
+            )
+            made = button(f"Study: {name} · {left}", partial(self.chosen.emit, offer))
+            made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            self._column.addWidget(made)
+
+
+class StudyPanel(QWidget):
+    changed = Signal()
+    marking_asked = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._desk: Desk | None = None
+        self.name, self.standing = plain_label(role="strong"), plain_label(role="dim")
+        self.problem, self.confidence = plain_label(role="warning"), plain_label()
+        self.mark = button("Mark a finding (S)", self.marking_asked.emit)
+        self.list = QListWidget()
+        self.list.pressed.connect(lambda index: self._change(lambda it: _show(it, index.row())))
+        self.kinds = {
+            kind: button(kind.capitalize(), partial(self._describe, "kind", kind)) for kind in MarkKind
+        }
+        self.score = QSlider(Qt.Orientation.Horizontal, maximum=100, pageStep=10)
+        self.score.setAccessibleName("Confidence")
+        for moved in (self.score.actionTriggered, self.score.sliderPressed):
+            moved.connect(lambda *_: self._describe("score", self.score.sliderPosition() / 100))
+        self.remove = button("Remove this finding", partial(self._change, StudyReading.remove_spot))
+        self.recalls = {
+            answer: button(words, partial(self._change, partial(_recall, answer)))
+            for answer, words in ((False, "No recall"), (True, "Recall"))
+        }
+        self.next = button("", partial(self._try, lambda desk: desk.study.go_on()), "primary")
+        self.leave = button("Leave the study", partial(self._try, lambda desk: desk.study.leave()))
+        for each in (*self.kinds.values(), *self.recalls.values()):
+            each.setCheckable(True)
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.score.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+
+        kinds = _together(QHBoxLayout(), *self.kinds.values())
+        self._spot = _together(QVBoxLayout(), kinds, self.confidence, self.score, self.remove)
+        self._findings = _together(QVBoxLayout(), self.mark, self.list, self._spot)
+        self._recall = _together(QHBoxLayout(), *self.recalls.values())
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(10)
+        for widget in (self.leave, self.name, self.standing):
+            column.addWidget(widget)
+        column.addWidget(self._findings, 1)
+        column.addStretch()
+        for widget in (self.problem, self._recall, self.next):
+            column.addWidget(widget)
+
+    def show_desk(self, desk: Desk | None) -> None:
+        self._desk = desk
+        if desk is None or (offer := desk.study.offer) is None:
+            return
+        study, reading = desk.study, desk.study.reading
+        self.name.setText(offer.name)
+        self.standing.setText(_ASKED[offer.task] if reading else f"{offer.done} of {offer.total} cases read.")
+        say(self.problem, study.problem)
+        self._findings.setVisible(reading is not None and offer.task is Task.FINDINGS)
+        self._recall.setVisible(reading is not None and offer.task is Task.RECALL)
+        self.next.setVisible(bool(reading or study.problem))
+        self.next.setEnabled(not study.is_busy)
+        is_clear = reading and offer.task is Task.FINDINGS and not reading.spots
+        self.next.setText(
+            "No findings: next case" if is_clear else "Save: next case" if reading else "Try again"
+        )
+        if reading:
+            self._show_reading(reading)
+
+    def _show_reading(self, reading: StudyReading) -> None:
+        spot = reading.spot
+        lines = [_spot_words(reading, number, each) for number, each in enumerate(reading.spots, 1)]
+        if lines != [self.list.item(row).text() for row in range(self.list.count())]:
+            self.list.clear()
+            self.list.addItems(lines)
+        self.list.setCurrentRow(reading.spots.index(spot) if spot else -1)
+        self._spot.setEnabled(spot is not None)
+        score = spot.score if spot else None
+        self.confidence.setText(
+            f"Confidence that it is there: {'not set' if score is None else f'{score:.0%}'}"
+        )
+        self.score.setValue(50 if score is None else round(100 * score))
+        for kind, choice in self.kinds.items():
+            choice.setChecked(spot is not None and spot.kind is kind)
+        for answer, choice in self.recalls.items():
+            choice.setChecked(reading.recall is answer)
+
+    def _describe(self, field: str, value: object) -> None:
+        self._change(lambda reading: reading.spot and setattr(reading.spot, field, value))
+
+    def _change(self, change: Callable[[StudyReading], object]) -> None:
+        self._try(lambda desk: desk.study.reading and change(desk.study.reading))
+
+    def _try(self, action: Callable[[Desk], object]) -> None:
+        if desk := self._desk:
+            try:
+                desk.study.problem = ""
+                action(desk)
+            except RefusedError as error:
+                desk.study.problem = str(error)
+            self.changed.emit()
+
+
+_ASKED = {
+    Task.FINDINGS: "Mark the centre of each finding, in every view that shows it, and rate it.",
+    Task.RECALL: "Would you recall her for more procedures?",
+}
+
+
+def _together(layout: QHBoxLayout | QVBoxLayout, *widgets: QWidget) -> QWidget:
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    holder = QWidget()
+    holder.setLayout(layout)
+    return holder
+
+
+def _show(reading: StudyReading, row: int) -> None:
+    reading.show_pin(reading.spots[row].pin)
+
+
+def _recall(answer: bool, reading: StudyReading) -> None:
+    reading.recall = answer
+
+
+def _spot_words(reading: StudyReading, number: int, spot: Spot) -> str:
+    score = "not rated" if spot.score is None else f"{spot.score:.0%}"
+    return f"{number}. {reading.case.images[spot.pin.image].label} · {spot.kind or 'kind not set'} · {score}"
