@@ -23,8 +23,8 @@ services:
     depends_on:
       postgres:
         condition: service_healthy
-      objects:
-        condition: service_healthy
+      objects-setup:
+        condition: service_completed_successfully
 
   postgres:
     image: postgres:15
@@ -41,11 +41,11 @@ services:
       start_period: 60s
 
   objects:
-    image: chrislusf/seaweedfs:4.18
+    image: &seaweedfs chrislusf/seaweedfs:4.18
     restart: unless-stopped
     # Only the S3 port asks for a key, so the others stay on the container's loopback.
     command: >-
-      server -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
+      server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
       -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0
     environment:
       AWS_ACCESS_KEY_ID: telemammo
@@ -57,6 +57,15 @@ services:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
       interval: 5s
       start_period: 60s
+
+  # Unless told to, SeaweedFS confirms an object before it is on disk. It makes the bucket at the first upload.
+  objects-setup:
+    image: *seaweedfs
+    network_mode: service:objects
+    entrypoint: [sh, -c, "echo 'fs.configure -locationPrefix=/buckets/ -fsync -apply' | weed shell -master=127.0.0.1:9333"]
+    depends_on:
+      objects:
+        condition: service_healthy
 
 networks:
   storage:

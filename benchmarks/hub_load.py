@@ -6,6 +6,7 @@ Once all are sending, a reader and an admin are timed.
 
 import asyncio
 import contextlib
+import gc
 import itertools
 import random
 import subprocess
@@ -152,6 +153,9 @@ def _measure(
         spoke.has_message = True
         reader.act(spoke.case_id, Action(fact=facts.Message(text=str(time.monotonic()))))
 
+    def worklist() -> None:
+        reader.worklist(next(searches))
+
     def weigh() -> None:
         samples["memory"].append(sum(each.memory_info().rss for each in (process, *process.children(True))))
 
@@ -169,12 +173,15 @@ def _measure(
             *(each.run(known.url, tls, exam, at, stop_at) for each, at in zip(fleet, starts, strict=True))
         )
 
+    # This process's own pauses would count against the hub.
+    gc.freeze()
+    sys.setswitchinterval(0.001)
     with ThreadPoolExecutor(5) as threads:
         probes = [
             threads.submit(repeat, "listening", listen, 0, 0, stop_at + 3),
             threads.submit(repeat, "weighing", weigh, 1, 0, stop_at),
             threads.submit(repeat, "chatting", chat, 0.25, all_in, stop_at),
-            threads.submit(repeat, "worklist", lambda: reader.worklist(next(searches)), 0.3, all_in, stop_at),
+            threads.submit(repeat, "busy worklist", worklist, 0.3, all_in, stop_at),
             threads.submit(
                 repeat, "dashboard", lambda: admin.get(year).raise_for_status(), 1.5, all_in, stop_at
             ),
@@ -182,6 +189,9 @@ def _measure(
         asyncio.run(send())
         for probe in probes:
             probe.result()
+
+    # The cases that were just sent are still waiting, so each list is full.
+    repeat("worklist", worklist, 0, 0, time.monotonic() + 3)
 
     def p95_ms(name: str) -> int:
         return round(1000 * np.percentile(samples[name], 95))
@@ -192,6 +202,7 @@ def _measure(
         "worklist_p95_ms": p95_ms("worklist"),
         "dashboard_p95_ms": p95_ms("dashboard"),
         "memory_mb": round(max(samples["memory"]) / 1e6),
+        "worklist_under_load_p95_ms": p95_ms("busy worklist"),
         "worst_slowdown_percent": round(100 * max(each.slowdown for each in fleet), 1),
         "parts_lost": sum(len(each.offered.items() - each.confirmed.items()) for each in fleet),
         "cases_stored": stored,

@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -34,6 +35,11 @@ class Fragment(NamedTuple):
 
 _THIS_PART = (parts.c.site_id == sa.bindparam("site_id"), parts.c.id == sa.bindparam("part_id"))
 _CONFIRMED = sa.select(parts.c.sha256, parts.c.number).where(*_THIS_PART)
+_LAYERS = (
+    sa.select(parts.c.sha256)
+    .where(parts.c.case_id == sa.bindparam("case"), parts.c.picture_id == sa.bindparam("picture"))
+    .order_by(parts.c.layer)
+)
 _KEEP_UNLESS_CONFIRMED = fragments.insert().from_select(
     Fragment._fields,
     sa.select(*(sa.bindparam(name, type_=fragments.c[name].type) for name in Fragment._fields)).where(
@@ -73,10 +79,6 @@ class Archive:
     def confirmation(self, site_id: str, part: Part) -> Stored | None:
         with self._database.read() as connection:
             return _confirmation(connection, site_id, part)
-
-    def keep_fragment(self, site_id: str, part: Part, start: int, data: bytes) -> None:
-        with self._database.write() as connection:
-            keep_fragments(connection, [Fragment(site_id, part.id, start, start + len(data), data)])
 
     def store(self, site_id: str, part: Part, tail: bytes, age_s: float) -> Stored:
         """Verify and keep a part that ends with `tail`. Any TelemammoError but UnreachableError discards it."""
@@ -123,9 +125,8 @@ class Archive:
         return codestream.join(held)
 
     def _layers(self, case_id: str, picture_id: str) -> list[bytes]:
-        query = sa.select(parts.c.sha256).where(parts.c.case_id == case_id, parts.c.picture_id == picture_id)
         with self._database.read() as connection:
-            digests = connection.scalars(query.order_by(parts.c.layer)).all()
+            digests = _digests(connection, case_id, picture_id)
         return [read_checked(self._blobs, digest) for digest in digests]
 
     def _keep_layer(self, site_id: str, part: Part, layer: Layer, body: bytes) -> facts.LayerStored:
@@ -151,10 +152,7 @@ class Archive:
         with self._database.write() as connection:
             if stored := _confirmation(connection, site_id, part):  # by an earlier connection, just now
                 return stored
-            if (
-                part.layer
-                and log.load(connection, part.case).held(part.layer.picture).layers != part.layer.index
-            ):
+            if part.layer and len(_digests(connection, part.case, part.layer.picture)) != part.layer.index:
                 raise RefusedError("The picture has that layer already.")
             for event in returned:
                 self._seals.take_back(connection, site_id, part.case, event)
@@ -171,6 +169,10 @@ class Archive:
 
 def keep_fragments(connection: sa.Connection, news: list[Fragment]) -> None:
     connection.execute(_KEEP_UNLESS_CONFIRMED, [fragment._asdict() for fragment in news])
+
+
+def _digests(connection: sa.Connection, case_id: str, picture_id: str) -> Sequence[str]:
+    return connection.scalars(_LAYERS, {"case": case_id, "picture": picture_id}).all()
 
 
 def _confirmation(connection: sa.Connection, site_id: str, part: Part) -> Stored | None:

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
+from filelock import FileLock
 
 from hub import log, tables
 from hub.blobs import Blobs, DamagedLayerError, read_checked
@@ -26,6 +27,7 @@ from shared.storage import BlobFolder, private_folder, write_durably
 
 _SNAPSHOT = "backup.sqlite"  # not the hub's own name, so that no command takes a backup for a data folder
 _MARKER = "backup-of"  # so that no other hub's backup replaces this one
+_SCRATCH = "unfinished"
 _SETTINGS = "settings.toml"
 # Spokes send their fragments again, and everyone signs in again.
 _LEFT_OUT = (tables.fragments, tables.sessions, tables.failed_sign_ins)
@@ -56,8 +58,9 @@ def back_up(hub: Hub, out: Path) -> Report:
     private_folder(out)
     write_durably(out / _MARKER, _identity(hub))
     archive = BlobFolder(out / ARCHIVE_FOLDER)
-    with tempfile.TemporaryDirectory(prefix="unfinished-", dir=out) as scratch:
-        path = Path(scratch) / _SNAPSHOT
+    with FileLock(out / "lock", mode=0o600):
+        shutil.rmtree(out / _SCRATCH, ignore_errors=True)
+        path = private_folder(out / _SCRATCH) / _SNAPSHOT
         with closing(Database.in_file(path, MIGRATIONS)) as snapshot:
             _copy_rows(hub.database, snapshot)
             # The hub stores a layer before its row, and never deletes one: all that the snapshot lists is there.
@@ -66,6 +69,7 @@ def back_up(hub: Hub, out: Path) -> Report:
             if (hub.folder / name).exists():
                 write_durably(out / name.name, (hub.folder / name).read_bytes())
         path.replace(out / _SNAPSHOT)
+        shutil.rmtree(out / _SCRATCH)
     return report
 
 
@@ -127,6 +131,13 @@ def _need_unused(connection: sa.Connection) -> None:
 
 def _copy_rows(source: Database, target: Database) -> None:
     """From one moment, in one transaction."""
+    if source.is_sqlite and target.is_sqlite:  # page by page, which need not build the indexes again
+        with source.engine.connect() as reading, target.engine.connect() as writing:
+            reading.connection.backup(writing.connection.dbapi_connection)
+        with target.write() as writing:
+            for table in _LEFT_OUT:
+                writing.execute(table.delete())
+        return
     with source.read() as reading, target.write() as writing:
         _need_unused(writing)
         writing.execute(notes.delete())  # the keys that a new hub made for itself

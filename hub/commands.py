@@ -1,5 +1,6 @@
 """`telemammo hub`. The commands act for whoever owns the data folder, whether or not a server is running."""
 
+import gc
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -58,6 +59,7 @@ def serve(
     typer.echo(f"Serving {hub.folder} at https://{host}:{server.port}")
     # Each SQLite call gives up the interpreter's lock. Beside a busy thread, getting it back takes this long.
     sys.setswitchinterval(0.001)
+    gc.freeze()  # or each full collection stops every link for 80 ms, to walk the imported modules
     server.run()
 
 

@@ -40,6 +40,8 @@ _STAGES = {
     Milestone.PREVIEW: Stage.PREVIEW,
     Milestone.COMPLETE: Stage.COMPLETE,
 }
+_READ = cycles.select().where(cycles.c.case_id == sa.bindparam("key"))
+_WRITE = cycles.update().where(cycles.c.case_id == sa.bindparam("key"))
 _TIMED = (
     facts.ImageAdded
     | facts.LayerStored
@@ -60,9 +62,8 @@ def record(connection: sa.Connection, case: Case, event: Event) -> None:
         nothing = {"withdrawn": False, "size_bytes": 0, "retries": 0}
         connection.execute(cycles.insert(), names | start | times | nothing)
     elif isinstance(event.fact, _TIMED):
-        this = cycles.c.case_id == case.id
-        row = connection.execute(cycles.select().where(this)).mappings().one()
-        connection.execute(cycles.update().where(this), _changes(row, case, event))
+        row = connection.execute(_READ, {"key": case.id}).mappings().one()
+        connection.execute(_WRITE, {"key": case.id} | _changes(row, case, event))
 
 
 def count_retry(connection: sa.Connection, connected: Event) -> None:

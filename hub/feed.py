@@ -12,6 +12,7 @@ from hub.tables import events
 from shared.database import Database
 
 _POLL_S = 0.1  # for events of other processes; this one pokes
+_NEWS = sa.select(events.c.seq, events.c.site_id).where(events.c.seq > sa.bindparam("seen"))
 
 logger = logging.getLogger(__name__)
 
@@ -53,8 +54,6 @@ class Feed:
 
     def _sites_changed(self) -> set[str | None]:
         with self._database.read() as connection:
-            rows = connection.execute(
-                sa.select(events.c.seq, events.c.site_id).where(events.c.seq > self._seen)
-            ).all()
+            rows = connection.execute(_NEWS, {"seen": self._seen}).all()
         self._seen = max((row.seq for row in rows), default=self._seen)
         return {row.site_id for row in rows} | {None} if rows else set()

@@ -29,7 +29,15 @@ _SAVE_EVERY_S = 2.0  # a break costs at most this much of the line, and one wind
 _SAVE_EVERY_BYTES = 8_000_000
 _LAYERS_WAITING = 8
 _EVENTS_FRAME_BYTES = 32_000  # before deflating; acknowledgements queue behind each frame
+_EVENTS_AT_ONCE = 100
+_GONE = (WebSocketDisconnect, RuntimeError, OSError)  # each is how some layer says that the line has dropped
 _TRY_AGAIN_LATER = 1013  # RFC 6455's registry of close codes
+_SITES_EVENTS = (
+    sa.select(events.c.record)
+    .where(events.c.site_id == sa.bindparam("site"), events.c.seq > sa.bindparam("seq"))
+    .order_by(events.c.seq)
+    .limit(_EVENTS_AT_ONCE)
+)
 
 logger = logging.getLogger(__name__)
 
@@ -77,11 +85,11 @@ class Link:
         except* TelemammoError as errors:
             reason = str(errors.exceptions[0])
         except* STORAGE_ERRORS as errors:
-            logger.error("Storage failed: %s", errors.exceptions[0])
+            logger.error("Storage failed: %r", errors.exceptions[0])
             reason = "The hub cannot store anything just now. Its disk may be full."
         if reason:
             logger.warning("Closing the link to %s: %s", self._site.name, reason)
-        with contextlib.suppress(WebSocketDisconnect, RuntimeError):
+        with contextlib.suppress(*_GONE):
             await self._socket.close(_TRY_AGAIN_LATER, reason[:120])
         with contextlib.suppress(*STORAGE_ERRORS):
             await asyncio.to_thread(self._hub.sites.disconnected, self._id)
@@ -159,17 +167,15 @@ class Link:
         cursor = await asyncio.to_thread(self._cursor)
         while True:
             signal = self._feed.signal(self._site.id)
-            news = await asyncio.to_thread(self._events_after, cursor)
-            if not news:
-                await signal.wait()
-                continue
-            cursor = news[-1].seq
-            if any(
-                event.fact.kind == "administered" for event in news
-            ):  # it may be revoked, or its policy new
+            news, is_all = await asyncio.to_thread(self._events_after, cursor)
+            cursor = news[-1].seq if news else cursor
+            if any(event.fact.kind == "administered" for event in news):
+                # The site may be revoked, or its policy new.
                 await self._send(await asyncio.to_thread(self._status))
             if wanted := [event for event in news if event.case and event.fact.kind != "accessed"]:
                 await self._send(protocol.Events(events=tuple(wanted)))
+            if is_all:
+                await signal.wait()
 
     def _cursor(self) -> int:
         last = events.c.id == self._socket.headers.get(protocol.CURSOR_HEADER, "")
@@ -178,16 +184,16 @@ class Link:
                 connection.scalar(sa.select(events.c.seq).where(last, events.c.site_id == self._site.id)) or 0
             )
 
-    def _events_after(self, seq: int) -> list[Event]:
-        query = sa.select(events.c.record).where(events.c.site_id == self._site.id, events.c.seq > seq)
+    def _events_after(self, seq: int) -> tuple[list[Event], bool]:
+        """One frame's worth, and whether that is all of them."""
         with self._hub.database.read() as connection:
-            records = connection.scalars(query.order_by(events.c.seq).limit(100)).all()
+            records = connection.scalars(_SITES_EVENTS, {"site": self._site.id, "seq": seq}).all()
         news, size = [], 0
         for record in records:
             news.append(Event.model_validate_json(record))
             if (size := size + len(record)) > _EVENTS_FRAME_BYTES:
-                break
-        return news
+                return news, False
+        return news, len(records) < _EVENTS_AT_ONCE
 
     def _welcome(self) -> protocol.Welcome:
         offsets = self._hub.archive.offsets(self._site.id)
@@ -208,10 +214,13 @@ class Link:
         try:
             async with asyncio.timeout(_SILENCE_S):
                 message = await self._socket.receive()
-        except TimeoutError:
+        except (
+            OSError,
+            AttributeError,
+        ):  # the second from asyncio, on resuming a TLS transport that has closed
             return None
         return message.get("bytes") or b"" if message["type"] == "websocket.receive" else None
 
     async def _send(self, frame: Ack | Record) -> None:
-        with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # the reader finds out, and winds up
+        with contextlib.suppress(*_GONE):  # the reader finds out, and winds up
             await self._socket.send_bytes(protocol.write(frame))

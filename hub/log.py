@@ -16,6 +16,13 @@ from shared.facts import Event, Fact, Origin, Presence
 from shared.record import new_id
 from shared.states import State
 
+# Made once: SQLAlchemy takes longer to build a statement than SQLite to run it, and these hold the writer's turn.
+_KEY = sa.bindparam("key", type_=sa.String)
+_HEAD = sa.select(sa.func.max(events.c.seq))
+_EVENT = sa.select(events.c.seq).where(events.c.id == _KEY)
+_CASE = sa.select(case_records.c.record).where(case_records.c.id == _KEY)
+_UPDATES = {table: table.update().where(table.c.id == _KEY) for table in (cases, case_records)}
+
 
 class Urgency(IntEnum):
     """The order of a worklist."""
@@ -38,7 +45,7 @@ def append(connection: sa.Connection, event: Event, by_the_rules: bool = True) -
     event = event.model_copy(update={"seq": head(connection) + 1, "site": case.site if case else event.site})
     row = {"seq": event.seq, "id": event.id, "at": event.at.timestamp(), "kind": event.fact.kind}
     row |= {"site_id": event.site, "case_id": event.case, "actor": event.actor}
-    if connection.scalar(sa.select(events.c.seq).where(events.c.id == event.id)):
+    if holds(connection, event.id):
         raise RefusedError("That id is in use.")
     connection.execute(events.insert(), row | {"record": event.model_dump_json(exclude_none=True)})
     if case:
@@ -58,7 +65,7 @@ def administer(
 
 def load(connection: sa.Connection, case_id: str, site_id: str | None = None) -> Case:
     """With `site_id`, another site's case is as good as absent."""
-    record = connection.scalar(sa.select(case_records.c.record).where(case_records.c.id == case_id))
+    record = connection.scalar(_CASE, {"key": case_id})
     case = Case.model_validate_json(record) if record else None
     if case is None or site_id not in (None, case.site):
         raise NotFoundError("There is no such case.")
@@ -66,12 +73,16 @@ def load(connection: sa.Connection, case_id: str, site_id: str | None = None) ->
 
 
 def head(connection: sa.Connection) -> int:
-    return connection.scalar(sa.select(sa.func.max(events.c.seq))) or 0
+    return connection.scalar(_HEAD) or 0
+
+
+def holds(connection: sa.Connection, event_id: str) -> bool:
+    return connection.scalar(_EVENT, {"key": event_id}) is not None
 
 
 def read(connection: sa.Connection, *conditions: Any, limit: int | None = None) -> list[Event]:
     query = sa.select(events.c.record).where(*conditions).order_by(events.c.seq).limit(limit)
-    return [Event.model_validate_json(record) for record in connection.scalars(query)]
+    return [Event.model_validate_json(record) for record in connection.scalars(query).all()]
 
 
 def search_words(text: str) -> list[str]:
@@ -103,7 +114,7 @@ def _save(connection: sa.Connection, case: Case, is_new: bool) -> None:
         if is_new:
             connection.execute(table.insert(), {"id": case.id, **values})
         else:
-            connection.execute(table.update().where(table.c.id == case.id), values)
+            connection.execute(_UPDATES[table], {"key": case.id, **values})
 
 
 def _urgency(case: Case) -> Urgency:

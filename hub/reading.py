@@ -127,4 +127,4 @@ def _summaries(
     connection: sa.Connection, conditions: list[Any], order: list[Any], limit: int | None = None
 ) -> list[Summary]:
     query = sa.select(cases.c.summary).where(*conditions).order_by(*order).limit(limit)
-    return [Summary.model_validate_json(record) for record in connection.scalars(query)]
+    return [Summary.model_validate_json(record) for record in connection.scalars(query).all()]

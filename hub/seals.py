@@ -7,7 +7,6 @@ import secrets
 import sqlalchemy as sa
 
 from hub import keys, log
-from hub.tables import events
 from shared import facts
 from shared.database import Database
 from shared.errors import RefusedError
@@ -35,7 +34,7 @@ class Seals:
             (event.seal or "").encode(), self._seal(event).encode()
         ):
             return
-        if connection.scalar(sa.select(events.c.seq).where(events.c.id == event.id)):
+        if log.holds(connection, event.id):
             return
         with contextlib.suppress(RefusedError):
             case, fact = log.load(connection, case_id, site_id), event.fact

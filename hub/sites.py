@@ -66,9 +66,8 @@ class Sites:
 
     def all(self) -> list[Site]:
         with self._database.read() as connection:
-            return [
-                Site.from_row(row) for row in connection.execute(sites.select().order_by(sites.c.name_key))
-            ]
+            rows = connection.execute(sites.select().order_by(sites.c.name_key)).all()
+        return [Site.from_row(row) for row in rows]
 
     def named(self, name: str) -> Site:
         missing = NotFoundError(f"There is no site named {name!r}.")

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -93,6 +94,19 @@ def test_what_readers_said_after_the_backup_comes_back_from_the_clinic(rig, tmp_
         event.model_dump(exclude={"seq"}) for event in said
     ]
     assert rig.case(case_id).verdict.id == said[1].id
+
+
+def test_a_backup_holds_no_session_and_a_broken_run_leaves_the_last_one(rig, tmp_path, monkeypatch):
+    rig.reader()
+    backup.back_up(rig.hub, tmp_path / "backup")
+    rig.send(rig.clinic())
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr("shared.storage.BlobFolder.put", Mock(side_effect=OSError("No space")))
+        backup.back_up(rig.hub, tmp_path / "backup")
+    backup.restore(tmp_path / "backup", tmp_path / "new")
+    with Hub(tmp_path / "new") as hub:
+        assert [user.name for user in hub.accounts.all()] == ["Dr Okafor"]
+        assert (hub.accounts.readers_present(), hub.reading.every_case()) == (set(), [])
 
 
 def test_a_clinic_cannot_put_words_in_a_readers_mouth(rig):
