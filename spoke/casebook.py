@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import reduce
 
 import sqlalchemy as sa
 
@@ -16,14 +17,11 @@ from spoke.notes import Cursor
 from spoke.outbox import Tier
 from spoke.tables import bodies, cases, events, parts
 
-_NO_ID = "0" * 16  # for the site of an event that the hub has yet to log, and the part of one not yet queued
+_NO_SITE = "0" * 16  # for an event that the hub has yet to log
 
 
 def load(connection: sa.Connection, case_id: str) -> Case:
-    case = _logged(connection, case_id)
-    for event in _pending(connection, case_id):
-        case = _after(case, event)
-    if case is None:
+    if (case := _stored(connection, case_id, cases.c.record)) is None:
         raise NotFoundError("There is no such case.")
     return case
 
@@ -36,11 +34,8 @@ def history(connection: sa.Connection, case_id: str) -> list[Event]:
 
 def cases_of(connection: sa.Connection, patient_id: str) -> list[Case]:
     """Newest first."""
-    query = sa.select(cases.c.id).where(cases.c.patient_key == patient_id.casefold())
-    return [
-        load(connection, case_id)
-        for case_id in connection.scalars(query.order_by(cases.c.number.desc())).all()
-    ]
+    query = sa.select(cases.c.record).where(cases.c.patient_key == patient_id.casefold())
+    return list(map(Case.model_validate_json, connection.scalars(query.order_by(cases.c.number.desc()))))
 
 
 def tell(
@@ -59,13 +54,14 @@ def tell(
     if len(batch.model_dump_json().encode()) > protocol.MAX_BATCH_BYTES:
         raise InputError("These files' headers are too large to send together. Send fewer at a time.")
     case = None if isinstance(told[0], facts.Opened) else load(connection, case_id)
-    for event in _events(case_id, _NO_ID, batch, datetime.now(UTC)):
+    part = outbox.describe(case_id, body := protocol.pack(batch))
+    for event in _events(case_id, part.id, batch, datetime.now(UTC)):
         if case:
             rules.check(case, event.fact, actor)
         case = _after(case, event)
     assert case is not None
-    _index(connection, case)
-    part = outbox.add(connection, case_id, protocol.pack(batch), tier, picture_id=picture_id, urgent=urgent)
+    _save(connection, case)
+    outbox.add(connection, part, body, tier, picture_id=picture_id, urgent=urgent)
     awaited = {"awaited_event": protocol.event_id(part.id, len(told) - 1)}
     connection.execute(parts.update().where(parts.c.id == part.id), awaited)
     return case
@@ -78,29 +74,35 @@ def record(connection: sa.Connection, news: Sequence[Event]) -> list[Event]:
     )
     fresh = [event for event in news if event.id not in known and event.case]
     for case_id in dict.fromkeys(str(event.case) for event in fresh):
-        its_own = [event for event in fresh if event.case == case_id]
-        case = _logged(connection, case_id)
-        for event in its_own:
-            case = _after(case, event)
-        assert case is not None
-        if not connection.scalar(sa.select(cases.c.number).where(cases.c.id == case_id)):
-            _index(connection, case)  # from before this data folder, as after a disk is replaced
-        connection.execute(
-            cases.update().where(cases.c.id == case_id), {"record": case.model_dump_json(exclude_none=True)}
-        )
-        rows = [
-            {"id": event.id, "case_id": case_id, "record": event.model_dump_json(exclude_none=True)}
-            for event in its_own
-        ]
-        connection.execute(events.insert(), rows)
-        connection.execute(
-            parts.update().where(parts.c.awaited_event.in_([row["id"] for row in rows])),
-            {"awaited_event": None},
-        )
-        _index(connection, load(connection, case_id))
+        _take(connection, case_id, [event for event in fresh if event.case == case_id])
     if news:
         Cursor(event=news[-1].id).write(connection)
     return fresh
+
+
+def _take(connection: sa.Connection, case_id: str, news: list[Event]) -> None:
+    logged = reduce(_after, news, _stored(connection, case_id, cases.c.logged))
+    assert logged is not None
+    if (case := _stored(connection, case_id, cases.c.record)) is None:
+        _save(connection, case := logged)  # from before this data folder, as after a disk is replaced
+    connection.execute(cases.update().where(cases.c.id == case_id), {"logged": _dump(logged)})
+    connection.execute(
+        events.insert(), [{"id": each.id, "case_id": case_id, "record": _dump(each)} for each in news]
+    )
+    echoed = parts.c.awaited_event.in_([event.id for event in news])
+    connection.execute(parts.update().where(echoed), {"awaited_event": None})
+
+    # A decision may have crossed the clinic's facts on the line, and then their order matters. Other events
+    # give the same case in any order, which spares going through a long queue for each of them.
+    if any(isinstance(event.fact, facts.Decision | facts.Closed) for event in news) or not connection.scalar(
+        sa.select(sa.exists().where(_awaited(case_id)))
+    ):
+        case, news = logged, _pending(connection, case_id)
+    else:
+        news = [event for event in news if event.origin is not Origin.CLINIC]
+    for event in news:
+        case.apply(event)
+    _save(connection, case)
 
 
 def _after(case: Case | None, event: Event) -> Case:
@@ -110,14 +112,22 @@ def _after(case: Case | None, event: Event) -> Case:
     return case
 
 
-def _logged(connection: sa.Connection, case_id: str) -> Case | None:
-    stored = connection.scalar(sa.select(cases.c.record).where(cases.c.id == case_id))
+def _stored(connection: sa.Connection, case_id: str, column: sa.Column) -> Case | None:
+    stored = connection.scalar(sa.select(column).where(cases.c.id == case_id))
     return Case.model_validate_json(stored) if stored else None
+
+
+def _dump(record: Case | Event) -> str:
+    return record.model_dump_json(exclude_none=True)
+
+
+def _awaited(case_id: str) -> sa.ColumnElement[bool]:
+    return (parts.c.case_id == case_id) & parts.c.awaited_event.is_not(None)
 
 
 def _pending(connection: sa.Connection, case_id: str) -> list[Event]:
     query = sa.select(parts.c.id, parts.c.queued_at, bodies.c.data).join(bodies)
-    query = query.where(parts.c.case_id == case_id, parts.c.awaited_event.is_not(None)).order_by(parts.c.seq)
+    query = query.where(_awaited(case_id)).order_by(parts.c.seq)
     waiting = [
         event
         for row in connection.execute(query).all()
@@ -139,7 +149,7 @@ def _events(case_id: str, part_id: str, batch: Batch, at: datetime) -> list[Even
         Event(
             id=protocol.event_id(part_id, position),
             at=at,
-            site=_NO_ID,
+            site=_NO_SITE,
             case=case_id,
             origin=Origin.CLINIC,
             actor=batch.actor,
@@ -149,8 +159,8 @@ def _events(case_id: str, part_id: str, batch: Batch, at: datetime) -> list[Even
     ]
 
 
-def _index(connection: sa.Connection, case: Case) -> None:
-    """Keep the columns that cases are found and ordered by."""
+def _save(connection: sa.Connection, case: Case) -> None:
+    """With the columns that cases are found and ordered by."""
     waiting = case.presence is Presence.WAITING
     owed = case.state is State.OPEN or case.follow_up or Origin.READER in case.unseen.values()
     unsettled = owed and case.state is not State.WITHDRAWN
@@ -158,6 +168,7 @@ def _index(connection: sa.Connection, case: Case) -> None:
         "patient_key": case.details.patient.id.casefold(),
         "waiting": waiting,
         "unsettled": unsettled,
+        "record": _dump(case),
     }
     was_waiting = connection.scalar(sa.select(cases.c.waiting).where(cases.c.id == case.id))
     if was_waiting is None:

@@ -43,27 +43,30 @@ _UNSENT = parts.c.hub_number.is_(None)
 _IN_ORDER = (parts.c.can_wait, parts.c.tier, parts.c.case_number, parts.c.step, parts.c.seq)
 
 
+def describe(case_id: str, body: bytes, layer: Layer | None = None) -> Part:
+    return Part(id=new_id(), case=case_id, size=len(body), sha256=sha256(body), layer=layer)
+
+
 def add(
     connection: sa.Connection,
-    case_id: str,
+    part: Part,
     body: bytes,
     tier: Tier,
     *,
     step: int = 0,
-    layer: Layer | None = None,
     picture_id: str | None = None,
     urgent: bool = False,
-) -> Part:
+) -> None:
     """Queue a part. Within a tier and a case, lower steps leave first.
 
     It leaves among the waiting patients' parts if this patient is waiting, or if it is `urgent`.
     Facts with a `picture_id` are hurried, dropped and forgotten with that picture's layers.
     """
+    case_id, layer = part.case, part.layer
     case = connection.execute(sa.select(cases.c.number, cases.c.waiting).where(cases.c.id == case_id)).one()
     can_wait = not (urgent or case.waiting) or tier >= Tier.REQUESTED_ORIGINAL
     if not can_wait:
         _hurry_facts(connection, case_id)
-    part = Part(id=new_id(), case=case_id, size=len(body), sha256=sha256(body), layer=layer)
     row: dict[str, Any] = {
         "id": part.id,
         "case_id": case_id,
@@ -74,7 +77,6 @@ def add(
         parts.insert(), row | {"size": part.size, "record": part.model_dump_json(), "queued_at": time.time()}
     )
     connection.execute(bodies.insert(), {"part_id": part.id, "data": body})
-    return part
 
 
 def set_waiting(connection: sa.Connection, case_id: str, waiting: bool) -> None:

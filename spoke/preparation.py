@@ -116,15 +116,8 @@ def queue_layers(connection: sa.Connection, case_id: str, picture_id: str, cuts:
     """Steps count from 1, so that views take turns and a tier's facts go before its layers."""
     for index, cut in enumerate(cuts):
         layer = Layer(picture=picture_id, index=index, stage=cut.stage, lossless=cut.lossless)
-        outbox.add(
-            connection,
-            case_id,
-            cut.data,
-            cut.tier,
-            step=index + 1,
-            layer=layer,
-            urgent=cut.tier is Tier.REQUEST,
-        )
+        part = outbox.describe(case_id, cut.data, layer)
+        outbox.add(connection, part, cut.data, cut.tier, step=index + 1, urgent=cut.tier is Tier.REQUEST)
 
 
 def _detect_in_worker(originals: list[tuple[Path, Image]]) -> CadResult:

@@ -20,12 +20,14 @@ cases = sa.Table(
     sa.Column("opened_at", sa.Double, nullable=False, index=True),
     sa.Column("waiting", sa.Boolean, nullable=False),
     # Open, or with something asked of the clinic or said to it that it has not dealt with.
-    sa.Column("unsettled", sa.Boolean, nullable=False, default=True, index=True),
+    sa.Column("unsettled", sa.Boolean, nullable=False, index=True),
     sa.Column("with_cad", sa.Boolean, nullable=False),
     # When a view last joined it with nobody at the station, until it finishes by itself.
     sa.Column("unattended_at", sa.Double, index=True),
     # The case as the hub's events have made it, if any have come.
-    sa.Column("record", sa.Text),
+    sa.Column("logged", sa.Text),
+    # The same with the facts that the hub has yet to log laid on top.
+    sa.Column("record", sa.Text, nullable=False),
 )
 
 events = sa.Table(

@@ -18,7 +18,8 @@ def upgrade() -> None:
         sa.Column("unsettled", sa.Boolean(), nullable=False),
         sa.Column("with_cad", sa.Boolean(), nullable=False),
         sa.Column("unattended_at", sa.Double(), nullable=True),
-        sa.Column("record", sa.Text(), nullable=True),
+        sa.Column("logged", sa.Text(), nullable=True),
+        sa.Column("record", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("number"),
         sa.UniqueConstraint("id"),
     )
