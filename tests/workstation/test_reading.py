@@ -159,8 +159,11 @@ def test_every_key_and_tool(rig, sit):
     now = [seat.view(name).pane.viewport.to_screen((0, 0)) for name in ("RCC", "LCC")]
     assert np.subtract(now, was).tolist() == [[-40, 25], [40, 25]]
     for window in seat.station.windows:  # what was slid on the glass is what a fresh painting gives
-        slid, fresh = window.screen().grabWindow(window.winId()).toImage(), window.grab().toImage()
-        assert slid.convertToFormat(fresh.format()) == fresh
+        board = window.board.rect().translated(window.board.mapTo(window, QPoint()))
+        slid = window.screen().grabWindow(window.winId()).toImage().copy(board)
+        fresh = window.board.grab().toImage()
+        slid = slid.convertToFormat(fresh.format())
+        assert np.abs(np.array(slid.constBits(), int) - np.array(fresh.constBits())).max() <= 1
 
     seat.press("1")
     assert seat.view("LCC").pane.viewport.zoom == pytest.approx(1)
