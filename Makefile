@@ -8,7 +8,7 @@ demo: .venv/.product
 	$(BIN)/telemammo demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
