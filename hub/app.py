@@ -21,6 +21,7 @@ from hub.feed import Feed
 from hub.gateway import api as gateway
 from hub.guards import ForbiddenError, anyone
 from hub.scribe import Scribe
+from hub.study import api as study
 from hub.verifier import QUICK_WORKERS
 from shared import VERSION
 from shared.database import STORAGE_ERRORS
@@ -46,7 +47,7 @@ def create_app(hub: Hub) -> FastAPI:
     app.add_api_route(
         "/openapi.json", lambda: app.openapi(), dependencies=[Depends(anyone)], include_in_schema=False
     )
-    for router in (api.router, api.reading, gateway.router, monitoring.router):
+    for router in (api.router, api.reading, gateway.router, study.router, monitoring.router):
         app.include_router(router)
     sections.mount(app)
     app.add_exception_handler(TelemammoError, _refusal)

@@ -13,6 +13,8 @@ from hub.reading import Reading
 from hub.seals import Seals
 from hub.settings import HubSettings
 from hub.sites import Sites
+from hub.study.studies import Studies
+from hub.study.turns import Turns
 from hub.tls import Identity
 from hub.verifier import Verifier
 from shared.codes import HubCode, hub_url
@@ -51,6 +53,8 @@ class Hub:
         self.reading = Reading(self.database, seals)
         self.figures = Figures(self.database)
         self.errands = Errands(self.database, self.settings.claim_lapse_s)
+        self.studies = Studies(self.database)
+        self.turns = Turns(self.database, self.archive, self.blobs)
 
     def invite_site(self, name: str, url: str | None = None, actor: str = OWNER) -> HubCode:
         address = self._address(url)

@@ -174,3 +174,36 @@ notes = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("value", sa.Text, nullable=False),
 )
+
+studies = sa.Table(
+    "studies",
+    metadata,
+    sa.Column("id", sa.String(16), primary_key=True),
+    sa.Column("record", sa.Text, nullable=False),
+    sa.Column("lesions", sa.Text, nullable=False),
+)
+
+study_cues = sa.Table(
+    "study_cues",
+    metadata,
+    sa.Column("study_id", sa.ForeignKey("studies.id"), primary_key=True),
+    sa.Column("mode", sa.Text, primary_key=True),
+    sa.Column("case_id", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("record", sa.Text, nullable=False),
+)
+
+# One reader with one case in one mode. `place` is its position in her order.
+study_readings = sa.Table(
+    "study_readings",
+    metadata,
+    sa.Column("id", sa.String(16), primary_key=True),
+    sa.Column("study_id", sa.ForeignKey("studies.id"), nullable=False, index=True),
+    sa.Column("reader", sa.Text, nullable=False),
+    sa.Column("place", sa.Integer, nullable=False),
+    sa.Column("case_id", sa.ForeignKey("cases.id"), nullable=False),
+    sa.Column("mode", sa.Text, nullable=False),
+    sa.Column("opened_at", sa.Double),
+    sa.Column("rated_at", sa.Double),
+    sa.Column("rating", sa.Text),
+    sa.UniqueConstraint("reader", "study_id", "place"),
+)

@@ -5,9 +5,19 @@ To add one, write a module with a `router = section(...)` and a template that ex
 
 from fastapi import FastAPI
 
-from hub.dashboard import audit, cases, entrance, errands, live, sites, times, users
+from hub.dashboard import audit, cases, entrance, errands, live, recalls, sites, studies, times, users
 
-SECTIONS = (live.router, times.router, cases.router, sites.router, users.router, errands.router, audit.router)
+SECTIONS = (
+    live.router,
+    times.router,
+    cases.router,
+    recalls.router,
+    studies.router,
+    sites.router,
+    users.router,
+    errands.router,
+    audit.router,
+)
 
 
 def mount(app: FastAPI) -> None:

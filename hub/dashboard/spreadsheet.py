@@ -1,11 +1,17 @@
-"""CSV that a spreadsheet shows as it is."""
+"""CSV that a spreadsheet shows as it is, and CSV that an admin uploads."""
 
 import csv
 import io
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 
+from fastapi import Response, UploadFile
 from fastapi.responses import StreamingResponse
+
+from shared.errors import InputError
+from shared.spreadsheets import Row, parse_table
 
 _ROWS_AT_ONCE = 2000
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # and their full-width forms
@@ -16,6 +22,27 @@ def download(name: str, headings: Sequence[str], rows: Iterable[Sequence[object]
     return StreamingResponse(
         _pieces(itertools.chain([headings], rows)), headers=disposition, media_type="text/csv"
     )
+
+
+def download_all(
+    name: str, tables: Mapping[str, tuple[Sequence[str], Iterable[Sequence[object]]]]
+) -> Response:
+    """A ZIP of tables, by path. They are for other programs, so no number is rounded."""
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, (headings, rows) in tables.items():
+            exact = (
+                [Decimal(str(each)) if isinstance(each, float) else each for each in row] for row in rows
+            )
+            archive.writestr(path, "".join(_pieces(itertools.chain([headings], exact))))
+    disposition = {"Content-Disposition": f'attachment; filename="{name}.zip"'}
+    return Response(data.getvalue(), headers=disposition, media_type="application/zip")
+
+
+def uploaded(file: UploadFile | None, row_type: type[Row]) -> list[Row]:
+    if not (file and file.filename):
+        raise InputError("Choose a CSV file.")
+    return parse_table(file.filename, file.file.read(), row_type)
 
 
 def case_cell(case_id: str | None) -> str:

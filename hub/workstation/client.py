@@ -20,12 +20,14 @@ from shared.api import (
 from shared.cases import Case, Summary
 from shared.facts import Event
 from shared.https import Https
+from shared.studies import Offer, Rating, Turn
 from shared.trust import KnownHub
 
 _EVENTS = TypeAdapter(list[Event])
 _SUMMARIES = TypeAdapter(list[Summary])
 _STUDIES = TypeAdapter(list[PriorStudy])
 _ERRANDS = TypeAdapter(list[Errand])
+_OFFERS = TypeAdapter(list[Offer])
 _ORDER_ROUTES = {SendOrder: "sendings", PrintOrder: "prints", PriorOrder: "priors"}
 
 
@@ -90,6 +92,18 @@ class HubClient:
 
     def errands(self, case_id: str) -> list[Errand]:
         return _ERRANDS.validate_json(self._https.request("GET", f"/api/cases/{case_id}/errands").content)
+
+    def studies(self) -> list[Offer]:
+        return _OFFERS.validate_json(self._https.request("GET", "/api/studies").content)
+
+    def take_turn(self, study_id: str) -> Turn:
+        return Turn.model_validate_json(self._https.request("POST", f"/api/studies/{study_id}/turn").content)
+
+    def study_picture(self, reading_id: str, picture_id: str) -> tuple[bytes, int]:
+        return self._https.request("GET", f"/api/readings/{reading_id}/pictures/{picture_id}").content, 1
+
+    def rate(self, reading_id: str, rating: Rating) -> None:
+        self._https.request("POST", f"/api/readings/{reading_id}/rating", rating)
 
     def close(self) -> None:
         self._https.close()

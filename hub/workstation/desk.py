@@ -11,6 +11,7 @@ from hub.workstation.line import Line, Outgoing
 from hub.workstation.pixels import Pixels, Recipe, halvings_for
 from hub.workstation.reading import Reading
 from hub.workstation.sheets import Sheet, sheets_of
+from hub.workstation.study import Sitting
 from hub.workstation.viewer import Pane, Wall
 from hub.workstation.worklist import Filter, Scope, Worklist
 from shared import facts, rules
@@ -20,6 +21,7 @@ from shared.errors import RefusedError, UnreachableError
 from shared.facts import Event, Origin, ReaderFact
 from shared.pictures import Stage
 from shared.states import State
+from shared.studies import Offer
 
 _EARLIER_CASES = 10  # twenty years of screening
 _WORTH_KEEPING = (facts.Message, facts.Decision, facts.RegionAdded, facts.Closed)
@@ -37,8 +39,7 @@ class Desk:
         self.client, self.reader, self.cad_at_once = client, reader, cad_at_once
         self.wall, self.worklist = Wall(), Worklist()
         self.case_id: str | None = None
-        self.reading: Reading | None = None
-        """None until the open case has been fetched."""
+        self._reading: Reading | None = None
         self.notice = ""
         """What went wrong last."""
         self.magnifying = False
@@ -50,13 +51,20 @@ class Desk:
         self._priors_opened: set[str] = set()
         self.line = Line(client, self._take, self._refused, wake)
         self._charts = Charts(client, self.line, self._chart_arrived)
-        self.lightbox = Lightbox(client.picture, self.line.post)
+        self.study = Sitting(client, self.line, reader, lambda: self.wall)
+        self.lightbox = Lightbox(self._picture, self.line.post)
+
+    @property
+    def reading(self) -> Reading | None:
+        """What is on the monitors: the open case, once it has been fetched, or a study's."""
+        return self.study.reading or self._reading
 
     def pump(self, wait_s: float = 0) -> None:
         """Take in what has come, and fetch what the reader's place now calls for."""
         self.line.pump(wait_s)
         self._fetch_charts()
         self._keep_claim()
+        self.study.look_for_offers()
         self._fetch_pictures()
 
     def close(self, drain_s: float = 0) -> list[Outgoing]:
@@ -64,26 +72,35 @@ class Desk:
         self.line.stop(drain_s)
         self.lightbox.close(5 * drain_s)
         self._charts.keep_only([])
-        self.reading, self.worklist = None, Worklist()
+        self.study.leave()
+        self._reading, self.worklist = None, Worklist()
         return self.unsent
 
     # Moving about
 
     def open(self, case_id: str | None) -> None:
+        self.study.leave()
         if case_id == self.case_id:
             return
         if self.reading and (self.reading.case.reader == self.reader or self.is_pending(facts.Claimed)):
             self.act(facts.Unclaimed())
-        self.case_id, self.reading, self.notice = case_id, None, ""
+        self.case_id, self._reading, self.notice = case_id, None, ""
         self._earlier, self._earlier_is_due, self._claimed = [], True, None
         self._update_reading()
         self._fetch_charts()
+
+    def begin_study(self, offer: Offer) -> None:
+        """No case is open in a study, so there is none to claim, write to or decide on."""
+        self.open(None)
+        self.study.begin(offer)
 
     @property
     def why_not_open(self) -> str:
         return self._charts.failures.get(self.case_id or "", "")
 
     def open_neighbour(self, by: int) -> None:
+        if self.study.offer:
+            raise RefusedError("A study has its own order. Use the button for the next case.")
         if (case_id := self.worklist.neighbour(self.case_id, by)) is None:
             raise RefusedError("There is no other case to read.")
         self.open(case_id)
@@ -107,6 +124,8 @@ class Desk:
 
     def act(self, fact: ReaderFact, case_id: str | None = None) -> None:
         """Queue something for a case, the open one by default, if the rules allow it. It waits out an outage."""
+        if self.study.offer:
+            raise RefusedError("Nothing goes to a clinic from a study.")
         if (chart := self._charts.held.get(case_id or self.case_id or "")) is None:
             raise RefusedError("Open a case first.")
         if isinstance(fact, facts.Decision) and not self.line.is_online:
@@ -134,16 +153,19 @@ class Desk:
     @property
     def events(self) -> list[Event]:
         """The open case's, ending with those still queued."""
-        if self.reading is None:
+        if self._reading is None:
             return []
         queued = [
             Event(id=action.id, at=at, case=case, origin=Origin.READER, actor=self.reader, fact=action.fact)
             for (case, action), at in self._pending.values()
             if case == self.case_id
         ]
-        return self._charts.held[self.reading.case.id].events + queued
+        return self._charts.held[self._reading.case.id].events + queued
 
     # Pictures
+
+    def _picture(self, case_id: str, picture_id: str) -> tuple[bytes, int]:
+        return (self.client.study_picture if self.study.offer else self.client.picture)(case_id, picture_id)
 
     def _fetch_pictures(self) -> None:
         showing = [
@@ -170,8 +192,8 @@ class Desk:
         """Whether the hub has nothing newer of the open case. It asks, and waits for the answer."""
         try:
             return (
-                self.reading is not None
-                and self.client.case(self.reading.case.id).seq <= self.reading.case.seq
+                self._reading is not None
+                and self.client.case(self._reading.case.id).seq <= self._reading.case.seq
             )
         except UnreachableError:
             return False
@@ -225,7 +247,7 @@ class Desk:
 
     def _keep_claim(self) -> None:
         """The claim is taken whenever it is free: on opening, after an outage, or when a colleague leaves."""
-        if self.reading is None or (case := self.reading.case).state in (State.CLOSED, State.WITHDRAWN):
+        if self._reading is None or (case := self._reading.case).state in (State.CLOSED, State.WITHDRAWN):
             return
         if (
             case.reader is None
@@ -236,7 +258,7 @@ class Desk:
             self.act(facts.Claimed())
 
     def _neighbours(self) -> list[str]:
-        found = (self.worklist.neighbour(self.case_id, by) for by in (1, -1))
+        found = (self.worklist.neighbour(self.case_id, by) for by in (1, -1) if not self.study.offer)
         return [case_id for case_id in dict.fromkeys(found) if case_id]
 
     def _fetch_charts(self) -> None:
@@ -246,11 +268,11 @@ class Desk:
         self._charts.keep_only([self.case_id, *others])
         for case_id in [self.case_id] if self.case_id and not self.reading else others:
             self._charts.fetch(case_id)
-        if self.reading and self._earlier_is_due:
+        if self._reading and self._earlier_is_due:
             self._earlier_is_due = self._earlier_failed = False
             call, done = (
-                partial(self.client.earlier, self.reading.case.id),
-                partial(self._take_earlier, self.reading),
+                partial(self.client.earlier, self._reading.case.id),
+                partial(self._take_earlier, self._reading),
             )
             self.line.ask(call, done, lambda _: setattr(self, "_earlier_failed", True))
 
@@ -265,8 +287,8 @@ class Desk:
         self._update_reading()
 
     def _update_reading(self) -> None:
-        if self.reading:
-            self.reading.update(self._charts.cases(self._earlier))
+        if self._reading:
+            self._reading.update(self._charts.cases(self._earlier))
         elif chart := self._charts.held.get(self.case_id or ""):
-            self.reading = Reading(chart.case, self.reader, self.wall, self.cad_at_once)
+            self._reading = Reading(chart.case, self.reader, self.wall, self.cad_at_once)
             self.worklist.new.discard(chart.case.id)

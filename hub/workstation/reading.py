@@ -88,6 +88,11 @@ class Reading:
 
     # Pins and detail
 
+    @property
+    def pins(self) -> list[Pin]:
+        """Those that are to be drawn."""
+        return [self.pin] if self.pin else []
+
     def pin_at(self, sheet: Sheet, point: Point) -> Pin:
         if sheet.image is None or sheet.case.id != self.case.id:
             raise RefusedError("A pin goes on a mammogram that came with this case.")

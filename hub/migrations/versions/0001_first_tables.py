@@ -61,6 +61,13 @@ def upgrade() -> None:
         sa.UniqueConstraint("name_key"),
     )
     op.create_table(
+        "studies",
+        sa.Column("id", sa.String(length=16), nullable=False),
+        sa.Column("record", sa.Text(), nullable=False),
+        sa.Column("lesions", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "users",
         sa.Column("name_key", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -213,3 +220,42 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("site_id", "id"),
         sa.UniqueConstraint("case_id", "picture_id", "layer"),
     )
+    op.create_table(
+        "study_cues",
+        sa.Column("study_id", sa.String(length=16), nullable=False),
+        sa.Column("mode", sa.Text(), nullable=False),
+        sa.Column("case_id", sa.String(length=16), nullable=False),
+        sa.Column("record", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["case_id"],
+            ["cases.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["study_id"],
+            ["studies.id"],
+        ),
+        sa.PrimaryKeyConstraint("study_id", "mode", "case_id"),
+    )
+    op.create_table(
+        "study_readings",
+        sa.Column("id", sa.String(length=16), nullable=False),
+        sa.Column("study_id", sa.String(length=16), nullable=False),
+        sa.Column("reader", sa.Text(), nullable=False),
+        sa.Column("place", sa.Integer(), nullable=False),
+        sa.Column("case_id", sa.String(length=16), nullable=False),
+        sa.Column("mode", sa.Text(), nullable=False),
+        sa.Column("opened_at", sa.Double(), nullable=True),
+        sa.Column("rated_at", sa.Double(), nullable=True),
+        sa.Column("rating", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["case_id"],
+            ["cases.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["study_id"],
+            ["studies.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("reader", "study_id", "place"),
+    )
+    op.create_index(op.f("ix_study_readings_study_id"), "study_readings", ["study_id"], unique=False)

@@ -232,7 +232,7 @@ def _hang(desk: Desk, pane: Pane) -> Hung:
         return Hung(pane, None, None, caption_for(desk, pane, None), False, None)
     pixels, focus = desk.lightbox.pixels(sheet), reading.focus
     marks = [cue.mark for cue in reading.cues_on(sheet)], focus and focus.key
-    overlays = marks, reading.shows_outlines, reading.pin, asked_regions(desk, sheet)
+    overlays = marks, reading.shows_outlines, reading.pins, reading.pin, asked_regions(desk, sheet)
     is_selected = sheet is reading.viewer.selected
     return Hung(
         pane, pixels, reading.viewer.look(sheet), caption_for(desk, pane, pixels), is_selected, overlays

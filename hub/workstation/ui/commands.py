@@ -50,6 +50,7 @@ class Commands:
             Command("Search", ("Ctrl+F",), "Search the worklist", side.focus_search),
             Command("Write", ("T",), "Write a message", side.focus_chat),
             Command("Decide", ("Ctrl+D",), "Choose a decision (then Tab and Space)", side.focus_decision),
+            Command("Mark", ("S",), "In a study, mark a finding", self._station.ask_for_finding),
         ]
 
     def _hanging(self) -> list[Command]:

@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from hub.workstation.looks import voi_choices
+from hub.workstation.study import StudyReading
 from hub.workstation.ui.commands import Command, Commands
 from hub.workstation.ui.gateway import errands_offered
 from shared import wording
@@ -80,6 +81,9 @@ class Controls(QObject):
             viewer, tiles = reading.viewer, reading.viewer.tile_count
             step = viewer.step.title + (f" {viewer.tile + 1}/{tiles}" if tiles > 1 else "")
             badge = wording.cad(reading.case.summary())
+            if isinstance(reading, StudyReading):
+                is_cued = reading.case.cad.state is CadState.DONE
+                badge = wording.count(len(reading.cues), "cue") if is_cued else "No cues"
             if reading.cues and reading.case.cad.state is not CadState.DONE:
                 badge += f", {wording.count(len(reading.cues), 'mark')} so far"
         self.actions["CAD"].setIconText(badge)

@@ -180,7 +180,7 @@ class PriorsDialog(ErrandDialog):
 
 def errands_offered(desk: Desk | None) -> list[tuple[str, Callable[[QWidget], QDialog]]]:
     """Only those that the hub's admin has configured."""
-    if not (desk and desk.reading):
+    if not (desk and desk.reading) or desk.study.offer:
         return []
     dialogs: list[tuple[str, Callable[..., QDialog], tuple[str, ...]]] = [
         ("Find priors in a PACS…", PriorsDialog, desk.destinations.prior_sources),

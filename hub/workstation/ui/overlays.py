@@ -42,8 +42,10 @@ def paint_overlays(painter: QPainter, desk: Desk, viewport: Viewport, pixels: Pi
             stroke(painter, corners(viewport, region.box), weight, theme.TEXT)
     for box in _awaited(desk, sheet):
         stroke(painter, corners(viewport, box), weight, theme.TEXT, dashed=True)
-    if (pin := reading.pin) and (reading.case.id, pin.image) == sheet.key:
-        stroke(painter, _sights(viewport, QPointF(*viewport.to_screen((pin.x, pin.y))), weight), 2 * weight)
+    for pin in reading.pins:
+        if (reading.case.id, pin.image) == sheet.key:
+            sights = _sights(viewport, QPointF(*viewport.to_screen((pin.x, pin.y))), weight)
+            stroke(painter, sights, weight * (2 if pin == reading.pin else 1))
     for ruler in reading.viewer.look(sheet).rulers:
         stroke(painter, _calipers(viewport, ruler, weight), weight)
 

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QComboBox, QPushButton, QTabBar, QVBoxLayout, QWid
 
 from hub.workstation.desk import Desk
 from hub.workstation.ui.decision_panel import DecisionPanel
+from hub.workstation.ui.study_panel import StudyOffers, StudyPanel
 from hub.workstation.ui.worklist_panel import WorklistPanel
 from shared.facts import Origin
 from shared.states import State
@@ -24,6 +25,7 @@ class Sidebar(QWidget):
         self.tabs.addTab("Worklist")
         self.tabs.addTab("Case")
         self.worklist, self.chat, self.decision = WorklistPanel(), ChatPanel(Origin.READER), DecisionPanel()
+        self.offers, self.study, self._in_study = StudyOffers(), StudyPanel(), False
         self._case, case, column = QWidget(), QVBoxLayout(), QVBoxLayout(self)
         self._case.setLayout(case)
         case.setContentsMargins(0, 0, 0, 0)
@@ -33,13 +35,20 @@ class Sidebar(QWidget):
         column.setSpacing(12)
         column.addWidget(self.tabs)
         column.addWidget(self.worklist, 2)
+        column.addWidget(self.offers)
         column.addWidget(self._case, 3)
+        column.addWidget(self.study, 1)
         for each in (*self.findChildren(QPushButton), *self.findChildren(QComboBox), self.decision.early):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, the keys still act on the images
         self.tabs.currentChanged.connect(self._arrange)
         self._arrange()
 
     def show_desk(self, desk: Desk | None) -> None:
+        self._in_study = bool(desk and desk.study.offer)
+        self.study.show_desk(desk)
+        self.offers.show_offers(desk.study.offers if desk else [])
+        self._arrange()
+        desk = None if self._in_study else desk  # the other panels then hold no patient
         case = desk.reading.case if desk and desk.reading else None
         self.worklist.show_desk(desk)
         self.chat.show_case(case, desk.events if desk else [])
@@ -64,6 +73,7 @@ class Sidebar(QWidget):
     def focus_decision(self) -> None:
         self.show_case_tab()
         buttons = (*self.decision.answers.values(), *self.decision.findChildren(QPushButton))
+        buttons += (*self.study.recalls.values(), self.study.next)
         self._focus(next((each for each in buttons if each.isVisible()), self))
 
     def event(self, event: QEvent) -> bool:
@@ -86,6 +96,9 @@ class Sidebar(QWidget):
 
     def _arrange(self) -> None:
         is_tall = self.height() > _TALL_LINES * self.fontMetrics().height()
-        self.tabs.setVisible(not is_tall)
-        self.worklist.setVisible(is_tall or self.tabs.currentIndex() == _WORKLIST)
-        self._case.setVisible(is_tall or self.tabs.currentIndex() == _CASE)
+        is_clinical, tab = not self._in_study, self.tabs.currentIndex()
+        self.study.setVisible(self._in_study)
+        self.tabs.setVisible(is_clinical and not is_tall)
+        for each in (self.worklist, self.offers):
+            each.setVisible(is_clinical and (is_tall or tab == _WORKLIST))
+        self._case.setVisible(is_clinical and (is_tall or tab == _CASE))

@@ -24,7 +24,7 @@ from hub.workstation.ui.sign_in import SignInForm
 from hub.workstation.ui.window import ReadingWindow
 from shared import facts, wording
 from shared.api import Session
-from shared.errors import TelemammoError
+from shared.errors import RefusedError, TelemammoError
 from shared.ui import theme
 from shared.ui.background import Background
 from shared.ui.idle import IdleWatch
@@ -206,6 +206,7 @@ class Workstation(QObject):
             if desk.reading is None:
                 opening = desk.why_not_open or "Opening the case…"
                 empty = opening if desk.case_id else "Choose a case from the worklist, or press N."
+                empty = desk.study.waiting_words or empty
         panes = desk.panes() if desk else []
         for at, window in enumerate(self.windows):
             window.board.show_panes(
@@ -229,8 +230,14 @@ class Workstation(QObject):
 
     def place_pin(self, pin: facts.Pin) -> None:
         self.tool = Tool.WINDOW
-        self.sidebar.chat.set_pin(pin)
-        self.sidebar.focus_chat()
+        if not (self.desk and self.desk.study.offer):
+            self.sidebar.chat.set_pin(pin)
+            self.sidebar.focus_chat()
+
+    def ask_for_finding(self) -> None:
+        if not (self.desk and self.desk.study.reading):
+            raise RefusedError("Findings are marked in a reader study.")
+        self.take_tool(Tool.PIN)
 
     def toggle_cad_at_once(self) -> None:
         if desk := self.desk:
@@ -265,6 +272,9 @@ class Workstation(QObject):
         chat.pin_requested.connect(self._ask_for_pin)
         chat.pin_clicked.connect(self._show_pin)
         self.sidebar.decision.changed.connect(self.refresh)
+        self.sidebar.offers.chosen.connect(lambda offer: self._at_desk(Desk.begin_study, offer))
+        self.sidebar.study.changed.connect(self.refresh)
+        self.sidebar.study.marking_asked.connect(self._ask_for_pin)
 
     def _at_desk(self, action: Callable[[Desk, _T], object], argument: _T) -> None:
         if self.desk:

@@ -1,0 +1,80 @@
+"""What readers decided, and how that agrees with the clinical outcomes."""
+
+from typing import Any
+
+from fastapi import Request, Response, UploadFile
+
+from hub import log
+from hub.accounts import User
+from hub.centre import Hub
+from hub.dashboard import spreadsheet
+from hub.dashboard.pages import render, section
+from hub.dashboard.period import Period, ThePeriod
+from hub.guards import ActingAdmin, Admin, TheHub
+from hub.study import practice
+from hub.study.agreement import MEASURES, DecisionRow, OutcomeRow, agreement
+from shared.errors import InputError
+
+router = section("Recalls", "recalls")
+
+
+@router.get("")
+def habits(request: Request, hub: TheHub, user: Admin, period: ThePeriod) -> Response:
+    return _page(request, hub, user, period, practice.calls(hub.database, period.selection))
+
+
+@router.post("")
+def compare(
+    request: Request,
+    hub: TheHub,
+    user: ActingAdmin,
+    period: ThePeriod,
+    outcomes: UploadFile | None = None,
+    decisions: UploadFile | None = None,
+) -> Response:
+    """Without a table of decisions, the period's own are used. Neither table is kept."""
+    calls = practice.calls(hub.database, period.selection)
+    try:
+        if decisions and decisions.filename:
+            said = spreadsheet.uploaded(decisions, DecisionRow)
+        else:
+            said = [DecisionRow(case=row[0], reader=row[1], recall=row[2]) for row in _rows(calls)]
+        found = agreement(said, spreadsheet.uploaded(outcomes, OutcomeRow))
+    except InputError as error:
+        return _page(request, hub, user, period, calls, problem=str(error))
+    return _page(request, hub, user, period, calls, agreement=found)
+
+
+@router.get("/csv")
+def export(hub: TheHub, user: Admin, period: ThePeriod) -> Response:
+    """With what it takes to look each outcome up in the hospital's records."""
+    with hub.database.write() as connection:
+        log.administer(connection, user.name, "exported decisions", f"{period.first} to {period.last}")
+    return spreadsheet.download(
+        f"decisions-{period.first}-{period.last}",
+        ["case", "reader", "recall", "site", "patient_id", "accession", "exam_date"],
+        _rows(practice.calls(hub.database, period.selection)),
+    )
+
+
+def _rows(calls: list[practice.Call]) -> list[list[Any]]:
+    rows = []
+    for case, site, details, reader, recall, *_ in calls:
+        if recall is not None:
+            hers = [site, details.patient.id, details.accession, str(details.exam_date)]
+            rows.append([spreadsheet.case_cell(case), reader, "yes" if recall else "no", *hers])
+    return rows
+
+
+def _page(
+    request: Request, hub: Hub, user: User, period: Period, calls: list[practice.Call], **values: Any
+) -> Response:
+    habits = {by: practice.habits(calls, by) for by in ("site", "reader")}
+    frame = {
+        "period": period,
+        "sites": hub.sites.all(),
+        "habits": habits,
+        "measures": MEASURES,
+        "agreement": None,
+    }
+    return render(request, user, "recalls", **frame | values)
