@@ -4,18 +4,17 @@ import csv
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from cad.dataset import Case
 from cad.froc import Outcome
-from cad.tables import LOWER, read_table
 from shared.errors import InputError
+from shared.lesions import MarkRow
 from shared.marks import Mark, MarkKind
 from shared.record import Record
+from shared.spreadsheets import read_table
 
 RATES = (0.25, 0.5, 1.0, 2.0)
 """False marks per image."""
@@ -51,18 +50,9 @@ class Report(Record):
     sensitivity: list[Sensitivity]
 
 
-class _MarkRow(Record):
-    file: str
-    kind: Annotated[MarkKind, LOWER]
-    x: float
-    y: float
-    score: float = Field(ge=0, le=1)
-    shown: bool = True
-
-
 def read_marks(path: Path, cases: Sequence[Case]) -> Marks:
     marks = defaultdict(list)
-    for row in read_table(path, _MarkRow):
+    for row in read_table(path, MarkRow):
         marks[row.file].append(Mark(**row.model_dump(exclude={"file"})))
     if unknown := marks.keys() - {case.file for case in cases}:
         raise InputError(f"{path} has a mark on {min(unknown)}, which images.csv does not list.")
@@ -71,7 +61,7 @@ def read_marks(path: Path, cases: Sequence[Case]) -> Marks:
 
 def write_marks(path: Path, marks: Marks) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
-        table = csv.DictWriter(file, list(_MarkRow.model_fields), extrasaction="ignore")
+        table = csv.DictWriter(file, list(MarkRow.model_fields), extrasaction="ignore")
         table.writeheader()
         table.writerows({"file": name} | mark.model_dump() for name, own in marks.items() for mark in own)
 
