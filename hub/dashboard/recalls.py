@@ -70,7 +70,7 @@ def _page(
     request: Request, hub: Hub, user: User, period: Period, calls: list[practice.Call], **values: Any
 ) -> Response:
     habits = {by: practice.habits(calls, by) for by in ("site", "reader")}
-    frame = {
+    frame: dict[str, Any] = {
         "period": period,
         "sites": hub.sites.all(),
         "habits": habits,

@@ -14,7 +14,9 @@ from shared.views import Label
 # The Pittsburgh studies had up to 310 cases, seven readers and five modes.
 MAX_CASES, MAX_READERS, MAX_MODES = 500, 20, 8
 
-ModeName = Annotated[str, StringConstraints(strip_whitespace=True, max_length=40, pattern=r"^\w[\w %+-]*$")]
+ModeName = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=40, pattern=r"^\w([\w %+.-]*[\w%])?$")
+]
 """It names a folder of the results."""
 
 

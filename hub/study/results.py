@@ -91,7 +91,7 @@ class Results:
             count[f"{area}_missed"] += not found
             count[f"{area}_missed_found_without_cues"] += not found and (each.reader, lesion) in unaided
         every = ((mode.name, reader) for mode in self.study.modes for reader in self.study.readers)
-        return [Misses(*key, **counts[key]) for key in every if key in counts]
+        return [Misses(key[0], key[1], **counts[key]) for key in every if key in counts]
 
     def tables(self) -> dict[str, Table]:
         """By path: a folder for each mode that has been read."""

@@ -28,7 +28,7 @@ def banner_for(desk: Desk | None) -> Banner:
     notice = " ".join(filter(None, ["" if desk.line.is_online else _OFFLINE, desk.notice]))
     if offer := desk.study.offer:  # its alert still tells of patients who wait
         place = f" · case {offer.done + 1} of {offer.total}" if desk.reading else ""
-        return Banner(f"STUDY{place}", "", "Nothing goes to a clinic", notice, *desk.worklist.alert)
+        return Banner(f"READER STUDY{place}", "", "Nothing goes to a clinic", notice, *desk.worklist.alert)
     if desk.reading is None:
         return Banner("", "", "", notice, *desk.worklist.alert)
     case, sheets = desk.reading.case, desk.reading.viewer.sheets.values()

@@ -130,7 +130,8 @@ class Sitting:
     def _take(self, visit: int, turn: Turn) -> None:
         if visit == self._visit:
             self.offer, self.is_busy = turn.offer, False
-            self.reading = turn.case and StudyReading(turn.case, self._reader, self._wall(), turn.offer.task)
+            case, task = turn.case, turn.offer.task
+            self.reading = StudyReading(case, self._reader, self._wall(), task) if case else None
 
     def _fail(self, visit: int, problem: str) -> None:
         if visit == self._visit:

@@ -1,10 +1,11 @@
-from PySide6.QtCore import Qt
-from PySide6.QtTest import QTest
+import pytest
 from PySide6.QtWidgets import QPushButton
 
 from hub.centre import OWNER
 from hub.study.design import Plan
 from hub.study.results import Results
+from shared.errors import RefusedError
+from shared.facts import Message
 from shared.marks import MarkKind
 from tests.workstation.seat import Seat
 
@@ -22,14 +23,14 @@ def test_a_reader_leaves_her_patient_for_a_study_marks_a_finding_and_comes_back(
         seat.open(archive.cases[0]).press("Ctrl+F")
         seat.click(seat.until(lambda: seat.sidebar.offers.findChild(QPushButton)))
         seat.until(lambda: station.desk.study.reading and station.is_painted)
-        assert station.windows[0].patient.text() == "STUDY · case 1 of 2"
+        assert station.windows[0].patient.text() == "READER STUDY · case 1 of 2"
         assert not any(
             each.isVisible() for each in (seat.sidebar.worklist, seat.sidebar.chat, seat.sidebar.decision)
         )
         assert len(seat.accent(seat.view("LCC")))  # the cue shows at once
-        for key, refusal in (("Shift+O", "Nothing goes to a clinic"), ("N", "its own order")):
-            seat.press(key)
-            assert refusal in seat.notice
+        assert not station.controls.actions["Next case"].isEnabled()
+        with pytest.raises(RefusedError, match="Nothing goes to a clinic"):
+            station.desk.act(Message(text="Hello"), archive.cases[0])
 
         seat.press("S")
         right = seat.view("RCC")
@@ -38,7 +39,7 @@ def test_a_reader_leaves_her_patient_for_a_study_marks_a_finding_and_comes_back(
         seat.click(panel.next)
         assert "Give finding 1 its kind" in panel.problem.text()
         seat.click(panel.kinds[MarkKind.CALCIFICATIONS])
-        QTest.keyClick(panel.score, Qt.Key.Key_PageUp)
+        seat.click(panel.scores[0.6])
         seat.click(panel.next)
         seat.until(lambda: station.desk.study.offer.done == 1 and station.is_painted)
         seat.click(panel.next)

@@ -34,6 +34,7 @@ _BAR = (
     ("Fit", "1:1", "Invert", "Flip", "Rotate", "Move"),
     ("CAD", "Next mark", "Outlines"),
 )
+_CLINICAL = ("Previous case", "Next case", "Search", "Write", "Detail", "Ask for view", "Ask for original")
 _ARROWS = {"Previous step": "◀", "Next step": "▶"}
 
 
@@ -86,6 +87,8 @@ class Controls(QObject):
                 badge = wording.count(len(reading.cues), "cue") if is_cued else "No cues"
             if reading.cues and reading.case.cad.state is not CadState.DONE:
                 badge += f", {wording.count(len(reading.cues), 'mark')} so far"
+        for name in _CLINICAL:
+            self.actions[name].setEnabled(not (self._station.desk and self._station.desk.study.offer))
         self.actions["CAD"].setIconText(badge)
         self.actions["Next mark"].setEnabled(bool(reading and reading.cues))
         self._step_changed.emit(literal(step))

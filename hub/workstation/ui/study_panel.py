@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QHBoxLayout, QListWidget, QSlider, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QListWidget, QVBoxLayout, QWidget
 
 from hub.workstation.desk import Desk
 from hub.workstation.study import Spot, StudyReading
@@ -13,6 +13,12 @@ from shared.errors import RefusedError
 from shared.marks import MarkKind
 from shared.studies import Offer, Task
 from shared.ui.theme import button, plain_label, say
+
+_SCORES = [tenths / 10 for tenths in range(1, 11)]
+_ASKED = {
+    Task.FINDINGS: "Mark the centre of each finding, in every view that shows it, and rate it.",
+    Task.RECALL: "Would you recall her for more procedures?",
+}
 
 
 class StudyOffers(QWidget):
@@ -45,6 +51,7 @@ class StudyOffers(QWidget):
             made = button(f"Study: {name} · {left}", partial(self.chosen.emit, offer))
             made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             self._column.addWidget(made)
+            made.show()
 
 
 class StudyPanel(QWidget):
@@ -55,17 +62,16 @@ class StudyPanel(QWidget):
         super().__init__()
         self._desk: Desk | None = None
         self.name, self.standing = plain_label(role="strong"), plain_label(role="dim")
-        self.problem, self.confidence = plain_label(role="warning"), plain_label()
+        self.problem = plain_label(role="warning")
         self.mark = button("Mark a finding (S)", self.marking_asked.emit)
         self.list = QListWidget()
         self.list.pressed.connect(lambda index: self._change(lambda it: _show(it, index.row())))
         self.kinds = {
             kind: button(kind.capitalize(), partial(self._describe, "kind", kind)) for kind in MarkKind
         }
-        self.score = QSlider(Qt.Orientation.Horizontal, maximum=100, pageStep=10)
-        self.score.setAccessibleName("Confidence")
-        for moved in (self.score.actionTriggered, self.score.sliderPressed):
-            moved.connect(lambda *_: self._describe("score", self.score.sliderPosition() / 100))
+        self.scores = {
+            each: button(f"{each:.0%}", partial(self._describe, "score", each)) for each in _SCORES
+        }
         self.remove = button("Remove this finding", partial(self._change, StudyReading.remove_spot))
         self.recalls = {
             answer: button(words, partial(self._change, partial(_recall, answer)))
@@ -73,20 +79,21 @@ class StudyPanel(QWidget):
         }
         self.next = button("", partial(self._try, lambda desk: desk.study.go_on()), "primary")
         self.leave = button("Leave the study", partial(self._try, lambda desk: desk.study.leave()))
-        for each in (*self.kinds.values(), *self.recalls.values()):
+        for each in (*self.kinds.values(), *self.scores.values(), *self.recalls.values()):
             each.setCheckable(True)
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.score.setFocusPolicy(Qt.FocusPolicy.TabFocus)
 
         kinds = _together(QHBoxLayout(), *self.kinds.values())
-        self._spot = _together(QVBoxLayout(), kinds, self.confidence, self.score, self.remove)
+        scores = [_together(QHBoxLayout(), *list(self.scores.values())[at : at + 5]) for at in (0, 5)]
+        asked = plain_label("Your confidence that it is there", "dim")
+        self._spot = _together(QVBoxLayout(), self.remove, kinds, asked, *scores)
         self._findings = _together(QVBoxLayout(), self.mark, self.list, self._spot)
         self._recall = _together(QHBoxLayout(), *self.recalls.values())
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(10)
-        for widget in (self.leave, self.name, self.standing):
-            column.addWidget(widget)
+        for heading in (self.leave, self.name, self.standing):
+            column.addWidget(heading)
         column.addWidget(self._findings, 1)
         column.addStretch()
         for widget in (self.problem, self._recall, self.next):
@@ -103,7 +110,8 @@ class StudyPanel(QWidget):
         self._findings.setVisible(reading is not None and offer.task is Task.FINDINGS)
         self._recall.setVisible(reading is not None and offer.task is Task.RECALL)
         self.next.setVisible(bool(reading or study.problem))
-        self.next.setEnabled(not study.is_busy)
+        for each in (self._findings, self._recall, self.next):
+            each.setEnabled(not study.is_busy)
         is_clear = reading and offer.task is Task.FINDINGS and not reading.spots
         self.next.setText(
             "No findings: next case" if is_clear else "Save: next case" if reading else "Try again"
@@ -119,18 +127,15 @@ class StudyPanel(QWidget):
             self.list.addItems(lines)
         self.list.setCurrentRow(reading.spots.index(spot) if spot else -1)
         self._spot.setEnabled(spot is not None)
-        score = spot.score if spot else None
-        self.confidence.setText(
-            f"Confidence that it is there: {'not set' if score is None else f'{score:.0%}'}"
-        )
-        self.score.setValue(50 if score is None else round(100 * score))
+        for score, choice in self.scores.items():
+            choice.setChecked(spot is not None and spot.score == score)
         for kind, choice in self.kinds.items():
             choice.setChecked(spot is not None and spot.kind is kind)
         for answer, choice in self.recalls.items():
             choice.setChecked(reading.recall is answer)
 
     def _describe(self, field: str, value: object) -> None:
-        self._change(lambda reading: reading.spot and setattr(reading.spot, field, value))
+        self._change(lambda reading: setattr(reading.spot, field, value) if reading.spot else None)
 
     def _change(self, change: Callable[[StudyReading], object]) -> None:
         self._try(lambda desk: desk.study.reading and change(desk.study.reading))
@@ -143,12 +148,6 @@ class StudyPanel(QWidget):
             except RefusedError as error:
                 desk.study.problem = str(error)
             self.changed.emit()
-
-
-_ASKED = {
-    Task.FINDINGS: "Mark the centre of each finding, in every view that shows it, and rate it.",
-    Task.RECALL: "Would you recall her for more procedures?",
-}
 
 
 def _together(layout: QHBoxLayout | QVBoxLayout, *widgets: QWidget) -> QWidget:
