@@ -11,7 +11,7 @@ from cad.candidates import Candidate, Sighting
 from cad.classifiers import Decision
 from cad.clusters.scheme import Clusters
 from cad.film import Film
-from cad.masses.schemes import Adaptive, Discriminant, Dual, TwoViewDual
+from cad.masses.schemes import Adaptive, Discriminant, Dual, HeatMap, TwoViewDual
 from cad.models import FILMS_AT_ONCE, SHIPPED, models_in
 from cad.names import CLUSTERS, MassScheme
 from cad.scheme import Scheme
@@ -22,7 +22,7 @@ from shared.marks import Findings, Mark, MarkKind, Partner
 ALGORITHM = "telemammo-cad 1"
 
 MASS_SCHEMES: dict[MassScheme, type[Scheme]] = {
-    MassScheme.DEFAULT: Discriminant,
+    MassScheme.DEFAULT: HeatMap,
     MassScheme.PITTSBURGH: Discriminant,
     MassScheme.SINGLE: Discriminant,
     MassScheme.DUAL: Dual,

@@ -31,15 +31,13 @@ def sight_by_filtering(film: Film) -> Sighting:
 
 
 def sight_by_heat_map(film: Film, networks: Sequence[Network]) -> Sighting:
+    """The regions are not described: on out-of-fold scores, no feature of the papers added to the heat."""
     plane = film.plane(heatmap.PIXEL_MM)
-    response = features.blob_response(plane)
     candidates = []
-    peaks = heatmap.heat_map_peaks(plane, networks, PEAKS)
-    for peak in peaks:
+    for peak in heatmap.heat_map_peaks(plane, networks, PEAKS):
         centre_mm, (radius_mm, heat) = peak[:2], peak[2:]
-        region = grow_region(plane, centre_mm, radius_mm)
-        described = _describe(region, response) | {"heat": heat, "behind_best": peaks[0, 3] - heat}
-        candidates.append(Candidate(centre_mm, radius_mm, _outline_mm(region), described, score=heat))
+        outline_mm = _outline_mm(grow_region(plane, centre_mm, radius_mm))
+        candidates.append(Candidate(centre_mm, radius_mm, outline_mm, {"heat": heat}))
     return Sighting(film.image.label, find_nipple(plane, film.image.label), candidates, plane)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.candidates import Features, Sighting
+from cad.candidates import Candidate, Features, Sighting
 from cad.classifiers import Linear, Perceptron, Split
 from cad.film import Film
 from cad.masses.regions import sight_by_filtering, sight_by_heat_map
@@ -19,7 +19,7 @@ WEI_CANDIDATES = 5
 
 
 class SingleView(Scheme):
-    """Scores each candidate by its own features. Unless a scheme says otherwise, filtering finds them."""
+    """Scores each candidate by its own features. The Pittsburgh prescreen finds them."""
 
     def sight(self, film: Film, models: Models) -> Sighting:
         return sight_by_filtering(film)
@@ -82,10 +82,11 @@ class TwoViewDual(Scheme):
         rescore(rows, self.final)
 
 
-class HeatMap(Discriminant):
+class HeatMap(Scheme):
     """The default: convolutional networks prescreen and score, then the two views vouch for each other."""
 
     networks: tuple[str, ...]
+    discriminant: Linear
     one_lesion: Linear
     final: Linear
 
@@ -93,9 +94,20 @@ class HeatMap(Discriminant):
         return sight_by_heat_map(film, [models.network(name) for name in self.networks])
 
     def judge(self, sightings: Sequence[Sighting]) -> None:
-        super().judge(sightings)
+        rescore(among_rivals(sightings), self.discriminant)
         rows = learned_fusion(sightings, self.one_lesion)
         rescore(rows, self.final)
+
+
+def among_rivals(sightings: Sequence[Sighting]) -> dict[Candidate, Features]:
+    """Each candidate's heat, and how far that is behind the best on its film. Busy tissue peaks in many places."""
+    rows = {}
+    for sighting in sightings:
+        heats = {candidate: candidate.features["heat"] for candidate in sighting.candidates}
+        rows |= {
+            each: {"heat": heat, "behind_best": max(heats.values()) - heat} for each, heat in heats.items()
+        }
+    return rows
 
 
 def both_opinions(average: Linear, subtle: Linear, rows: Sequence[Features]) -> list[Features]:

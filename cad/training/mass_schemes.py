@@ -6,10 +6,19 @@ import numpy as np
 from numpy.random import Generator
 
 from cad.classifiers import Linear, Split
-from cad.masses.schemes import Adaptive, Discriminant, Dual, HeatMap, TwoViewDual, both_opinions, shortlist
+from cad.masses.schemes import (
+    Adaptive,
+    Discriminant,
+    Dual,
+    HeatMap,
+    TwoViewDual,
+    among_rivals,
+    both_opinions,
+    shortlist,
+)
 from cad.masses.two_view import NO_PARTNER, cross_correlation, learned_fusion, pair_evidence, wei_fusion
 from cad.names import MassScheme
-from cad.scheme import Scheme, score_each
+from cad.scheme import Scheme, rescore
 from cad.training.discriminants import (
     Table,
     discriminant,
@@ -21,11 +30,10 @@ from cad.training.discriminants import (
 from cad.training.sample import Sample
 
 FALSE_MARKS_PER_FILM = 0.25
-"""Marks are shown down to this rate on the training films, to stay under 0.3 on normal ones."""
+"""Marks are shown down to this rate, which leaves a margin under the aim of 0.3 on normal films."""
 SUBTLE = (1, 2, 3)
 """Wei's subtle masses were those on prior films. CBIS-DDSM has no priors, so its lowest ratings stand in."""
 ZHENG_INDICES = ("topography.size_x_contrast", "topography.conspicuity", "topography.layer3_circularity")
-SINGLE_VIEW_FEATURES = ("heat", "behind_best")
 PAIR_FEATURES = ("weaker", "stronger", "mismatch_mm", "size_mismatch", "correlation")
 
 
@@ -98,9 +106,9 @@ def _split(sample: Sample, index: str, names: list[str], rng: Generator, generat
 
 def fit_default(sample: Sample, networks: tuple[str, ...]) -> HeatMap:
     """Stack on `sample`, in which each film was seen only by a network that was not trained on it."""
-    lone = logistic(sample.table({each: each.features for each in sample.candidates}, SINGLE_VIEW_FEATURES))
-    for exam in sample.exams:
-        score_each(exam, lone)
+    alone = among_rivals([sighting for exam in sample.exams for sighting in exam])
+    lone = logistic(sample.table(alone, ["heat", "behind_best"]))
+    rescore(alone, lone)
     pairs, truth = sample.pairs()
     one_lesion = logistic(Table([pair_evidence(pair) for pair in pairs], truth, PAIR_FEATURES))
     rows = {each: row for exam in sample.exams for each, row in learned_fusion(exam, one_lesion).items()}

@@ -1,6 +1,7 @@
 """Candidates found on labelled exams, and which of them are lesions."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -50,12 +51,25 @@ class Sample:
         return pairs, [all(candidate in self.lesions for candidate in pair.candidates) for pair in pairs]
 
     def calibrate(self, scheme: AnyScheme, false_marks_per_film: float) -> AnyScheme:
-        """`scheme` with scores that are chances, and the threshold that shows this many false marks here."""
+        """`scheme` with scores that are chances, and the threshold that shows this many on a normal film."""
         for exam in self.exams:
             scheme.judge(exam)
         fitted = logistic(self.table({each: {"score": each.score} for each in self.candidates}, ["score"]))
         decision = Decision(slope=fitted.weights["score"], offset=fitted.offset, threshold=0)
-        false = sorted(decision.chance(each.score) for each in self.candidates if each not in self.lesions)
+        false = sorted(decision.chance(score) for score in self._scores_if_normal(scheme))
         allowed = round(false_marks_per_film * sum(map(len, self.exams)))
         threshold = false[-min(max(allowed, 1), len(false))]
         return scheme.model_copy(update={"decision": decision.model_copy(update={"threshold": threshold})})
+
+    def _scores_if_normal(self, scheme: Scheme) -> Iterator[float]:
+        """Every training film has a lesion. Judged without it, the rest stands in for a normal film."""
+        for exam in self.exams:
+            normal = [
+                replace(
+                    each,
+                    candidates=[replace(c, partner=None) for c in each.candidates if c not in self.lesions],
+                )
+                for each in exam
+            ]
+            scheme.judge(normal)
+            yield from (candidate.score for sighting in normal for candidate in sighting.candidates)
