@@ -9,7 +9,6 @@ import contextlib
 import gc
 import itertools
 import random
-import subprocess
 import sys
 import tempfile
 import time
@@ -28,6 +27,7 @@ import typer
 
 from benchmarks import history
 from benchmarks.fleet import Exam, Spoke
+from benchmarks.servers import free_port, serving_hub
 from hub.centre import OWNER, Hub
 from hub.tables import cases, events
 from hub.workstation.client import HubClient
@@ -97,22 +97,8 @@ def _fill(hub: Hub, site_count: int, case_count: int) -> None:
 
 @contextlib.contextmanager
 def _serving(hub: Hub) -> Iterator[tuple[KnownHub, psutil.Process]]:
-    command = [
-        sys.executable,
-        "-m",
-        "telemammo",
-        "hub",
-        "serve",
-        "--host=127.0.0.1",
-        "--port=0",
-        f"--data={hub.folder}",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout is not None
-            yield meet(hub.workstation_code(server.stdout.readline().split()[-1])), psutil.Process(server.pid)
-        finally:
-            server.terminate()
+    with serving_hub(hub.folder, port := free_port()) as server:
+        yield meet(hub.workstation_code(f"127.0.0.1:{port}")), psutil.Process(server.pid)
 
 
 def _measure(

@@ -9,14 +9,10 @@ import contextlib
 import json
 import os
 import random
-import shutil
-import socket
 import subprocess
-import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,6 +20,7 @@ import numpy as np
 import psutil
 import sqlalchemy as sa
 
+from benchmarks.servers import PASSWORD, TELEMAMMO, free_port, serving, serving_hub, system_program
 from hub.centre import OWNER, Hub
 from hub.tables import parts
 from hub.workstation.client import HubClient
@@ -42,34 +39,8 @@ from spoke.compression import tissue_psnr_db
 from telemammo.line import Line, LineSpeed
 from telemammo.phantom import write_exam
 
-TELEMAMMO = [sys.executable, "-m", "telemammo"]
-PASSWORD = "benchmark only"
 REGION_MM = 13
 PATIENT = ["--socket-timeout", "0"]  # or DCMTK gives up on an image that takes over a minute
-
-
-def dcmtk(program: str) -> str | None:
-    """pynetdicom installs programs of the same names beside Python."""
-    folders = [folder for folder in os.get_exec_path() if Path(folder) != Path(sys.executable).parent]
-    return shutil.which(program, path=os.pathsep.join(folders))
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextlib.contextmanager
-def serving(command: list[str], port: int) -> Iterator[subprocess.Popen]:
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None:
-                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.05)
-            yield process
-        finally:
-            process.terminate()
 
 
 def one_shot(source: Source) -> tuple[bytes, float]:
@@ -104,7 +75,7 @@ def time_peer(files: list[Path], speed: LineSpeed, folder: Path) -> float:
     """Its files are compressed beforehand, which ours are not."""
     port = free_port()
     receiver = [
-        dcmtk("storescp"),
+        system_program("storescp"),
         "--accept-all",
         *PATIENT,
         "--quiet",
@@ -116,7 +87,7 @@ def time_peer(files: list[Path], speed: LineSpeed, folder: Path) -> float:
         start = time.monotonic()
         subprocess.run(
             [
-                dcmtk("storescu"),
+                system_program("storescu"),
                 "--required",
                 *PATIENT,
                 "--propose-j2k-lossy",
@@ -293,23 +264,12 @@ def main() -> None:
         sources = [read_source(path, arguments.pixel_size) for path in paths]
         codestreams, one_shot_db = zip(*map(one_shot, sources), strict=True)
         peer = None
-        if not arguments.no_peer and dcmtk("storescu"):
+        if not arguments.no_peer and system_program("storescu"):
             # It waits on its own line and uses no processor to speak of, so it can run at the same time.
             peer = beside.submit(
                 time_peer, write_peer_files(sources, codestreams, folder), LineSpeed.named("modem"), folder
             )
-        serve = [
-            *TELEMAMMO,
-            "hub",
-            "serve",
-            "--host",
-            "127.0.0.1",
-            "--port",
-            str(port),
-            "--data",
-            str(folder / "hub"),
-        ]
-        with Hub(folder / "hub") as hub, serving(serve, port):
+        with Hub(folder / "hub") as hub, serving_hub(hub.folder, port):
             hub.accounts.add(name="reader", role=Role.RADIOLOGIST, password=PASSWORD, actor=OWNER)
             reader = HubClient(meet(hub.workstation_code(f"127.0.0.1:{port}")))
             reader.sign_in("reader", PASSWORD)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.servers import TELEMAMMO
 from shared import facts
 from shared.facts import Presence
 from spoke.importing import Typed, queue_files
@@ -77,7 +78,7 @@ def exam(rig: Rig, images: int) -> dict[str, float]:
             path.rename(path.with_stem(f"{seed} {path.stem}"))
 
     def per_image_ms(*arguments: object) -> float:
-        command = [sys.executable, "-m", "telemammo", *map(str, arguments)]
+        command = [*TELEMAMMO, *map(str, arguments)]
         return round(median_ms(lambda: subprocess.run(command, check=True, capture_output=True), 1) / images)
 
     figures = {

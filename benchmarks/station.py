@@ -15,7 +15,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 
-from benchmarks.link import TELEMAMMO, free_port, serving
+from benchmarks.servers import free_port, serving_hub
 from hub.centre import Hub
 from shared.facts import CadState
 from shared.files import Profile, find_files
@@ -106,8 +106,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder, port = Path(scratch), free_port()
         files = find_files([arguments.folder]) if arguments.folder else write_exam(folder / "exam")
-        serve = ["hub", "serve", "--host", "127.0.0.1", "--port", str(port), "--data", str(folder / "hub")]
-        with serving([*TELEMAMMO, *serve], port), Hub(folder / "hub") as hub:
+        with serving_hub(folder / "hub", port), Hub(folder / "hub") as hub:
             for part, speed, interval_s in (("window", LAN, 0), ("line", MODEM, 60)):
                 if arguments.part not in (None, part):
                     continue

@@ -21,7 +21,7 @@ from PySide6.QtCore import QEvent, QEventLoop, QPointF, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.link import PASSWORD, TELEMAMMO, free_port, serving
+from benchmarks.servers import PASSWORD, free_port, serving_hub
 from hub.centre import OWNER, Hub
 from hub.workstation.client import HubClient
 from hub.workstation.launch import open_workstation
@@ -172,18 +172,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder, port = arguments.keep or Path(scratch), free_port()
         is_empty = not (folder / "hub").exists()
-        serve = [
-            *TELEMAMMO,
-            "hub",
-            "serve",
-            "--host",
-            "127.0.0.1",
-            "--port",
-            str(port),
-            "--data",
-            str(folder / "hub"),
-        ]
-        with serving(serve, port):
+        with serving_hub(folder / "hub", port):
             if is_empty:  # in a process of its own, whose memory is not the workstation's
                 filling = multiprocessing.get_context("spawn").Process(
                     target=fill_hub, args=(folder, port, arguments.exam, arguments.pixel_size)

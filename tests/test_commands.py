@@ -13,12 +13,11 @@ from PIL import Image as Pillow
 
 import hub.tables
 import spoke.tables
+from benchmarks.servers import TELEMAMMO, free_port, serving_hub
 from hub.centre import Hub
 from shared.errors import InputError
 from spoke.clinic import Clinic
 from telemammo.phantom import write_exam
-
-TELEMAMMO = [sys.executable, "-m", "telemammo"]
 
 
 def run(*arguments, fails=False, **options):
@@ -33,10 +32,8 @@ def run(*arguments, fails=False, **options):
 @pytest.fixture
 def served(tmp_path):
     """The address of a hub in tmp_path/hub."""
-    command = [*TELEMAMMO, "hub", "serve", "--host", "127.0.0.1", "--port", "0", "--data", tmp_path / "hub"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        yield re.search(r"https://\S+", server.stdout.readline())[0]
-        server.terminate()
+    with serving_hub(tmp_path / "hub", port := free_port()):
+        yield f"https://127.0.0.1:{port}"
 
 
 def test_from_enrolment_to_export(tmp_path, served):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.link import free_port
+from benchmarks.servers import free_port
 from hub import backup
 from hub.centre import OWNER, Hub
 from shared.api import Role

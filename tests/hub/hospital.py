@@ -1,7 +1,6 @@
 """Real DICOM peers, started for a test, and the files to feed them."""
 
 import json
-import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
@@ -11,9 +10,9 @@ import pydicom
 import pytest
 from pydicom import uid
 
+from benchmarks.servers import free_port, system_program
 from shared.views import STANDARD_VIEWS
 from telemammo.phantom import make_view
-from tests.hub.visitors import free_port
 from tests.rig import SMALL_MM, wait_for
 
 PRINTER_CONFIG = """
@@ -37,10 +36,7 @@ MaxPDU = 131072
 
 
 def program(name):
-    """Not pynetdicom's script of the same name."""
-    return shutil.which(name, path="/usr/bin:/usr/sbin:/usr/local/bin:/opt/homebrew/bin") or pytest.skip(
-        f"{name} is not installed"
-    )
+    return system_program(name) or pytest.skip(f"{name} is not installed")
 
 
 def peer(ae_title, **more):

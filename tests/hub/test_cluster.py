@@ -13,6 +13,7 @@ import pytest
 import sqlalchemy as sa
 
 from benchmarks import history
+from benchmarks.servers import free_port
 from hub import archive, backup, errands
 from hub.centre import Hub
 from hub.settings import HubSettings
@@ -25,7 +26,7 @@ from shared.record import new_id
 from shared.trust import meet
 from telemammo.line import Line, LineSpeed
 from tests.hub import hospital
-from tests.hub.visitors import Visitor, free_port, release
+from tests.hub.visitors import Visitor, release
 from tests.rig import PASSWORD, wait_for
 
 

@@ -9,6 +9,7 @@ import pydicom
 import pytest
 from pydicom import uid
 
+from benchmarks.servers import free_port
 from hub.centre import OWNER
 from hub.export import export_case
 from hub.gateway import printing
@@ -21,7 +22,7 @@ from shared.record import new_id
 from spoke import casebook
 from tests.hub import hospital
 from tests.hub.hospital import peer, write_study
-from tests.hub.visitors import Visitor, free_port, release
+from tests.hub.visitors import Visitor, release
 from tests.rig import wait_for
 
 

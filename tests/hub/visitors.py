@@ -1,7 +1,6 @@
 """Callers of a rig's hub by plain HTTP."""
 
 import re
-import socket
 from contextlib import contextmanager
 
 import httpx
@@ -47,8 +46,3 @@ def release(reader, case_id):
     return reader.act(
         case_id, Action(fact=Decision(answer=Answer.NO_FURTHER, basis=basis, revision=case.revision))
     )
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

@@ -61,7 +61,9 @@ class Exchange(RuleBasedStateMachine):
         if share < 1:
             data = body[start : int(share * len(body))]
             with self.hub.database.write() as connection:
-                archive.keep_fragments(connection, [archive.Fragment(self.site, part.id, start, start + len(data), data)])
+                archive.keep_fragments(
+                    connection, [archive.Fragment(self.site, part.id, start, start + len(data), data)]
+                )
             return True
         answer = self.hub.archive.store(self.site, part, body[start:], 0)
         if confirmed:
@@ -74,7 +76,9 @@ class Exchange(RuleBasedStateMachine):
         with self.clinic.database.write() as ours, self.hub.database.read() as theirs:
             cursor = Cursor.read(ours)
             last = log.read(theirs, events.c.id == (cursor.event if cursor else ""))
-            news = log.read(theirs, events.c.seq > (last[0].seq if last else 0), events.c.case_id > "", limit=limit)
+            news = log.read(
+                theirs, events.c.seq > (last[0].seq if last else 0), events.c.case_id > "", limit=limit
+            )
             replies.take_events(ours, news)
 
     @rule()

@@ -7,18 +7,19 @@ import subprocess
 import numpy as np
 import pytest
 
+from benchmarks.servers import system_program
 from spoke.reception import source_problems
 from spoke.tray import Tray
 from tests.rig import wait_for
 from tests.sources.samples import LABELS, cases, film, labels, write_dicom
 
-# Debian's, not the namesakes that pynetdicom installs beside Python.
-_TOOLS = (dcmtk := shutil.which("dcmcjpeg")) and dcmtk.removesuffix("dcmcjpeg")
-pytestmark = pytest.mark.skipif(not _TOOLS, reason="DCMTK is not installed")
+pytestmark = pytest.mark.skipif(not system_program("storescu"), reason="DCMTK is not installed")
 
 
 def run(tool, *arguments):
-    return subprocess.run([_TOOLS + tool, *map(str, arguments)], capture_output=True, text=True, check=False)
+    return subprocess.run(
+        [system_program(tool), *map(str, arguments)], capture_output=True, text=True, check=False
+    )
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ from contextlib import closing
 
 from PySide6.QtCore import Qt
 
+from benchmarks.servers import free_port
 from hub.workstation.ui.gateway import errands_offered
 from tests.hub import hospital
-from tests.hub.visitors import free_port
 from tests.rig import Rig
 from tests.workstation.seat import Seat
 
