@@ -45,11 +45,13 @@ def parse_table(title: str, data: bytes, row_type: type[Row]) -> list[Row]:
     try:
         for line in table:
             cells = [cell.strip() for cell in line]
+            where = f"{title}, line {start + table.line_num}"
             if any(cells[len(names) :]):
-                where = f"{title}, line {start + table.line_num}"
                 raise InputError(f"{where}, has more cells than there are column names.")
             if any(cells):
                 filled = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
+                if empty := [name for name in required if name not in filled]:
+                    raise InputError(f"{where}: {empty[0]} is empty. Fill it in, or delete the row.")
                 rows.append(row_type.model_validate(filled))
     except (ValidationError, csv.Error) as error:
         reason = explain(error) if isinstance(error, ValidationError) else error

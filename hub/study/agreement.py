@@ -1,5 +1,6 @@
 """How readers' recalls agree with the clinical outcome, as the Pittsburgh report tabulates it."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Annotated, TypeVar
@@ -21,15 +22,18 @@ MEASURES = {
 MAX_READERS = 200
 _Z = 1.959964  # for 95%
 _DRAWS = 1000
-_YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "recall", "recalled"), True)
-_YES_OR_NO |= dict.fromkeys(("no", "n", "false", "f", "0", "0.0", "no recall", "not recalled"), False)
+_YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t", "1", "recall", "recalled"), True)
+_YES_OR_NO |= dict.fromkeys(("no", "n", "false", "f", "0", "no recall", "not recalled"), False)
 
 _Key = TypeVar("_Key")
 _Row = TypeVar("_Row", bound="OutcomeRow")
 
 
 def _yes_or_no(cell: str) -> bool:
-    if (answer := _YES_OR_NO.get(tidy(cell).casefold())) is None:
+    word = re.sub(
+        r"([.,]0+)?(e\+0+)?$", "", tidy(cell[:40]).casefold()
+    )  # as a number's format may show 1 and 0
+    if (answer := _YES_OR_NO.get(word)) is None:
         raise ValueError(f"{cell[:20]!r} is neither yes nor no")
     return answer
 

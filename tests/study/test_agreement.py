@@ -61,7 +61,13 @@ def test_tables_as_people_save_them_give_the_same(compare):
     typed = "\r\n".join(
         ["\ufeffRecalls, by case;;", ";;", heading.title(), "", *reversed(rows), rows[0], ";;"]
     )
-    assert compare(typed, "sep=\t\r" + OUTCOMES.upper().replace(",", "\t").replace("\n", "\r")) == compare()
+    assert (
+        compare(
+            typed,
+            "sep=\t\r" + OUTCOMES.upper().replace(",", "\t").replace("\t1", "\t1,00").replace("\n", "\r"),
+        )
+        == compare()
+    )
 
 
 def test_unmatched_cases_are_listed_and_no_figure_rests_on_nothing(compare):
@@ -79,7 +85,7 @@ def test_unmatched_cases_are_listed_and_no_figure_rests_on_nothing(compare):
     [
         ("case,result\nc1,1", "outcomes.csv needs one column named recall"),
         ("Title\ncase,recall\n\nc1,maybe", "line 4: recall: 'maybe' is neither yes nor no"),
-        ("case,recall\nc1,", "line 2: recall"),
+        ("case,recall\nc1,", "line 2: recall is empty"),
         ("case,recall\nc1,1\nC1,0", "case C1 as both recalled and not"),
         ("case,recall\nother,1", "No case is in both"),
         ("case,recall\né,1".encode("cp1252"), "Save it as CSV UTF-8"),

@@ -87,7 +87,7 @@ class StudyPanel(QWidget):
         scores = [_together(QHBoxLayout(), *list(self.scores.values())[at : at + 5]) for at in (0, 5)]
         asked = plain_label("Your confidence that it is there", "dim")
         self._spot = _together(QVBoxLayout(), self.remove, kinds, asked, *scores)
-        self._findings = _together(QVBoxLayout(), self.mark, self.list, self._spot)
+        self._findings = _together(QVBoxLayout(), self.mark, self.list)
         self._recall = _together(QHBoxLayout(), *self.recalls.values())
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
@@ -96,7 +96,8 @@ class StudyPanel(QWidget):
             column.addWidget(heading)
         column.addWidget(self._findings, 1)
         column.addStretch()
-        for widget in (self.problem, self._recall, self.next):
+        # A problem comes and goes above the buttons, so that none moves under the pointer.
+        for widget in (self.problem, self._spot, self._recall, self.next):
             column.addWidget(widget)
 
     def show_desk(self, desk: Desk | None) -> None:
@@ -107,11 +108,13 @@ class StudyPanel(QWidget):
         self.name.setText(offer.name)
         self.standing.setText(_ASKED[offer.task] if reading else f"{offer.done} of {offer.total} cases read.")
         say(self.problem, study.problem)
-        self._findings.setVisible(reading is not None and offer.task is Task.FINDINGS)
+        for part in (self._findings, self._spot):
+            part.setVisible(reading is not None and offer.task is Task.FINDINGS)
         self._recall.setVisible(reading is not None and offer.task is Task.RECALL)
         self.next.setVisible(bool(reading or study.problem))
         for each in (self._findings, self._recall, self.next):
             each.setEnabled(not study.is_busy)
+        self._spot.setEnabled(bool(reading and reading.spot) and not study.is_busy)
         is_clear = reading and offer.task is Task.FINDINGS and not reading.spots
         self.next.setText(
             "No findings: next case" if is_clear else "Save: next case" if reading else "Try again"
@@ -126,7 +129,6 @@ class StudyPanel(QWidget):
             self.list.clear()
             self.list.addItems(lines)
         self.list.setCurrentRow(reading.spots.index(spot) if spot else -1)
-        self._spot.setEnabled(spot is not None)
         for score, choice in self.scores.items():
             choice.setChecked(spot is not None and spot.score == score)
         for kind, choice in self.kinds.items():
