@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from numpy.typing import NDArray
 
 from cad.candidates import Candidate, Features, Sighting
-from cad.film import Film
+from cad.film import Film, Plane
 from cad.masses import features, heatmap, topography
 from cad.masses.topography import Region, dual_kernel_seeds, grow_region
 from cad.models import Network
@@ -14,6 +15,8 @@ from cad.pairing import find_nipple
 OUTLINE_POINTS = 24
 """Smooth enough to draw, and few enough for a modem."""
 PEAKS = 8
+NIPPLE_REACH_MM, NIPPLE_DEPTH_MM = 25, 10
+"""This zone under the skin held 1 of 323 masses found out of fold."""
 
 
 def sight_by_filtering(film: Film) -> Sighting:
@@ -33,12 +36,21 @@ def sight_by_filtering(film: Film) -> Sighting:
 def sight_by_heat_map(film: Film, networks: Sequence[Network]) -> Sighting:
     """The regions are not described: on out-of-fold scores, no feature of the papers added to the heat."""
     plane = film.plane(heatmap.PIXEL_MM)
+    nipple_mm = find_nipple(plane, film.image.label)
     candidates = []
     for peak in heatmap.heat_map_peaks(plane, networks, PEAKS):
         centre_mm, (radius_mm, heat) = peak[:2], peak[2:]
+        if _is_nipple(centre_mm, nipple_mm, plane):
+            continue
         outline_mm = _outline_mm(grow_region(plane, centre_mm, radius_mm))
         candidates.append(Candidate(centre_mm, radius_mm, outline_mm, {"heat": heat}))
-    return Sighting(film.image.label, find_nipple(plane, film.image.label), candidates, plane)
+    return Sighting(film.image.label, nipple_mm, candidates, plane)
+
+
+def _is_nipple(place_mm: NDArray, nipple_mm: NDArray | None, plane: Plane) -> bool:
+    """CBIS-DDSM's scans mostly clip the nipple to black, so the networks take a visible one for a mass."""
+    near = nipple_mm is not None and np.linalg.norm(place_mm - nipple_mm) < NIPPLE_REACH_MM
+    return bool(near and plane.depth_mm[plane.index(place_mm)] < NIPPLE_DEPTH_MM)
 
 
 def _outline_mm(region: Region) -> NDArray:

@@ -80,6 +80,12 @@ def test_every_scheme_ranks_an_obvious_mass_first_with_repeats_and_unlabelled_vi
     assert not any(mark.partner for mark in found[3].marks)
 
 
+def test_a_nipple_is_no_mass():
+    (findings,) = detect_exam([film(mass_mm=(81, 100))], MASS)
+    assert findings.nipple == pytest.approx((350, 400), abs=20)
+    assert all(np.hypot(mark.x - 324, mark.y - 400) > 20 for mark in findings.marks)
+
+
 def test_each_calcification_is_placed_on_a_spot_view_across_the_strips():
     image = film(0.1, cluster_mm=(30, 133))
     (mark,) = shown(detect_exam([with_pixels(image, image.pixels[600:1450, :550])], CLUSTER)[0])
