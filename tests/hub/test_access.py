@@ -8,7 +8,6 @@ import pytest
 from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
 from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect
 
 from benchmarks import history
 from hub import accounts, guards
@@ -17,6 +16,7 @@ from hub.centre import OWNER
 from shared import protocol
 from shared.api import Role, SignIn
 from shared.errors import SignInError
+from tests.dialling import Socket
 from tests.hub.visitors import Visitor
 from tests.rig import PASSWORD
 
@@ -59,12 +59,11 @@ def is_let_in(visitor, method, path):
         headers = {name: visitor.headers[name] for name in ["authorization"] if name in visitor.headers}
         url = visitor.rig.url.replace("https", "wss") + path
         try:
-            with connect(
+            with Socket(
                 url,
                 ssl=visitor.tls,
                 additional_headers=headers,
                 subprotocols=[protocol.SUBPROTOCOL],
-                proxy=None,
             ):
                 return True
         except InvalidStatus as refusal:

@@ -2,7 +2,6 @@
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect
 
 from shared import codestream, facts, intake, protocol
 from shared.files import Source
@@ -11,6 +10,7 @@ from shared.protocol import Batch, Chunk, Layer, Offer, Part, Refused, Stored
 from shared.record import new_id
 from shared.views import STANDARD_VIEWS
 from telemammo.phantom import make_view
+from tests.dialling import Socket
 from tests.rig import wait_for
 
 FILM = make_view(STANDARD_VIEWS[0], 1.0).mammogram
@@ -24,13 +24,12 @@ class Parrot:
     def __init__(self, clinic, version=protocol.SUBPROTOCOL):
         self.clinic = clinic
         membership = clinic.membership()
-        self.socket = connect(
+        self.socket = Socket(
             membership.hub.url.replace("https", "wss") + protocol.PATH,
             ssl=membership.hub.context(),
             subprotocols=[version],
             additional_headers={"Authorization": f"Bearer {membership.credential}"},
-            proxy=None,
-        ).__enter__()
+        )
         self.welcome = self.hear(protocol.Welcome)
 
     def hear(self, kind):
