@@ -111,7 +111,7 @@ def _texture(film: NDArray) -> NDArray:
 
 def _is_negative(film: NDArray) -> bool:
     """Air is the larger even area at one end of the grey scale."""
-    texture, white = _texture(film), film > 0.93
+    texture = _texture(film)
     dark, bright = (texture < EVEN) & (film < 0.25), (texture < EVEN) & (film > 0.75)
     air_is_white = bright.mean() > max(LEAST_AIR, 1.3 * dark.mean())
     if min(dark.mean(), bright.mean()) > 0.08:
@@ -119,14 +119,18 @@ def _is_negative(film: NDArray) -> bool:
         smoother, rougher = sorted((texture[bright].mean(), texture[dark].mean()))
         if smoother < 0.5 * rougher:
             air_is_white = smoother == texture[bright].mean()
-    return bool(air_is_white and white.mean() > 0.12 and not _is_collimated(film, white))
+    if not air_is_white:
+        return False
+    # Air is not the top of the scale where a name has been blanked out.
+    white = film > min(0.93, np.median(film[bright]) - 0.03)
+    return bool(white.mean() > 0.12 and not _is_collimated(film, white))
 
 
 def _is_collimated(film: NDArray, white: NDArray[np.bool_]) -> bool:
     """Unexposed film around a spot view is white too, but ends sharply, at tissue with bright fibres."""
     near = cv2.dilate(white.view(np.uint8), _disc(3)).view(bool)
     inner = ~cv2.dilate((white | (film < 0.07)).view(np.uint8), _disc(8)).view(bool)
-    if not inner.any() or np.median(film[near & ~white]) > 0.75:
+    if not inner.any() or np.median(film[near & ~white]) > 0.75 * np.median(film[white]):
         return False
     low, middle, high = np.percentile((film - cv2.GaussianBlur(film, (0, 0), 2))[inner], (2, 50, 98))
     return bool(high - middle > middle - low)

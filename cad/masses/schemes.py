@@ -101,7 +101,7 @@ class HeatMap(Scheme):
 
 def among_rivals(sightings: Sequence[Sighting]) -> dict[Candidate, Features]:
     """Each candidate's heat, and how far that is behind the best on its film. Busy tissue peaks in many places."""
-    rows = {}
+    rows: dict[Candidate, Features] = {}
     for sighting in sightings:
         heats = {candidate: candidate.features["heat"] for candidate in sighting.candidates}
         rows |= {

@@ -45,6 +45,14 @@ def test_a_negative_is_known_unless_its_tags_already_say_so():
     assert not find_breast(replace(negative, greyscale=Greyscale(bits_stored=12, inverse=True))).negative
 
 
+def test_a_negative_is_known_when_a_blanked_out_name_is_whiter_than_its_air():
+    pixels = 3600 - CC.pixels // 4 * 3
+    pixels[400:470, 220:300] = 4095
+    breast = find_breast(with_pixels(CC, pixels))
+    assert breast.negative
+    assert overlap(breast, TRUTH) > 0.95
+
+
 @pytest.mark.parametrize("shade", [0, 2000, 4095])
 def test_margins_of_any_shade_change_nothing(shade):
     margins = (60, 150), (120, 40)
