@@ -74,9 +74,9 @@ def _prepare(low_priority: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if low_priority:
         if sys.platform == "win32":
-            psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS)
+            psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
         else:
-            os.nice(15)
+            os.nice(8)  # a sixth of a normal share: it yields, and a busy computer cannot starve it
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

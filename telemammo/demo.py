@@ -11,6 +11,7 @@ from pathlib import Path
 
 import typer
 from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtWidgets import QWidget
 
 from hub.centre import OWNER, Hub
 from hub.server import Server
@@ -32,6 +33,7 @@ from telemammo.line import Line, LineSpeed
 from telemammo.phantom import write_exam
 
 PICTURE = Path("workstation.png")
+_NARROWEST_STATION, _NARROWEST_WORKSTATION = 1130, 750
 _READER, _ADMIN, _TECHNOLOGIST = "Dr Demo", "admin", "Demo technologist"
 
 
@@ -76,7 +78,9 @@ def run(folder: Path | None, pixel_size_mm: float | None, link: str, headless: b
         stack.enter_context(Service(clinic, with_originals=not headless))
         case_id = queue_files(clinic, paths, typed).id
         if not headless:
-            stack.enter_context(closing(open_station(clinic, _TECHNOLOGIST))).show_case(case_id)
+            station = stack.enter_context(closing(open_station(clinic, _TECHNOLOGIST)))
+            station.show_case(case_id)
+            _share_screen(station, workstation.windows[0])
         while not hub.reading.every_case():
             _pause(0.05)
         workstation.open_case(case_id)
@@ -97,6 +101,16 @@ def _exam(folder: Path | None, pixel_size_mm: float | None, scratch: Path) -> tu
         return write_exam(scratch / "phantom"), Typed("PHANTOM-1", "Phantom^Not a patient", date(1965, 4, 12))
     named = read_source(find_files([folder])[0], pixel_size_mm).patient
     return [folder], Typed(None if named and named.id else "DEMO-1", pixel_size_mm=pixel_size_mm)
+
+
+def _share_screen(left: QWidget, right: QWidget) -> None:
+    """Side by side, on a screen that is wide enough. On a smaller one the station lies on top."""
+    area = right.screen().availableGeometry()
+    split = max(area.width() // 2, _NARROWEST_STATION)
+    if area.width() - split >= _NARROWEST_WORKSTATION:
+        for window, x, width in ((left, 0, split), (right, split, area.width() - split)):
+            window.showNormal()
+            window.setGeometry(area.x() + x, area.y(), width, area.height())
 
 
 def _pause(seconds: float) -> None:

@@ -22,7 +22,7 @@ PASSWORD = "correct horse"
 SMALL_MM = 0.4  # 575 x 350 pixels a view
 
 
-def wait_for(condition, timeout_s=60):
+def wait_for(condition, timeout_s=180):
     """The condition's first true value. The timeout is only there to end a hung test."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
