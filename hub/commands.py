@@ -167,18 +167,7 @@ def cases(context: typer.Context, as_json: JsonOption = False, data: DataOption 
     """List every case, oldest first."""
     found = open_hub(context, data).reading.every_case()
     if as_json:
-        rows = (each.model_dump(mode="json", exclude={"seq"}) for each in found)
-        print_json(
-            [
-                row
-                | {
-                    "patient_id": (who := row.pop("patient"))["id"],
-                    "patient_name": who["name"],
-                    "birth_date": who["birth_date"],
-                }
-                for row in rows
-            ]
-        )
+        print_json([_flattened(each.model_dump(mode="json", exclude={"seq"})) for each in found])
         return
     print_table(
         ["Case", "Opened", "Site", "Patient", "Images", "Transfer", "CAD", "State"],
@@ -249,6 +238,15 @@ def verify(context: typer.Context, data: DataOption = None) -> None:
     from hub.backup import verify
 
     _conclude(verify(open_hub(context, data)), "Checked")
+
+
+def _flattened(summary: dict) -> dict:
+    patient = summary.pop("patient")
+    return summary | {
+        "patient_id": patient["id"],
+        "patient_name": patient["name"],
+        "birth_date": patient["birth_date"],
+    }
 
 
 def _password(from_stdin: bool) -> str:
