@@ -7,13 +7,18 @@ from typing import Annotated, Literal, Self
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from shared.geometry import Orientation
-from shared.marks import Findings, MarkKind
+from shared.marks import Findings, Mark, MarkKind
 from shared.patients import History, Patient
-from shared.pictures import MAX_IMAGES, Image, Page, Received, Region, Stage, Uid
+from shared.pictures import MAX_IMAGES, Image, Page, Provenance, Received, Region, Stage, Uid
 from shared.record import Id, Record, one_line
 from shared.views import Label, Side, View
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, pattern=r"^[^\x00]*$")]
+MAX_CHARACTERS = 2000
+MAX_ORDERED_VIEWS = 12
+
+Text = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=MAX_CHARACTERS, pattern=r"^[^\x00]*$")
+]
 Name = Annotated[str, one_line(64)]
 
 RELEASE_WORDS = "No more images today. This is not a result."
@@ -44,6 +49,13 @@ class Details(Record):
     study_uid: Uid = ""
     accession: Annotated[str, one_line(16)] = ""
     history: History = History()
+
+    @classmethod
+    def of_study(cls, patient: Patient, exam_date: date, source: Provenance | None) -> Self:
+        source = source or Provenance()
+        return cls(
+            patient=patient, exam_date=exam_date, study_uid=source.study_uid, accession=source.accession
+        )
 
 
 # What the clinic says.
@@ -119,6 +131,9 @@ class CadResult(Record):
         """None where CAD has not looked, which is not the same as no marks."""
         return dict(zip(self.images, self.findings, strict=True)).get(image)
 
+    def shown_on(self, image: str) -> tuple[Mark, ...]:
+        return tuple(mark for mark in (self.on(image) or Findings()).marks if mark.shown)
+
 
 class FidelityMeasured(Record):
     kind: Literal["fidelity"] = "fidelity"
@@ -159,8 +174,8 @@ class Comparison(StrEnum):
 class Procedures(Record):
     """Things to do before the patient leaves, as proposed or as ordered."""
 
-    views: tuple[Label, ...] = Field((), max_length=12)
-    retakes: tuple[Label, ...] = Field((), max_length=12)
+    views: tuple[Label, ...] = Field((), max_length=MAX_ORDERED_VIEWS)
+    retakes: tuple[Label, ...] = Field((), max_length=MAX_ORDERED_VIEWS)
     more_views: bool = False
     """Further views of the technologist's choice."""
     ultrasound: bool = False

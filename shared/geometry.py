@@ -36,6 +36,14 @@ class Box(Record):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
 
+    def holds(self, x: float, y: float) -> bool:
+        return 0 <= x - self.x < self.width and 0 <= y - self.y < self.height
+
+    def encloses(self, other: "Box") -> bool:
+        return self.holds(other.x, other.y) and self.holds(
+            other.x + other.width - 1, other.y + other.height - 1
+        )
+
     @classmethod
     def clipped(cls, left: float, top: float, right: float, bottom: float, shape: tuple[int, ...]) -> "Box":
         """The whole pixels, at least one, that these edges enclose in an image of `shape`."""

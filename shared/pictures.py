@@ -11,7 +11,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from shared.geometry import Box, Orientation, Spacing
 from shared.greyscale import Greyscale, Window
-from shared.record import Id, Record, one_line
+from shared.record import Id, Record, new_id, one_line
 from shared.views import Label
 
 MAX_PIXELS = 100_000_000  # a 24 x 30 cm film at 40 µm has 45 million
@@ -94,6 +94,10 @@ class Picture(Record):
     def shape(self) -> tuple[int, int]:
         return self.rows, self.columns
 
+    @property
+    def whole(self) -> Box:
+        return Box(x=0, y=0, width=self.columns, height=self.rows)
+
 
 class Image(Picture):
     """A mammogram. All that sets how it first looks is measured on the original, so it never shifts."""
@@ -131,6 +135,10 @@ class Region(Record):
     image: Id
     box: Box
     purpose: Purpose
+
+    @classmethod
+    def original_of(cls, image: Image) -> Self:
+        return cls(id=new_id(), image=image.id, box=image.whole, purpose=Purpose.ORIGINAL)
 
 
 class Page(Picture):

@@ -13,6 +13,10 @@ class State(StrEnum):
     """Sent for final interpretation."""
     WITHDRAWN = "withdrawn"
 
+    @property
+    def is_over(self) -> bool:
+        return self in (State.CLOSED, State.WITHDRAWN)
+
 
 class Move(StrEnum):
     ORDER = "order"

@@ -24,6 +24,11 @@ class View(StrEnum):
     SIO = "SIO"
     ISO = "ISO"
 
+    @property
+    def is_from_above(self) -> bool:
+        """Or from below: the beam is vertical. The other views are from the side."""
+        return self in (View.CC, View.XCCL, View.XCCM, View.FB)
+
 
 class Modifier(StrEnum):
     MAGNIFICATION = "magnification"

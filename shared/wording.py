@@ -1,5 +1,7 @@
 """Quantities and states in the words that every screen uses."""
 
+from collections.abc import Iterable
+
 from shared.cases import Summary
 from shared.facts import CadState
 
@@ -24,6 +26,11 @@ def size(size_bytes: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def joined(parts: Iterable[str | None]) -> str:
+    """On one line, less the empty ones."""
+    return " · ".join(filter(None, parts))
 
 
 def cad(summary: Summary) -> str:

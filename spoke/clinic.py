@@ -3,10 +3,11 @@
 import secrets
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from shared.cases import Case
+from shared.cases import Case, Summary
 from shared.codes import HubCode
 from shared.database import Database
 from shared.errors import InputError
@@ -34,6 +35,10 @@ class Progress:
     refusals: list[str]
     failures: list[str]
     """Of jobs that will be tried again."""
+
+    @cached_property
+    def summary(self) -> Summary:
+        return self.case.summary()
 
 
 class Clinic:

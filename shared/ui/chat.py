@@ -5,16 +5,15 @@ from typing import NamedTuple
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from shared.cases import Case
-from shared.facts import Event, Message, Origin, Pin
+from shared.facts import MAX_CHARACTERS, Event, Message, Origin, Pin
 from shared.ui import conversation
+from shared.ui.layouts import Grow, hbox, vbox
 from shared.ui.menus import NOTHING_CHOSEN, Menus
 from shared.ui.theme import button, literal, plain_label, say
 from shared.ui.transcript import Transcript
-
-MAX_CHARACTERS = 2000  # of facts.Text
 
 
 class _Draft(NamedTuple):
@@ -62,22 +61,9 @@ class ChatPanel(QWidget):
         self.typing.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 22)
         self.problem = plain_label(role="warning")
         self.pin_button, self.send_button = button("", self._toggle_pin), button("Send", self.send)
-        column, row = QVBoxLayout(self), QHBoxLayout()
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(5)
-        for widget in (
-            self.name,
-            self.identity,
-            self.history,
-            self.transcript,
-            self.menus,
-            self.typing,
-            self.problem,
-        ):
-            column.addWidget(widget, int(widget is self.transcript))
-        row.addWidget(self.pin_button)
-        row.addWidget(self.send_button, 1)
-        column.addLayout(row)
+        heading = self.name, self.identity, self.history
+        writing = self.menus, self.typing, self.problem, hbox(self.pin_button, Grow(self.send_button))
+        self.setLayout(vbox(*heading, Grow(self.transcript), *writing, spacing=5))
         self.menus.setVisible(side is Origin.CLINIC)
 
         self.typing.entered.connect(self.send)

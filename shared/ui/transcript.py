@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFrame, QTextBrowser
 from shared.facts import Origin
 from shared.ui import theme
 from shared.ui.conversation import Delivery, Entry
+from shared.wording import joined
 
 _LINE_BREAK = "\u2028"
 _BLOCK_BREAKS = re.compile("\r\n|[\r\n\u2029\ufdd0\ufdd1]")  # each would start a new block in Qt
@@ -101,7 +102,7 @@ class Transcript(QTextBrowser):
             (block.setLeftMargin if own else block.setRightMargin)(22)
             heading = [entry.author, time, entry.delivery if own else "", entry.struck]
             alarming = entry.struck or (own and entry.delivery is Delivery.QUEUED)
-            lines = [(" · ".join(filter(None, heading)), _style(theme.WARNING if alarming else theme.DIM))]
+            lines = [(joined(heading), _style(theme.WARNING if alarming else theme.DIM))]
             decided, link = _style(theme.DIM if entry.struck else theme.TEXT), _style(theme.ACCENT)
             decided.setFontWeight(600)
             decided.setFontStrikeOut(bool(entry.struck))

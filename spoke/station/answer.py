@@ -1,11 +1,12 @@
 """The radiologist's answer, across the top of the patient's page."""
 
-from PySide6.QtWidgets import QFrame, QVBoxLayout
+from PySide6.QtWidgets import QFrame
 
 from shared.cases import Case
 from shared.facts import Answer
 from shared.states import State
 from shared.ui.conversation import decision_words
+from shared.ui.layouts import vbox
 from shared.ui.theme import plain_label, set_role
 
 
@@ -14,11 +15,7 @@ class AnswerBanner(QFrame):
         super().__init__()
         self.setObjectName("answer")
         self.headline, self.note = plain_label(role="headline"), plain_label()
-        column = QVBoxLayout(self)
-        column.setContentsMargins(16, 10, 16, 10)
-        column.setSpacing(2)
-        column.addWidget(self.headline)
-        column.addWidget(self.note)
+        self.setLayout(vbox(self.headline, self.note, margins=(16, 10, 16, 10), spacing=2))
 
     def show_case(self, case: Case | None) -> None:
         verdict = case and case.verdict

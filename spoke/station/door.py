@@ -1,11 +1,12 @@
 """The first run, and signing in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from shared.errors import TelemammoError
+from shared.ui.layouts import Aligned, Grow, panel, vbox
 from shared.ui.theme import button, plain_label, say
 from spoke.clinic import Clinic
 from spoke.station.errands import Errands
@@ -25,22 +26,16 @@ class Door(QWidget):
         self.title, self.advice = plain_label(role="headline"), plain_label(role="dim")
         self.code, self.name = text_field("Enrolment code", 2000), text_field("Your name", 64)
         self.names, self.pin = QComboBox(), text_field("PIN", 12)
-        self.go, self.problem, self.news = (
-            button("", self._enter, "next"),
-            plain_label(role="warning"),
-            plain_label(role="accent"),
-        )
-        panel = QWidget(minimumWidth=400, maximumWidth=400)
-        column, outer = QVBoxLayout(panel), QVBoxLayout(self)
-        column.setSpacing(12)
-        fields: Sequence[QWidget] = (self.code, self.name, self.names, self.pin)
-        for widget in (self.title, self.advice, *fields, self.go, self.problem, self.news):
-            column.addWidget(widget)
+        self.go = button("", self._enter, "next")
+        self.problem, self.news = plain_label(role="warning"), plain_label(role="accent")
+        fields = self.code, self.name, self.names, self.pin
         for field in fields:
             field.setMinimumHeight(42)
-        outer.addStretch(2)
-        outer.addWidget(panel, 0, Qt.AlignmentFlag.AlignHCenter)
-        outer.addStretch(3)
+        below = self.go, self.problem, self.news
+        form = panel(vbox(self.title, self.advice, *fields, *below, margins=None, spacing=12))
+        form.setFixedWidth(400)
+        centred = Aligned(form, Qt.AlignmentFlag.AlignHCenter)
+        self.setLayout(vbox(Grow(share=2), centred, Grow(share=3), margins=None))
         for typed in (self.code, self.name, self.pin):
             typed.returnPressed.connect(self.go.click)
 

@@ -1,10 +1,11 @@
 """One patient's page: her details, her films, the answer and the chat."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from shared import wording
 from shared.cases import Case
@@ -13,7 +14,9 @@ from shared.facts import Message, Origin, Pin, Presence
 from shared.geometry import Point
 from shared.states import State
 from shared.ui.chat import ChatPanel
+from shared.ui.layouts import Aligned, Grow, hbox, vbox
 from shared.ui.theme import button, plain_label, say, set_role
+from shared.views import Label
 from spoke.draft import DoubtError, Slot
 from spoke.exams import KnownPatientError
 from spoke.form import Form
@@ -39,11 +42,8 @@ class ExamPage(QWidget):
         self._is_pinning = self._is_sending = False
         self.title, self.status = plain_label(role="title"), plain_label(role="dim")
         self.answer, self.details, self.grid = AnswerBanner(), DetailsForm(), SlotGrid()
-        self.problem, self.feeding, self.chat = (
-            plain_label(role="warning"),
-            Feeding(errands),
-            ChatPanel(Origin.CLINIC),
-        )
+        self.problem = plain_label(role="warning")
+        self.feeding, self.chat = Feeding(errands), ChatPanel(Origin.CLINIC)
         self.presence_button = button("", self._toggle_presence)
         self.outcome_button = button("Record outcome…", self._record_outcome)
         self.case_button = button("More ▾", lambda: pop_up(self.case_button, self.actions_now().for_case()))
@@ -61,32 +61,13 @@ class ExamPage(QWidget):
         self.chat.pin_clicked.connect(self._show_pin)
 
     def _lay_out(self) -> None:
-        row, column, heading, names, steps = (
-            QHBoxLayout(self),
-            QVBoxLayout(),
-            QHBoxLayout(),
-            QVBoxLayout(),
-            QHBoxLayout(),
-        )
-        row.setContentsMargins(0, 0, 0, 0)
-        row.setSpacing(14)
-        column.setSpacing(8)
-        names.setSpacing(0)
-        names.addWidget(self.title)
-        names.addWidget(self.status)
-        heading.addLayout(names, 1)
-        for made in (self.outcome_button, self.presence_button, self.case_button):
-            heading.addWidget(made, 0, Qt.AlignmentFlag.AlignTop)
-        for made in (self.scan_button, self.files_button, self.add_button):
-            steps.addWidget(made)
-        steps.addStretch()
-        steps.addWidget(self.send_button)
-        column.addLayout(heading)
-        for widget in (self.answer, self.details, self.grid, self.problem, self.feeding):
-            column.addWidget(widget, int(widget is self.grid))
-        column.addLayout(steps)
-        row.addLayout(column, 7)
-        row.addWidget(self.chat, 2)
+        buttons = self.outcome_button, self.presence_button, self.case_button
+        names = vbox(self.title, self.status, spacing=0)
+        heading = hbox(Grow(names), *(Aligned(each, Qt.AlignmentFlag.AlignTop) for each in buttons))
+        steps = hbox(self.scan_button, self.files_button, self.add_button, Grow(), self.send_button)
+        films = Grow(self.grid), self.problem, self.feeding
+        page = vbox(heading, self.answer, self.details, *films, steps, spacing=8)
+        self.setLayout(hbox(Grow(page, 7), Grow(self.chat, 2), spacing=14))
         self.chat.setMinimumWidth(290)
         self.chat.setMaximumWidth(420)
         for widget in (self.problem, self.answer):
@@ -143,11 +124,11 @@ class ExamPage(QWidget):
             parts = [
                 row.state_words,
                 row.transfer_words,
-                wording.cad(case.summary()),
+                wording.cad(row.progress.summary),
                 wording.count(pages, "report page") * bool(pages),
             ]
             self.status.setText(
-                row.problem or " · ".join(filter(None, parts[:1] if case.state is State.WITHDRAWN else parts))
+                row.problem or wording.joined(parts[:1] if case.state is State.WITHDRAWN else parts)
             )
             self.presence_button.setText(
                 "She has left" if case.presence is Presence.WAITING else "She is here"
@@ -222,9 +203,9 @@ class ExamPage(QWidget):
         sight = self._seen()
         self.feeding.scan(sight.draft, sight.empty_slots)
 
-    def _relabel(self, slot: Slot, label: object) -> None:
+    def _relabel(self, slot: Slot, label: Label | None) -> None:
         draft, actor = self._seen().draft, self._errands.technologist
-        self._errands.do(lambda: draft.relabel(slot, label, actor))  # type: ignore[arg-type]
+        self._errands.do(lambda: draft.relabel(slot, label, actor))
 
     def _press(self, slot: Slot, _: Point | None) -> None:
         if not slot.picture:
@@ -249,13 +230,13 @@ class ExamPage(QWidget):
         def failed(error: TelemammoError) -> None:
             self._is_sending = False
             if isinstance(error, DoubtError):
-                again = {"Send anyway": lambda: self._send(sight, slots, **options, despite_doubts=True)}
-                Prompt(self, "Is the exam as you meant it?", dict(again), detail=str(error), cancel="Go back")
+                again = {"Send anyway": partial(self._send, sight, slots, **options, despite_doubts=True)}
+                Prompt(self, "Is the exam as you meant it?", again, detail=str(error), cancel="Go back")
             elif isinstance(error, KnownPatientError):
                 again = {
-                    "Yes, it is right": lambda: self._send(sight, slots, **options, confirmed_patient=True)
+                    "Yes, it is right": partial(self._send, sight, slots, **options, confirmed_patient=True)
                 }
-                Prompt(self, "Is this the right patient?", dict(again), detail=str(error), cancel="Go back")
+                Prompt(self, "Is this the right patient?", again, detail=str(error), cancel="Go back")
             else:
                 self._errands.report(error)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from numpy.typing import NDArray
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
+from PySide6.QtWidgets import QProgressBar, QWidget
 
 from shared import wording
 from shared.cases import Case
@@ -15,6 +15,7 @@ from shared.errors import InputError, TelemammoError
 from shared.geometry import Orientation
 from shared.patients import parse_past_date, tidy
 from shared.pictures import MAX_IMAGES
+from shared.ui.layouts import Grow, hbox
 from shared.ui.theme import button, plain_label
 from shared.views import STANDARD_VIEWS
 from spoke.documents import MAX_PAGES, read_pages
@@ -36,10 +37,7 @@ class Feeding(QWidget):
         self.words, self.bar = plain_label(wrap=False), QProgressBar(textVisible=False)
         self.bar.setFixedHeight(8)
         self.cancel_button = button("Stop", self.cancel)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.words, self.bar, self.cancel_button):
-            row.addWidget(widget, int(widget is self.bar))
+        self.setLayout(hbox(self.words, Grow(self.bar), self.cancel_button))
         self._timer = QTimer(self, interval=100)
         self._timer.timeout.connect(self._show_progress)
         self.hide()
@@ -131,11 +129,8 @@ class Feeding(QWidget):
     def _confirm_report(self, case: Case, pages: list[NDArray]) -> None:
         if not (pages and self._errands.technologist):
             return
-        first, title, actor = (
-            Picture(),
-            text_field("Title, such as Report of 2024", 100),
-            self._errands.technologist,
-        )
+        first, title = Picture(), text_field("Title, such as Report of 2024", 100)
+        actor = self._errands.technologist
         first.setMinimumSize(520, int(0.55 * self.window().height()))
         first.show_picture(pages[0], Orientation(), pages[0].shape)
 
@@ -144,7 +139,7 @@ class Feeding(QWidget):
             self._errands.do(lambda: self._clinic.exams.add_pages(case.id, name, pages, actor))
 
         choices = {f"Send {wording.count(len(pages), 'page')}": send}
-        Prompt(self, "Is this her report?", dict(choices), [title, first], detail=str(case.details.patient))
+        Prompt(self, "Is this her report?", choices, [title, first], detail=str(case.details.patient))
 
     def _take(self, draft: Draft, source: ImageSource, targets: Sequence[Slot], others: Slot) -> None:
         self._errands.failed.emit("")

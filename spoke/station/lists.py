@@ -8,12 +8,10 @@ from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, Qt,
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QFrame,
-    QHBoxLayout,
     QListWidget,
     QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -22,6 +20,7 @@ from shared.facts import Presence
 from shared.states import State
 from shared.ui import theme
 from shared.ui.conversation import PRESENCE
+from shared.ui.layouts import Grow, hbox, panel, vbox
 from shared.ui.theme import button, plain_label, say
 from spoke.day import Row
 from spoke.draft import Slot
@@ -146,7 +145,7 @@ def case_entry(row: Row, sight: Sight) -> Entry:
         (f"{patient.id} · {PRESENCE[case.presence]}", theme.DIM),
         (state, colour or theme.TEXT),
         ((row.problem or row.transfer_words) * is_live, theme.DIM),
-        (wording.cad(case.summary()) * is_live, theme.DIM),
+        (wording.cad(row.progress.summary) * is_live, theme.DIM),
     )
     return Entry(case.id, patient.display_name or patient.id, when, lines, colour)
 
@@ -167,26 +166,15 @@ class TrayPanel(QWidget):
         self.films = Entries(
             "Nothing is waiting. A film whose patient, side or view is not known waits here."
         )
-        self.picture, self.reason, self.notices = (
-            Picture(),
-            plain_label(role="dim"),
-            plain_label(role="warning"),
-        )
+        self.picture = Picture()
+        self.reason, self.notices = plain_label(role="dim"), plain_label(role="warning")
         self.place_button = button("Put in this exam", lambda: self.place_wanted.emit(self.held), "primary")
         self.discard_button = button("Discard", lambda: self.discard_wanted.emit(self.held))
         self.read_button = button("I have read this", lambda: self.notice_read.emit(self._subject))
         self.picture.setFixedHeight(170)
-        self._chosen = QWidget()
-        column, chosen, row = QVBoxLayout(self), QVBoxLayout(self._chosen), QHBoxLayout()
-        for layout in (column, chosen):
-            layout.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(self.discard_button)
-        row.addWidget(self.place_button, 1)
-        chosen.addWidget(self.picture)
-        chosen.addWidget(self.reason)
-        chosen.addLayout(row)
-        for widget in (self.notices, self.read_button, self.films, self._chosen):
-            column.addWidget(widget, int(widget is self.films))
+        buttons = hbox(self.discard_button, Grow(self.place_button))
+        self._chosen = panel(vbox(self.picture, self.reason, buttons))
+        self.setLayout(vbox(self.notices, self.read_button, Grow(self.films), self._chosen))
         self.films.chosen.connect(self._choose)
         self.picture.clicked.connect(
             lambda _: self.enlarge_wanted.emit(

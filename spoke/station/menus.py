@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from datetime import date
+from functools import partial
 
+from numpy.typing import NDArray
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QMenu, QWidget
 
@@ -58,7 +60,7 @@ class Actions:
             "Change side or view…": lambda: self._relabel(slot),
         }
         for words, turn in _TURNS.items():
-            items[words] = lambda turn=turn: self._if_sure(slot, lambda: draft.turn(slot, turn, self._actor))  # type: ignore[misc]
+            items[words] = partial(self._if_sure, slot, partial(draft.turn, slot, turn, self._actor))
         if held or not slot.prior_date:
             if self._clinic.settings.digitizer:
                 items["Scan again" if held else "Scan a retake"] = lambda: feeding.scan(draft, [slot], 1)
@@ -101,9 +103,7 @@ class Actions:
         for page in (page for page in case.pages.values() if page.id not in case.withdrawn):
             reports.setdefault(page.title, []).append(page.id)
         for title, ids in reports.items():
-            items[f"Withdraw “{title}”…"] = lambda title=title, ids=ids: self._withdraw(
-                f"Withdraw “{title}”?", ids
-            )  # type: ignore[misc]
+            items[f"Withdraw “{title}”…"] = partial(self._withdraw, f"Withdraw “{title}”?", ids)
         return items | {"Withdraw the case…": lambda: self._withdraw("Withdraw the whole case?", [None])}
 
     def enlarge(
@@ -126,9 +126,9 @@ class Actions:
         is_open = [True]
         prompt.finished.connect(is_open.clear)
 
-        def show(grey: object) -> None:
+        def show(grey: NDArray | None) -> None:
             if is_open:
-                picture.show_picture(grey, slot.hanging, (film.rows, film.columns), marks_on(slot, case))  # type: ignore[arg-type]
+                picture.show_picture(grey, slot.hanging, (film.rows, film.columns), marks_on(slot, case))
 
         def load(whole_range: bool) -> None:
             self._errands.aside(lambda: thumbnail(store, film, _ENLARGED_SIDE, whole_range), show)

@@ -1,12 +1,14 @@
 """Questions that the station asks. None runs an event loop of its own, so locking can close them all."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QHBoxLayout, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QWidget
 
 from shared.errors import TelemammoError
+from shared.ui.layouts import Grow, hbox, vbox
 from shared.ui.theme import button, plain_label, say
 
 
@@ -17,7 +19,7 @@ class Prompt(QDialog):
         self,
         parent: QWidget,
         question: str,
-        choices: dict[str, Callable[[], object]],
+        choices: Mapping[str, Callable[[], object]],
         fields: Sequence[QWidget] = (),
         *,
         detail: str = "",
@@ -27,24 +29,16 @@ class Prompt(QDialog):
         self.setWindowTitle("telemammo")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(480)
-        self.question, self.detail, self.problem = (
-            plain_label(question, "title"),
-            plain_label(),
-            plain_label(role="warning"),
-        )
-        self.fields = fields
+        self.question, self.detail = plain_label(question, "title"), plain_label()
+        self.fields, self.problem = fields, plain_label(role="warning")
         self.buttons = {cancel: button(cancel, self.reject)}
         for text, act in choices.items():
-            self.buttons[text] = button(text, lambda act=act: self._choose(act), "primary")  # type: ignore[misc]
-        column, row = QVBoxLayout(self), QHBoxLayout()
-        column.setContentsMargins(22, 20, 22, 18)
-        column.setSpacing(12)
-        for widget in (self.question, self.detail, *fields, self.problem):
-            column.addWidget(widget)
-        row.addStretch()
-        for made in self.buttons.values():
-            row.addWidget(made)
-        column.addLayout(row)
+            self.buttons[text] = button(text, partial(self._choose, act), "primary")
+        parts, buttons = (
+            (self.question, self.detail, *fields, self.problem),
+            hbox(Grow(), *self.buttons.values()),
+        )
+        self.setLayout(vbox(*parts, buttons, margins=(22, 20, 22, 18), spacing=12))
         say(self.detail, detail)
         say(self.problem, "")
         if fields and len(choices) == 1:  # where she types, Enter answers; elsewhere a stray key must not

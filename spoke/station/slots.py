@@ -5,12 +5,13 @@ from pathlib import Path
 
 from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QResizeEvent
-from PySide6.QtWidgets import QComboBox, QFrame, QGridLayout, QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QFrame, QGridLayout, QScrollArea, QWidget
 
 from shared import wording
 from shared.cases import Case
 from shared.marks import Mark
 from shared.pictures import Stage
+from shared.ui.layouts import Grow, hbox, vbox
 from shared.ui.theme import button, plain_label, say, set_role
 from shared.views import Label, Modifier, Side, View
 from spoke.draft import Slot
@@ -90,14 +91,8 @@ class Card(QFrame):
         self.check.setToolTip("The film's own label matches the form and this slot. It starts to upload.")
         self.picture.clicked.connect(lambda place: self.pressed.emit(self.slot, place))
         self.menus.chosen.connect(lambda label: self.labelled.emit(self.slot, label))
-        column, heading = QVBoxLayout(self), QHBoxLayout()
-        column.setContentsMargins(7, 5, 7, 7)
-        column.setSpacing(5)
-        heading.addWidget(self.title, 1)
-        heading.addWidget(self.more)
-        column.addLayout(heading)
-        for widget in (self.picture, self.caption, self.menus, self.check):
-            column.addWidget(widget, int(widget is self.picture))
+        heading, below = hbox(Grow(self.title), self.more), (self.caption, self.menus, self.check)
+        self.setLayout(vbox(heading, Grow(self.picture), *below, margins=(7, 5, 7, 7), spacing=5))
 
     def show_slot(self, slot: Slot, sight: Sight) -> None:
         before, self.slot, picture = self.slot, slot, slot.picture
@@ -191,8 +186,7 @@ def _is_spare(slot: Slot) -> bool:
 
 
 def marks_on(slot: Slot, case: Case | None) -> tuple[Mark, ...]:
-    findings = case.cad.on(slot.image.id) if case and slot.image else None
-    return tuple(mark for mark in findings.marks if mark.shown) if findings else ()
+    return case.cad.shown_on(slot.image.id) if case and slot.image else ()
 
 
 def local_paths(data: QMimeData) -> list[Path]:
@@ -229,4 +223,4 @@ def _caption(slot: Slot, case: Case | None) -> str:
         notes.append("Its tags name another patient")
     if slot.held and not slot.held.scan.spacing:
         notes.append("No pixel size: no CAD")
-    return " · ".join(filter(None, notes))
+    return wording.joined(notes)

@@ -7,17 +7,16 @@ from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import (
     QApplication,
     QDialog,
-    QHBoxLayout,
     QMenu,
     QStackedWidget,
     QTabWidget,
-    QVBoxLayout,
     QWidget,
 )
 
 from shared import wording
 from shared.codes import HubCode
 from shared.ui.idle import IdleWatch
+from shared.ui.layouts import Grow, hbox, vbox
 from shared.ui.theme import button, literal, plain_label, say, set_role
 from spoke import day
 from spoke.clinic import Clinic
@@ -81,29 +80,14 @@ class Station(QWidget):
             self.tabs.addTab(widget, "")
         self.tabs.tabBar().setDrawBase(False)
         self.tabs.tabBar().setExpanding(True)
-        row, left, column, foot = (
-            QHBoxLayout(self._desk_page),
-            QVBoxLayout(),
-            QVBoxLayout(self),
-            QHBoxLayout(),
-        )
-        row.setContentsMargins(0, 0, 0, 0)
-        row.setSpacing(14)
-        for widget in (self.new_button, self.news_button, self.tabs):
-            left.addWidget(widget, int(widget is self.tabs))
-        left.setSpacing(6)
-        row.addLayout(left)
-        row.addWidget(self.exam, 1)
+        lists = vbox(self.new_button, self.news_button, Grow(self.tabs), spacing=6)
+        self._desk_page.setLayout(hbox(lists, Grow(self.exam), spacing=14))
         self._pages.addWidget(self.door)
         self._pages.addWidget(self._desk_page)
-        foot.setSpacing(22)
-        for widget in (self.line, self.readers, self.alarm, self.disk, self.her_button):
-            foot.addWidget(widget, int(widget is self.alarm))
+        foot = hbox(self.line, self.readers, Grow(self.alarm), self.disk, self.her_button, spacing=22)
         set_role(self.her_button, "quiet")
         set_role(self.disk, "dim")
-        column.setContentsMargins(12, 12, 12, 6)
-        column.addWidget(self._pages, 1)
-        column.addLayout(foot)
+        self.setLayout(vbox(Grow(self._pages), foot, margins=(12, 12, 12, 6)))
         self.resize(1366, 730)
 
     def show_case(self, case_id: str | None) -> None:
@@ -240,7 +224,7 @@ class Station(QWidget):
         Prompt(
             self,
             "Discard this image?",
-            dict(discard),
+            discard,
             detail=f"{held.name}\nIt has not been sent, and this copy is deleted.",
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QMenu, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QMenu, QPushButton, QWidget
 
 from hub.workstation.desk import Desk
 from shared import facts
@@ -12,10 +12,10 @@ from shared.errors import RefusedError
 from shared.facts import Answer, Procedures
 from shared.states import State
 from shared.ui.conversation import ANSWERS, decision_words, procedure_words
+from shared.ui.layouts import panel, vbox
 from shared.ui.theme import button, literal, plain_label, say
 from shared.views import Label, Modifier, Side, View
 
-_MOST_VIEWS = 12  # of facts.Procedures
 _SHORT = ANSWERS | {Answer.CANNOT_JUDGE: "Cannot judge"}
 _PLACES = {
     Answer.NO_FURTHER: (0, 0, 1, 2),
@@ -44,11 +44,8 @@ class DecisionPanel(QWidget):
         self._answer: Answer | None = None
         self._procedures, self._amending = Procedures(), False
 
-        self.standing, self.problem, self.chosen = (
-            plain_label(),
-            plain_label(role="warning"),
-            plain_label(role="accent"),
-        )
+        self.standing, self.chosen = plain_label(), plain_label(role="accent")
+        self.problem = plain_label(role="warning")
         self.take_over = button(
             "Take over this case", partial(self._try, partial(self._act, facts.Claimed(take_over=True)))
         )
@@ -60,15 +57,14 @@ class DecisionPanel(QWidget):
         self.procedures = QPushButton("Choose procedures")
         self.procedures.setMenu(QMenu(self.procedures))
         self.procedures.menu().aboutToShow.connect(self._fill_procedures)
-        self.note = QLineEdit(placeholderText="Note for the technologist", maxLength=2000)
+        self.note = QLineEdit(placeholderText="Note for the technologist", maxLength=facts.MAX_CHARACTERS)
         self.early = QCheckBox("Decide early: blur may be compression")
         self.send = button("Send decision", partial(self._try, self._decide), "primary")
 
-        self._choices, grid, column = QWidget(), QGridLayout(), QVBoxLayout(self)
-        self._choices.setLayout(grid)
-        for layout in (grid, column):
-            layout.setContentsMargins(0, 0, 0, 0)
-            layout.setSpacing(5)
+        grid = QGridLayout()
+        grid.setSpacing(5)
+        grid.setContentsMargins(0, 0, 0, 0)
+        self._choices = panel(grid)
         for answer, place in _PLACES.items():
             self.answers[answer].setCheckable(True)
             self.answers[answer].setToolTip(ANSWERS[answer])
@@ -76,8 +72,8 @@ class DecisionPanel(QWidget):
         # The panel grows upward. What comes and goes is above the answers, and nothing that sends or closes
         # ever slides under the pointer, where the second half of a double click would press it.
         varying = (self.standing, self.problem, self.chosen, self.procedures, self.note, self.early)
-        for widget in (*varying, self.close_case, self.amend, self.take_over, self._choices, self.send):
-            column.addWidget(widget)
+        steady = self.close_case, self.amend, self.take_over, self._choices, self.send
+        self.setLayout(vbox(*varying, *steady, spacing=5))
         self.show_desk(None)
 
     def show_desk(self, desk: Desk | None) -> None:
@@ -101,7 +97,7 @@ class DecisionPanel(QWidget):
         if not (desk and reading and case):
             say(self.standing, "")
             return
-        is_over, verdict = case.state in (State.CLOSED, State.WITHDRAWN), case.verdict
+        is_over, verdict = case.state.is_over, case.verdict
         is_theirs, is_sending = case.reader not in (None, desk.reader), desk.is_pending(facts.Decision)
         is_free = not (is_over or is_theirs or is_sending)
         is_deciding = is_free and (verdict is None or self._amending)
@@ -182,7 +178,7 @@ class DecisionPanel(QWidget):
     def _offer_view(self, menu: QMenu, field: str, label: Label) -> None:
         chosen = getattr(self._procedures, field)
         after = tuple(each for each in chosen if each != label) if label in chosen else (*chosen, label)
-        if len(after) <= _MOST_VIEWS:
+        if len(after) <= facts.MAX_ORDERED_VIEWS:
             self._offer(menu, str(label), label in chosen, {field: after})
 
     def _offer(self, menu: QMenu, words: str, is_chosen: bool, change: dict) -> None:

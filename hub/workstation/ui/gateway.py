@@ -10,7 +10,6 @@ from PySide6.QtWidgets import (
     QDialog,
     QListWidget,
     QListWidgetItem,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -21,6 +20,7 @@ from shared.api import Errand, PrintOrder, PriorOrder, PriorStudy, SendOrder
 from shared.cases import Case
 from shared.errors import TelemammoError
 from shared.ui.background import Background
+from shared.ui.layouts import vbox
 from shared.ui.theme import button, plain_label, say
 
 _POLL_MS = 2000
@@ -40,12 +40,10 @@ class ErrandDialog(QDialog):
         self.peer.addItems(list(peers))
         self.go = button(title, self._order, "primary")
         self.problem, self.errands = plain_label(role="warning"), plain_label(role="dim")
-        self._own, column = QVBoxLayout(), QVBoxLayout(self)
-        column.addWidget(plain_label(f"This case: {case.details.patient}", "strong"))
-        column.addWidget(self.peer)
-        column.addLayout(self._own)
-        for widget in (self.go, self.problem, self.errands, button("Close", self.close)):
-            column.addWidget(widget)
+        self._own = vbox()
+        whose = plain_label(f"This case: {case.details.patient}", "strong")
+        below = self.go, self.problem, self.errands, button("Close", self.close)
+        self.setLayout(vbox(whose, self.peer, self._own, *below, margins=None))
         say(self.problem, "")
         self.setMinimumWidth(38 * self.fontMetrics().height())
         poll = QTimer(self, interval=_POLL_MS)
@@ -124,11 +122,8 @@ class PriorsDialog(ErrandDialog):
     def __init__(self, parent: QWidget, client: HubClient, case: Case, peers: Sequence[str]) -> None:
         super().__init__(parent, client, case, peers, "Retrieve a prior")
         self._found: list[PriorStudy] = []
-        self.studies, self.state, self.theirs = (
-            QListWidget(),
-            plain_label(role="dim"),
-            plain_label(role="strong"),
-        )
+        self.studies = QListWidget()
+        self.state, self.theirs = plain_label(role="dim"), plain_label(role="strong")
         self.differs, self.same_woman = plain_label(role="warning"), QCheckBox("This is the same woman")
         for widget in (self.state, self.studies, self.theirs, self.differs, self.same_woman):
             self._own.addWidget(widget)
@@ -151,9 +146,7 @@ class PriorsDialog(ErrandDialog):
         for study in found:
             images = wording.count(study.images, "image") if study.images else ""
             self.studies.addItem(
-                " · ".join(
-                    filter(None, [str(study.exam_date), str(study.patient), study.description, images])
-                )
+                wording.joined([str(study.exam_date), str(study.patient), study.description, images])
             )
         say(self.state, "Choose an exam." if found else "No earlier mammogram was found.")
         self._study_changed()

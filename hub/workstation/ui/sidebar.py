@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent, QResizeEvent
-from PySide6.QtWidgets import QComboBox, QPushButton, QTabBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QPushButton, QTabBar, QWidget
 
 from hub.workstation.desk import Desk
 from hub.workstation.ui.decision_panel import DecisionPanel
@@ -11,6 +11,7 @@ from hub.workstation.ui.worklist_panel import WorklistPanel
 from shared.facts import Origin
 from shared.states import State
 from shared.ui.chat import ChatPanel
+from shared.ui.layouts import Grow, panel, vbox
 
 _WORKLIST, _CASE = 0, 1
 _TALL_LINES = 70  # of text: room for five cases above a conversation
@@ -26,18 +27,9 @@ class Sidebar(QWidget):
         self.tabs.addTab("Case")
         self.worklist, self.chat, self.decision = WorklistPanel(), ChatPanel(Origin.READER), DecisionPanel()
         self.offers, self.study, self._in_study = StudyOffers(), StudyPanel(), False
-        self._case, case, column = QWidget(), QVBoxLayout(), QVBoxLayout(self)
-        self._case.setLayout(case)
-        case.setContentsMargins(0, 0, 0, 0)
-        case.setSpacing(14)
-        case.addWidget(self.chat, 1)
-        case.addWidget(self.decision)
-        column.setSpacing(12)
-        column.addWidget(self.tabs)
-        column.addWidget(self.worklist, 2)
-        column.addWidget(self.offers)
-        column.addWidget(self._case, 3)
-        column.addWidget(self.study, 1)
+        self._case = panel(vbox(Grow(self.chat), self.decision, spacing=14))
+        parts = self.tabs, Grow(self.worklist, 2), self.offers, Grow(self._case, 3), Grow(self.study)
+        self.setLayout(vbox(*parts, margins=None, spacing=12))
         for each in (*self.findChildren(QPushButton), *self.findChildren(QComboBox), self.decision.early):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, the keys still act on the images
         self.tabs.currentChanged.connect(self._arrange)

@@ -2,7 +2,7 @@
 
 from pydantic import ValidationError
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from hub.workstation.client import HubClient
 from shared.api import Role, Session
@@ -10,6 +10,7 @@ from shared.codes import HubCode
 from shared.errors import InputError, SignInError, TelemammoError
 from shared.trust import meet
 from shared.ui.background import Background
+from shared.ui.layouts import vbox
 from shared.ui.theme import button, plain_label, say
 
 
@@ -29,13 +30,11 @@ class SignInForm(QWidget):
         self.password.setEchoMode(QLineEdit.EchoMode.Password)
         self.submit = button("Sign in", self._submit, "primary")
         self._other_hub = button("Use another hub", lambda: self._ask_code(True))
-        column = QVBoxLayout(self)
-        column.setSpacing(10)
-        column.setAlignment(Qt.AlignmentFlag.AlignVCenter)
-        for widget in (plain_label("telemammo", "title"), self.reason, self.code, self._code_help, self.name):
-            column.addWidget(widget)
-        for below in (self.password, self.submit, self.problem, self._other_hub):
-            column.addWidget(below)
+        heading = plain_label("telemammo", "title"), self.reason
+        fields = self.code, self._code_help, self.name, self.password
+        form = vbox(*heading, *fields, self.submit, self.problem, self._other_hub, margins=None, spacing=10)
+        form.setAlignment(Qt.AlignmentFlag.AlignVCenter)
+        self.setLayout(form)
         for field in (self.code, self.name, self.password):
             field.setAccessibleName(field.placeholderText())
             field.returnPressed.connect(self._submit)
@@ -57,12 +56,8 @@ class SignInForm(QWidget):
     def _submit(self) -> None:
         if not self.submit.isEnabled():
             return
-        code, name, password, known = (
-            self.code.text().strip(),
-            self.name.text(),
-            self.password.text(),
-            self._client,
-        )
+        code, known = self.code.text().strip(), self._client
+        name, password = self.name.text(), self.password.text()
         self._set_busy(True)
         say(self.problem, "")
         self._background.run(lambda: _sign_in(known, code, name, password), self._done, self._failed)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QHBoxLayout, QListWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QListWidget, QWidget
 
 from hub.workstation.desk import Desk
 from hub.workstation.study import Spot, StudyReading
@@ -12,6 +12,7 @@ from shared import wording
 from shared.errors import RefusedError
 from shared.marks import MarkKind
 from shared.studies import Offer, Task
+from shared.ui.layouts import Grow, hbox, panel, vbox
 from shared.ui.theme import button, plain_label, say
 
 _SCORES = [tenths / 10 for tenths in range(1, 11)]
@@ -29,8 +30,8 @@ class StudyOffers(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._offers: list[Offer] = []
-        self._column = QVBoxLayout(self)
-        self._column.setContentsMargins(0, 0, 0, 0)
+        self._column = vbox()
+        self.setLayout(self._column)
 
     def show_offers(self, offers: list[Offer]) -> None:
         if offers == self._offers:
@@ -83,22 +84,15 @@ class StudyPanel(QWidget):
             each.setCheckable(True)
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
 
-        kinds = _together(QHBoxLayout(), *self.kinds.values())
-        scores = [_together(QHBoxLayout(), *list(self.scores.values())[at : at + 5]) for at in (0, 5)]
+        scores = [hbox(*list(self.scores.values())[at : at + 5]) for at in (0, 5)]
         asked = plain_label("Your confidence that it is there", "dim")
-        self._spot = _together(QVBoxLayout(), self.remove, kinds, asked, *scores)
-        self._findings = _together(QVBoxLayout(), self.mark, self.list)
-        self._recall = _together(QHBoxLayout(), *self.recalls.values())
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(10)
-        for heading in (self.leave, self.name, self.standing):
-            column.addWidget(heading)
-        column.addWidget(self._findings, 1)
-        column.addStretch()
+        self._spot = panel(vbox(self.remove, hbox(*self.kinds.values()), asked, *scores))
+        self._findings = panel(vbox(self.mark, self.list))
+        self._recall = panel(hbox(*self.recalls.values()))
+        heading = self.leave, self.name, self.standing
         # A problem comes and goes above the buttons, so that none moves under the pointer.
-        for widget in (self.problem, self._spot, self._recall, self.next):
-            column.addWidget(widget)
+        buttons = self.problem, self._spot, self._recall, self.next
+        self.setLayout(vbox(*heading, Grow(self._findings), Grow(share=0), *buttons, spacing=10))
 
     def show_desk(self, desk: Desk | None) -> None:
         self._desk = desk
@@ -150,15 +144,6 @@ class StudyPanel(QWidget):
             except RefusedError as error:
                 desk.study.problem = str(error)
             self.changed.emit()
-
-
-def _together(layout: QHBoxLayout | QVBoxLayout, *widgets: QWidget) -> QWidget:
-    layout.setContentsMargins(0, 0, 0, 0)
-    for widget in widgets:
-        layout.addWidget(widget)
-    holder = QWidget()
-    holder.setLayout(layout)
-    return holder
 
 
 def _show(reading: StudyReading, row: int) -> None:

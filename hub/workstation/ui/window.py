@@ -4,10 +4,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QCloseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QApplication,
-    QHBoxLayout,
     QLabel,
     QSizePolicy,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -15,6 +13,7 @@ from hub.workstation.banner import Banner
 from hub.workstation.ui.board import Board
 from hub.workstation.ui.controls import Controls
 from hub.workstation.ui.monitors import Monitor
+from shared.ui.layouts import Grow, hbox, panel, vbox
 from shared.ui.theme import plain_label, say, set_role
 
 _FULL_HEIGHT = 1800  # on a taller desktop, unscaled text is too small at arm's length
@@ -41,32 +40,17 @@ class ReadingWindow(QWidget):
     def __init__(self, controls: Controls, pixel_mm: float | None) -> None:
         super().__init__(windowTitle="telemammo")  # no patient's name, which the desktop would keep
         self.board = Board(pixel_mm)
-        self.patient, self.notice, self.alert = (
-            _OneLine("strong"),
-            _OneLine("warning"),
-            plain_label(wrap=False),
-        )
-        self.contents = _OneLine("dim")
+        self.patient, self.contents, self.notice = _OneLine("strong"), _OneLine("dim"), _OneLine("warning")
+        self.alert = plain_label(wrap=False)
         for each in (self.contents, self.notice):
             each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._top = controls.top_bar()
         self._top.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        self.desk_page, self._lock_row = QWidget(), QHBoxLayout()
-        self._row, self._column, banner = QHBoxLayout(), QVBoxLayout(self.desk_page), QHBoxLayout()
-        outer = QVBoxLayout(self)
-        for layout in (outer, self._row, self._column):
-            layout.setContentsMargins(0, 0, 0, 0)
-            layout.setSpacing(0)
-        banner.setContentsMargins(10, 0, 4, 0)
-        banner.setSpacing(16)
-        for widget in (self.patient, self.contents, self.notice, self.alert, self._top):
-            banner.addWidget(widget, int(widget in (self.contents, self.notice)))
-        self._row.addWidget(self.board, 1)
-        self._column.addLayout(banner)
-        self._column.addLayout(self._row, 1)
-        self._column.addWidget(controls.bar())
-        outer.addWidget(self.desk_page)
-        outer.addLayout(self._lock_row)
+        words = self.patient, Grow(self.contents), Grow(self.notice), self.alert
+        banner = hbox(*words, self._top, margins=(10, 0, 4, 0), spacing=16)
+        self._row, self._lock_row = hbox(Grow(self.board), spacing=0), hbox()
+        self.desk_page = panel(vbox(banner, Grow(self._row), controls.bar(), spacing=0))
+        self.setLayout(vbox(self.desk_page, self._lock_row, spacing=0))
         self.desk_page.addActions(list(controls.actions.values()))
 
     def occupy(self, monitor: Monitor) -> None:

@@ -14,12 +14,10 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import (
     QComboBox,
     QFrame,
-    QHBoxLayout,
     QLineEdit,
     QListView,
     QStyledItemDelegate,
     QStyleOptionViewItem,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -30,6 +28,7 @@ from shared.cases import Summary
 from shared.facts import CadState
 from shared.states import State
 from shared.ui import theme
+from shared.ui.layouts import Grow, hbox, vbox
 
 _TYPING_PAUSE_MS = 150
 _Index = QModelIndex | QPersistentModelIndex
@@ -56,17 +55,11 @@ class WorklistPanel(QWidget):
         self.list.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.empty = theme.plain_label(role="dim")
-        column, filters = QVBoxLayout(self), QHBoxLayout()
-        column.setContentsMargins(0, 0, 0, 0)
         for box in (self.scope, self.site):
             box.setMinimumWidth(60)
             box.activated.connect(self._filter)
-            filters.addWidget(box, 1)
-        column.addWidget(self.search)
-        column.addLayout(filters)
-        column.addWidget(self.empty)
-        column.addWidget(self.list, 1)
-
+        filters = hbox(Grow(self.scope), Grow(self.site))
+        self.setLayout(vbox(self.search, filters, self.empty, Grow(self.list)))
         pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         pause.timeout.connect(self._filter)
         self.search.textChanged.connect(lambda: pause.start())
@@ -153,4 +146,4 @@ class _Rows(QStyledItemDelegate):
 
 def _attention(case: Summary, me: str) -> str:
     unread = f"{case.unread} unread" if case.unread else ""
-    return " · ".join(filter(None, [unread, f"with {case.reader}" if case.reader not in (None, me) else ""]))
+    return wording.joined([unread, f"with {case.reader}" if case.reader not in (None, me) else ""])

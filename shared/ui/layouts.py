@@ -1,0 +1,57 @@
+"""Rows (`hbox`) and columns (`vbox`) of widgets, written as they look."""
+
+from typing import NamedTuple, TypeVar
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLayout, QVBoxLayout, QWidget
+
+_Box = TypeVar("_Box", bound=QBoxLayout)
+
+
+class Grow(NamedTuple):
+    """Takes this share of the spare room. With no item, it is empty space."""
+
+    item: QWidget | QLayout | None = None
+    share: int = 1
+
+
+class Aligned(NamedTuple):
+    widget: QWidget
+    to: Qt.AlignmentFlag
+
+
+Item = QWidget | QLayout | Grow | Aligned
+Margins = int | tuple[int, int, int, int] | None
+"""With None, the style's."""
+
+
+def hbox(*items: Item, margins: Margins = 0, spacing: int = -1) -> QHBoxLayout:
+    return _filled(QHBoxLayout(), items, margins, spacing)
+
+
+def vbox(*items: Item, margins: Margins = 0, spacing: int = -1) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), items, margins, spacing)
+
+
+def panel(layout: QLayout) -> QWidget:
+    """So that all of it can be hidden or disabled at once."""
+    holder = QWidget()
+    holder.setLayout(layout)
+    return holder
+
+
+def _filled(box: _Box, items: tuple[Item, ...], margins: Margins, spacing: int) -> _Box:
+    box.setSpacing(spacing)
+    if margins is not None:
+        box.setContentsMargins(*(margins,) * 4 if isinstance(margins, int) else margins)
+    for each in items:
+        item, share = each if isinstance(each, Grow) else (each, 0)
+        if isinstance(item, Aligned):
+            box.addWidget(item.widget, 0, item.to)
+        elif isinstance(item, QWidget):
+            box.addWidget(item, share)
+        elif isinstance(item, QLayout):
+            box.addLayout(item, share)
+        else:
+            box.addStretch(share)
+    return box
