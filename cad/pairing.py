@@ -14,7 +14,6 @@ from shared.views import Label, Modifier, View
 
 TOLERANCE_MM = 30
 """The paper's bound on the difference in nipple distance, which held for 98% of its masses."""
-FROM_ABOVE = {View.CC, View.XCCL, View.XCCM, View.FB}
 CLOSE_UPS = {Modifier.MAGNIFICATION, Modifier.SPOT_COMPRESSION}
 OBLIQUE_DEGREES = 20
 """How far below the horizontal the nipple points in an MLO view. Chosen on CBIS-DDSM's pairs of masses."""
@@ -63,9 +62,9 @@ def opposite_views(sightings: Sequence[Sighting]) -> list[tuple[Sighting, Sighti
         if each.label and each.nipple_mm is not None and not CLOSE_UPS.intersection(each.label.modifiers)
     ]
     return [
-        (first, second) if one.view in FROM_ABOVE else (second, first)
+        (first, second) if one.view.is_from_above else (second, first)
         for (first, one), (second, other) in combinations(whole, 2)
-        if one.side == other.side and (one.view in FROM_ABOVE) != (other.view in FROM_ABOVE)
+        if one.side == other.side and one.view.is_from_above != other.view.is_from_above
     ]
 
 

@@ -121,8 +121,8 @@ async def act(case_id: Id, action: Action, hub: TheHub, feed: TheFeed, reader: R
 )
 def picture(case_id: Id, picture_id: Id, hub: TheHub, reader: Reader) -> Response:
     """All that has arrived of an image, a region or a page, as one JPEG 2000 codestream."""
-    layers = hub.reading.case(case_id, reader.name).held(picture_id).layers
-    data = hub.archive.codestream(case_id, picture_id, layers)
+    case = hub.reading.case(case_id, reader.name)
+    data, layers = hub.archive.codestream(case, picture_id), case.held(picture_id).layers
     return Response(data, media_type="image/j2c", headers={LAYERS_HEADER: str(layers)})
 
 

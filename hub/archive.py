@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from hub import log
 from hub.blobs import Blobs, read_checked
 from hub.seals import Seals
 from hub.tables import fragments, parts, sites
 from hub.verifier import Verifier
-from shared import codestream, facts
+from shared import codestream, detail, facts
+from shared.cases import Case
 from shared.database import Database
 from shared.errors import NotFoundError, RefusedError, TelemammoError, UnreachableError
 from shared.facts import Event, Origin
@@ -117,12 +119,24 @@ class Archive:
                 connection.execute(fragments.delete().where(_of_part(site_id, part)))
             raise
 
-    def codestream(self, case_id: str, picture_id: str, layers: int) -> bytes:
-        """A picture's first `layers` layers."""
-        held = self._layers(case_id, picture_id)[:layers]
+    def codestream(self, case: Case, picture_id: str) -> bytes:
+        """As many layers as `case` knows of, though more may have come since it was read."""
+        held = self._layers(case.id, picture_id)[: case.held(picture_id).layers]
         if not held:
             raise NotFoundError("None of that picture has arrived.")
         return codestream.join(held)
+
+    def best_pixels(self, case: Case, image_id: str) -> NDArray:
+        """The image with each region that has arrived laid over it."""
+
+        def decoded(picture_id: str) -> NDArray:
+            return codestream.decode(self.codestream(case, picture_id))
+
+        pixels = decoded(image_id)
+        detail.blend(
+            pixels, ((region, decoded(region.id)) for region in detail.arrived_regions(case, image_id))
+        )
+        return pixels
 
     def _layers(self, case_id: str, picture_id: str) -> list[bytes]:
         with self._database.read() as connection:

@@ -9,7 +9,8 @@ from functools import partial
 
 from hub import alerts
 from hub.centre import Hub
-from hub.errands import Work, safe_words
+from hub.errands import Work
+from shared.errors import safe_words
 
 _LOOK_EVERY_S = 0.5
 _ALERT_EVERY_S = 15.0

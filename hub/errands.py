@@ -14,7 +14,7 @@ from hub import log
 from hub.tables import errands
 from shared.api import Errand, ErrandState
 from shared.database import STORAGE_ERRORS, Database
-from shared.errors import NotFoundError, RefusedError, TelemammoError
+from shared.errors import NotFoundError, RefusedError, safe_words
 from shared.protocol import sha256
 from shared.record import Record
 
@@ -66,12 +66,6 @@ def add(
         errands.insert(), what | progress | {"record": task.model_dump_json(), "held_until": 0}
     )
     return True
-
-
-def safe_words(error: Exception) -> str:
-    """A library's own message may quote a patient's details."""
-    known = isinstance(error, TelemammoError | OSError)
-    return str(error) if known else f"The hub failed ({type(error).__name__})."
 
 
 class Errands:

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydicom.dataset import Dataset
 
 from hub.centre import Hub
-from shared import codestream, detail, facts
+from shared import detail, facts
 from shared.cases import Case
 from shared.dicom.images import derived_image, original_image, page_image
 from shared.dicom.report import cad_report
@@ -55,14 +55,14 @@ def case_datasets(hub: Hub, case: Case) -> Iterator[Exported]:
             yield Exported(dataset, f"{number:02}", image, case.original_of(image.id) is not None)
     for number, page in enumerate(case.pages.values(), 1):
         if page.id not in case.withdrawn and case.held(page.id).layers:
-            yield Exported(page_image(case, page, _codestream(hub, case, page.id)), f"page-{number:02}")
+            yield Exported(page_image(case, page, hub.archive.codestream(case, page.id)), f"page-{number:02}")
     if report := cad_report(case, references):
         yield Exported(report, "cad")
 
 
 def _best(hub: Hub, case: Case, image: Image) -> Dataset | None:
     if original := case.original_of(image.id):
-        data = _codestream(hub, case, original.id)
+        data = hub.archive.codestream(case, original.id)
         for event in hub.reading.events(case.id, "header"):
             if isinstance(event.fact, facts.SourceHeader) and event.fact.image == image.id:
                 return original_image(case, image, base64.b64decode(event.fact.dicom_base64), data)
@@ -70,22 +70,11 @@ def _best(hub: Hub, case: Case, image: Image) -> Dataset | None:
     held = case.held(image.id)
     if not held.layers:
         return None
-    data = _codestream(hub, case, image.id)
     ratio = None if held.lossless else image.ratio(held.size_bytes)
-    regions = detail.arrived_regions(case, image.id)
-    if not regions:
-        return derived_image(case, image, data, ratio, held.layers)
-    pixels = codestream.decode(data)
-    detail.blend(
-        pixels, ((region, codestream.decode(_codestream(hub, case, region.id))) for region in regions)
-    )
-    return derived_image(
-        case, image, pixels, ratio, (held.layers, [(each.id, case.held(each.id).layers) for each in regions])
-    )
-
-
-def _codestream(hub: Hub, case: Case, picture_id: str) -> bytes:
-    return hub.archive.codestream(case.id, picture_id, case.held(picture_id).layers)
+    if not (regions := detail.arrived_regions(case, image.id)):
+        return derived_image(case, image, hub.archive.codestream(case, image.id), ratio, held.layers)
+    version = held.layers, [(each.id, case.held(each.id).layers) for each in regions]
+    return derived_image(case, image, hub.archive.best_pixels(case, image.id), ratio, version)
 
 
 def _identity(dataset: Dataset) -> Dataset:

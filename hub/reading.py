@@ -15,6 +15,7 @@ from shared.api import Action, Search
 from shared.cases import Case, Summary
 from shared.database import Database
 from shared.facts import Event, Origin
+from shared.patients import search_words
 from shared.states import State
 
 _EVENTS_AT_ONCE = 500
@@ -28,7 +29,7 @@ class Reading:
     def search(self, search: Search) -> tuple[int, list[Summary]]:
         """Waiting patients first, longest wait first; then closed cases, newest first. With the log's head."""
         conditions = [
-            cases.c.words.contains(f" {word}", autoescape=True) for word in log.search_words(search.text)
+            cases.c.words.contains(f" {word}", autoescape=True) for word in search_words(search.text)
         ]
         if search.site:
             named = sa.select(sites.c.id).where(sites.c.name_key == search.site.casefold())

@@ -1,7 +1,7 @@
 """The hub's settings. docs/admin.md lists them."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -11,17 +11,12 @@ from pydantic import (
     Field,
     IPvAnyAddress,
     SecretStr,
-    StringConstraints,
     field_validator,
     model_validator,
 )
 
 from shared.api import PeerName
-from shared.settings import FolderSettings
-
-AeTitle = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=16, pattern=r"^[ -\[\]-~]*$")
-]
+from shared.settings import AeTitle, FolderSettings
 
 
 class _Section(BaseModel):

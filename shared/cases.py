@@ -151,7 +151,6 @@ class Case(BaseModel):
         return self.follow_up and self.presence is not Presence.WAITING and self.state is not State.WITHDRAWN
 
     def summary(self) -> Summary:
-        findings = filter(None, (self.cad.on(image.id) for image in self.current_images))
         return Summary(
             id=self.id,
             site=self.site_name,
@@ -164,7 +163,7 @@ class Case(BaseModel):
             transfer=self.transfer,
             bytes_left=self.bytes_left,
             cad=self.cad.state,
-            marks=sum(mark.shown for each in findings for mark in each.marks),
+            marks=sum(len(self.cad.shown_on(image.id)) for image in self.current_images),
             reader=self.reader,
             unread=sum(origin is Origin.CLINIC for origin in self.unseen.values()),
             seq=self.seq,

@@ -48,10 +48,18 @@ class Patient(Identity):
     """Unique within her site only."""
 
 
+def search_words(text: str) -> list[str]:
+    """What a search compares: the words of a name or an id, whatever their case and accents."""
+    return re.findall(r"[^\W_]+", _bare(text))
+
+
 def _name_words(name: str) -> set[str]:
+    return set(re.findall(r"[^\s,.;()_-]+", _bare(name)))
+
+
+def _bare(text: str) -> str:
     # Only the accents of European alphabets go: in other scripts a mark makes another letter.
-    bare = re.sub("[\u0300-\u036f'\u2019]", "", unicodedata.normalize("NFKD", name.casefold()))
-    return set(re.findall(r"[^\s,.;()_-]+", bare))
+    return re.sub("[\u0300-\u036f'\u2019]", "", unicodedata.normalize("NFKD", text.casefold()))
 
 
 def tidy(typed: str) -> str:

@@ -86,13 +86,10 @@ def _check_region(case: Case, region: Region) -> None:
     _need_new(case, region.id)
     _need_image(case, region.image)
     _need(len(case.regions) < MAX_REGIONS, f"A case takes at most {MAX_REGIONS} detail regions.")
-    box, image = region.box, case.images[region.image]
+    whole = case.images[region.image].whole
+    _need(whole.encloses(region.box), "The region is off the image.")
     _need(
-        box.x + box.width <= image.columns and box.y + box.height <= image.rows,
-        "The region is off the image.",
-    )
-    _need(
-        region.purpose is not Purpose.ORIGINAL or (box.height, box.width) == image.shape,
+        region.purpose is not Purpose.ORIGINAL or region.box == whole,
         "An original is whole.",
     )
 

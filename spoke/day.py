@@ -14,12 +14,11 @@ from shared.pictures import Stage
 from shared.states import State
 from spoke.clinic import Clinic, Progress
 from spoke.notes import Line
-from spoke.originals import Backlog, backlog
+from spoke.originals import LOW_DISK_BYTES, Backlog, backlog
 from spoke.outbox import Tier
 from spoke.reception import source_problems
 from spoke.tables import cases, events, jobs, parts
 
-_LOW_DISK_BYTES = 2 * 10**9  # about twenty exams
 _LOW_DISK_DAYS = 14
 _MESSAGE_BYTES = 1000
 LOW_DISK_WORDS = "The disk is nearly full: tell the hub's admin."
@@ -66,7 +65,7 @@ class Row:
 
     @property
     def transfer_words(self) -> str:
-        stage = self.case.transfer
+        stage = self.progress.summary.transfer
         if stage.reaches(Stage.COMPLETE) and self.progress.bytes_left < _MESSAGE_BYTES:
             return "All sent"
         left = (
@@ -177,7 +176,7 @@ def reader_words(line: Line) -> str:
 
 
 def is_disk_low(owed: Backlog) -> bool:
-    return owed.disk_free_bytes < _LOW_DISK_BYTES or (owed.days_left or _LOW_DISK_DAYS) < _LOW_DISK_DAYS
+    return owed.disk_free_bytes < LOW_DISK_BYTES or (owed.days_left or _LOW_DISK_DAYS) < _LOW_DISK_DAYS
 
 
 def disk_words(owed: Backlog) -> str:

@@ -111,5 +111,4 @@ def _date_films(patient: Patient, films: list[Film]) -> tuple[Details, list[Film
     study = next(
         (film.image.provenance for film in films if film.image.provenance and not film.image.prior_date), None
     )
-    study_fields = {"study_uid": study.study_uid, "accession": study.accession} if study else {}
-    return Details.model_validate({"patient": patient, "exam_date": exam_date, **study_fields}), films
+    return Details.of_study(patient, exam_date, study), films

@@ -8,10 +8,8 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from shared import facts
-from shared.geometry import Box
-from shared.pictures import Purpose, Region
+from shared.pictures import Region
 from shared.protocol import Originals
-from shared.record import new_id
 from shared.states import State
 from spoke import casebook, jobs, outbox
 from spoke.clinic import Clinic
@@ -62,9 +60,7 @@ def queue_next(connection: sa.Connection, case_id: str | None = None) -> bool:
             films.update().where(films.c.image_id == film.image_id), {"original": Original.WITHDRAWN}
         )
         return True
-    image = case.images[film.image_id]
-    whole = Box(x=0, y=0, width=image.columns, height=image.rows)
-    region = Region(id=new_id(), image=image.id, box=whole, purpose=Purpose.ORIGINAL)
+    region = Region.original_of(case.images[film.image_id])
     casebook.tell(
         connection, case.id, [facts.RegionAdded(region=region)], tier=Tier.ORIGINAL, picture_id=region.id
     )

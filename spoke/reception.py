@@ -13,7 +13,6 @@ from datetime import date
 from typing import TYPE_CHECKING, Self
 
 import sqlalchemy as sa
-from filelock import FileLock, Timeout
 
 from shared import facts
 from shared.cases import Case
@@ -28,6 +27,7 @@ from spoke.exams import retaken
 from spoke.notes import Note
 from spoke.sources import Arrival
 from spoke.sources.folder import WatchedFolder
+from spoke.standby import Duty
 from spoke.tables import cases
 from spoke.tray import Held, Tray
 
@@ -58,7 +58,7 @@ class Reception:
     def __init__(self, clinic: Clinic, report: Callable[[str], object] = logger.info) -> None:
         """`report` is told what happens, in words that name no patient and no file."""
         self._clinic, self._tray, self._report = clinic, Tray(clinic), report
-        self._lock = FileLock(clinic.folder / "sources.lock", mode=0o600, thread_local=False)
+        self._duty = Duty(clinic.folder / "sources.lock")
         self._stopping, self._tried, self._turn = threading.Event(), threading.Event(), threading.Lock()
         self._thread = threading.Thread(target=self._run, name="reception", daemon=True)
         self._sources: list[WatchedFolder | Receiver] = []
@@ -71,7 +71,7 @@ class Reception:
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._thread.join()
-        self._lock.release(force=True)
+        self._duty.give_up()
 
     def is_idle(self) -> bool:
         return self._tried.is_set() and all(each.is_idle or each in self._problems for each in self._sources)
@@ -89,9 +89,9 @@ class Reception:
             self._tray.note(arrival.name, None)
 
     def _run(self) -> None:
-        while not self._take_sources():
+        if not self._duty.try_to_take():
             self._tried.set()
-            if self._stopping.wait(_TEND_S):
+            if not self._duty.stand_by(self._stopping):
                 return
         settings = self._clinic.settings
         self._note(None, "")  # what an earlier process left is no longer true
@@ -111,11 +111,6 @@ class Reception:
             self._stopping.wait(_TEND_S)
         for thread in threads:
             thread.join()
-
-    def _take_sources(self) -> bool:
-        with contextlib.suppress(Timeout):
-            self._lock.acquire(blocking=False)
-        return self._lock.is_locked
 
     def _clear_spool(self) -> None:
         """Of what a killed process left in transit."""
@@ -229,12 +224,8 @@ class Reception:
 
 
 def _opened(held: Held, taken_on: date) -> facts.Opened:
-    study = held.scan.provenance
-    details = Details(
-        patient=Patient.model_validate(dict(held.patient or ())),
-        exam_date=taken_on,
-        study_uid=study.study_uid if study else "",
-        accession=study.accession if study else "",
+    details = Details.of_study(
+        Patient.model_validate(dict(held.patient or ())), taken_on, held.scan.provenance
     )
     is_here = taken_on >= date.today()
     return facts.Opened(details=details, presence=Presence.WAITING if is_here else Presence.NOT_URGENT)

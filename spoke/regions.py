@@ -24,7 +24,7 @@ def regions_under_marks(case: Case) -> list[Region]:
     marked = sorted(_shown_marks(case), key=lambda each: (each[1].kind is MarkKind.MASS, -each[1].score))
     chosen: list[Region] = []
     for position, (image, mark) in enumerate(marked):
-        if any(region.image == image.id and _covers(region.box, mark) for region in earlier + chosen):
+        if any(region.image == image.id and region.box.holds(mark.x, mark.y) for region in earlier + chosen):
             continue
         # Half is kept back while marks of the same kind remain, so that the other view gets its turn.
         more = any(other.kind is mark.kind for _, other in marked[position + 1 :])
@@ -36,9 +36,8 @@ def regions_under_marks(case: Case) -> list[Region]:
 
 def _shown_marks(case: Case) -> Iterator[tuple[Image, Mark]]:
     for image in case.current_images:
-        findings = case.cad.on(image.id)
-        if findings and image.ratio(image.budget_bytes) > 1.5 * DETAIL_RATIO:  # or there is little to gain
-            yield from ((image, mark) for mark in findings.marks if mark.shown)
+        if image.ratio(image.budget_bytes) > 1.5 * DETAIL_RATIO:  # or there is little to gain
+            yield from ((image, mark) for mark in case.cad.shown_on(image.id))
 
 
 def _fit(mark: Mark, image: Image, allowance_bytes: float) -> Box | None:
@@ -62,7 +61,3 @@ def _fit(mark: Mark, image: Image, allowance_bytes: float) -> Box | None:
 
 def _cost(box: Box, image: Image) -> int:
     return detail_bytes(box.width * box.height, image.greyscale.bits_stored)
-
-
-def _covers(box: Box, mark: Mark) -> bool:
-    return box.x <= mark.x < box.x + box.width and box.y <= mark.y < box.y + box.height

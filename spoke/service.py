@@ -13,7 +13,6 @@ from functools import partial
 from typing import Self
 
 import sqlalchemy as sa
-from filelock import FileLock, Timeout
 
 from spoke import jobs, originals
 from spoke.clinic import Clinic
@@ -22,6 +21,7 @@ from spoke.notes import Line
 from spoke.outbox import Tier
 from spoke.preparation import Preparation
 from spoke.sender import Sender
+from spoke.standby import Duty
 
 _POLL_S = 0.05
 _TEND_S = 0.5
@@ -39,7 +39,7 @@ class Service:
 
     def __init__(self, clinic: Clinic, with_originals: bool = True) -> None:
         self._clinic, self._with_originals = clinic, with_originals
-        self._lock = FileLock(clinic.folder / "sender.lock", mode=0o600, thread_local=False)
+        self._duty = Duty(clinic.folder / "sender.lock")
         self._preparation = Preparation(clinic.database, clinic.store)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="sender", daemon=True)
@@ -48,10 +48,10 @@ class Service:
 
     @property
     def is_sender(self) -> bool:
-        return self._lock.is_locked
+        return self._duty.is_ours
 
     def __enter__(self) -> Self:
-        if self._take_folder():
+        if self._duty.try_to_take():
             with self._clinic.database.write() as connection:  # what a killed sender left is no longer true
                 earlier = Line.read(connection) or Line()
                 Line(hub=earlier.hub, rate_bps=earlier.rate_bps).write(connection)
@@ -62,17 +62,11 @@ class Service:
         self._stopping.set()
         self._preparation.close()
         self._thread.join()
-        self._lock.release(force=True)
-
-    def _take_folder(self) -> bool:
-        with contextlib.suppress(Timeout):
-            self._lock.acquire(blocking=False)
-        return self.is_sender
+        self._duty.give_up()
 
     def _run(self) -> None:
-        while not self._take_folder():
-            if self._stopping.wait(_TEND_S):
-                return
+        if not self._duty.stand_by(self._stopping):
+            return
         lanes = [lane for lane in _LANES if self._with_originals or Task.CUT_WHOLE not in lane]
         chores: list[tuple[Callable[[], object], float]] = [
             (partial(self._do_a_job, lane), _POLL_S) for lane in lanes

@@ -5,14 +5,11 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, IPvAnyAddress, StringConstraints, field_validator
+from pydantic import BeforeValidator, ConfigDict, Field, IPvAnyAddress, field_validator
 
 from shared.files.profile import ANY_CASE, Profile
 from shared.record import Record
-from shared.settings import FolderSettings
-
-# PS3.5 6.2: up to 16 printable ASCII characters, with no backslash.
-AeTitle = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^\s*[ -\[\]-~]{1,16}\s*$")]
+from shared.settings import AeTitle, FolderSettings
 
 
 def _or_just(field: str) -> BeforeValidator:

@@ -34,7 +34,7 @@ def watch_case(
         task, total = bar.add_task(""), 1
         while True:
             progress, line = clinic.progress(case_id), clinic.line()
-            summary = progress.case.summary()
+            summary = progress.summary
             if progress.refusals:
                 raise RefusedError(f"The hub refused a part of case {case_id}. {progress.refusals[0]}")
             if line.shut_out:

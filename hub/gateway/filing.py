@@ -21,9 +21,8 @@ from shared.cases import Case
 from shared.errors import InputError, RefusedError
 from shared.facts import Details, Fact, Origin, Presence
 from shared.files import read_source
-from shared.geometry import Box
 from shared.patients import Patient
-from shared.pictures import Image, Purpose, Received, Region, Stage
+from shared.pictures import Image, Received, Region, Stage
 from shared.protocol import sha256
 from shared.record import Id, Record, new_id
 from shared.states import State
@@ -123,8 +122,7 @@ class Filing:
     def _keep(
         self, film: _Film, image: Image, actor: str, find_case: Callable[[sa.Connection], Case]
     ) -> None:
-        whole = Box(x=0, y=0, width=image.columns, height=image.rows)
-        original = Region(id=new_id(), image=image.id, box=whole, purpose=Purpose.ORIGINAL)
+        original = Region.original_of(image)
         with self._hub.database.write() as connection:
             case = find_case(connection)
             if _holds(case, image):
@@ -160,11 +158,8 @@ def _prepare(path: Path, default_date: date) -> _Film:
     if source.mammogram.label is None:
         raise InputError("The image does not say its side and view.")
     image, pixels = intake.describe(source), source.mammogram.pixels
-    details = Details(
-        patient=Patient(**source.patient.model_dump()),
-        exam_date=source.exam_date or default_date,
-        study_uid=source.provenance.study_uid,
-        accession=source.provenance.accession,
+    details = Details.of_study(
+        Patient(**source.patient.model_dump()), source.exam_date or default_date, source.provenance
     )
     (original,) = codestream.encode(pixels, image.greyscale.bits_stored, [None], reversible=True)
     return _Film(image, details, source.header, intake.compress(pixels, image), original)

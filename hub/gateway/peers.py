@@ -1,34 +1,29 @@
 """Associations with the hospital's systems, and their failures in plain words."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from pydicom.dataset import Dataset
-from pynetdicom import AE, _config
+from pynetdicom import AE
 from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.status import STATUS_FAILURE, code_to_category
 
 from hub.centre import Hub
 from hub.settings import Peer
+from shared.dicom import storage
 from shared.errors import RefusedError, UnreachableError
 
 _CONNECT_S = 5
 ANSWER_S = 300
 """A PACS may be fetching from tape, and a printer warming up."""
 
-# pynetdicom logs queries and datasets, which name patients.
-_config.LOG_HANDLER_LEVEL = "none"
-logging.getLogger("pynetdicom").propagate = False
-
 
 def entity(hub: Hub, answer_s: float = ANSWER_S) -> AE:
-    ae = AE(hub.settings.dicom.ae_title)
+    ae = storage.entity(hub.settings.dicom.ae_title, answer_s)
     ae.connection_timeout, ae.acse_timeout = _CONNECT_S, 2 * _CONNECT_S
-    ae.dimse_timeout = ae.network_timeout = answer_s
-    ae.maximum_pdu_size = 1 << 20  # pynetdicom's 16 kB spends more time in Python than on the wire
+    ae.dimse_timeout = answer_s
     return ae
 
 
@@ -39,7 +34,7 @@ def associated(
     where = f"{peer.ae_title} at {peer.host} port {peer.port}"
     try:
         association = entity(hub, answer_s).associate(
-            peer.host, peer.port, list(contexts), peer.ae_title, max_pdu=1 << 20, **options
+            peer.host, peer.port, list(contexts), peer.ae_title, max_pdu=storage.PDU_BYTES, **options
         )
     except OSError as error:
         raise UnreachableError(f"{where} cannot be reached ({error.strerror}).") from error

@@ -20,8 +20,9 @@ from hub.errands import Job
 from hub.gateway import orders
 from hub.gateway.peers import associated, need_success
 from hub.settings import Printer
-from shared import codestream, detail, windowing
+from shared import windowing
 from shared.cases import Case
+from shared.dicom.study import dataset_of
 from shared.pictures import Image
 
 _META = BasicGrayscalePrintManagementMeta
@@ -59,11 +60,7 @@ def label(case: Case, image: Image) -> list[str]:
 def _picture(hub: Hub, case: Case, image: Image) -> NDArray[np.uint8]:
     """The best pixels so far, hung and windowed, with square pixels."""
 
-    def decoded(picture_id: str) -> NDArray:
-        return codestream.decode(hub.archive.codestream(case.id, picture_id, case.held(picture_id).layers))
-
-    pixels = decoded(image.id)
-    detail.blend(pixels, ((region, decoded(region.id)) for region in detail.arrived_regions(case, image.id)))
+    pixels = hub.archive.best_pixels(case, image.id)
     grey = image.greyscale
     voi = (grey.luts or grey.windows or (image.auto_window,))[0]
     shades = windowing.apply_table(pixels, windowing.grey_table(grey, voi))
@@ -90,14 +87,14 @@ def _labelled(picture: NDArray[np.uint8], lines: Sequence[str]) -> NDArray[np.ui
 
 def _print(hub: Hub, printer: Printer, film: NDArray[np.uint8]) -> None:
     session_uid, box_uid = generate_uid(None), generate_uid(None)
-    session = _dataset(NumberOfCopies=1, MediumType=printer.medium)
-    box = _dataset(
+    session = dataset_of(NumberOfCopies=1, MediumType=printer.medium)
+    box = dataset_of(
         ImageDisplayFormat="STANDARD\\1,1",
         FilmOrientation="PORTRAIT" if film.shape[0] >= film.shape[1] else "LANDSCAPE",
         FilmSizeID=printer.film_size,
         BorderDensity="BLACK",
         ReferencedFilmSessionSequence=[
-            _dataset(ReferencedSOPClassUID=BasicFilmSession, ReferencedSOPInstanceUID=session_uid)
+            dataset_of(ReferencedSOPClassUID=BasicFilmSession, ReferencedSOPInstanceUID=session_uid)
         ],
     )
     with associated(hub, printer, [build_context(_META, ImplicitVRLittleEndian)]) as association:
@@ -107,7 +104,7 @@ def _print(hub: Hub, printer: Printer, film: NDArray[np.uint8]) -> None:
         need_success(printer, status)
         assert made is not None
         place = made.ReferencedImageBoxSequence[0]
-        content = _dataset(ImageBoxPosition=1, BasicGrayscaleImageSequence=[_grey_image(film)])
+        content = dataset_of(ImageBoxPosition=1, BasicGrayscaleImageSequence=[_grey_image(film)])
         status, _ = association.send_n_set(
             content, place.ReferencedSOPClassUID, place.ReferencedSOPInstanceUID, meta_uid=_META
         )
@@ -117,7 +114,7 @@ def _print(hub: Hub, printer: Printer, film: NDArray[np.uint8]) -> None:
 
 
 def _grey_image(film: NDArray[np.uint8]) -> Dataset:
-    image = _dataset(
+    image = dataset_of(
         SamplesPerPixel=1,
         PhotometricInterpretation="MONOCHROME2",
         Rows=film.shape[0],
@@ -129,9 +126,3 @@ def _grey_image(film: NDArray[np.uint8]) -> Dataset:
     )
     image.add_new("PixelData", "OW", film.tobytes() + bytes(film.size % 2))
     return image
-
-
-def _dataset(**attributes: object) -> Dataset:
-    dataset = Dataset()
-    dataset.update(attributes)  # type: ignore[arg-type]
-    return dataset

@@ -21,6 +21,8 @@ from hub.settings import Pacs
 from shared import wording
 from shared.api import PriorStudy
 from shared.cases import Case
+from shared.dicom import storage
+from shared.dicom.study import dataset_of
 from shared.errors import RefusedError, UnreachableError
 from shared.patients import Patient
 
@@ -70,7 +72,7 @@ def retrieve(hub: Hub, name: str, filing: Filing, job: Job) -> str:
             need_success(pacs, final)
     if not count:
         raise RefusedError("That exam holds no mammogram of the confirmed patient that the hub can use.")
-    is_whole = count >= (study.images or 0) and all(final.Status == receiving.SUCCESS for final in finals)
+    is_whole = count >= (study.images or 0) and all(final.Status == storage.SUCCESS for final in finals)
     return (
         f"Added {wording.count(count, 'image')}.{'' if is_whole else ' The rest of the exam was left out.'}"
     )
@@ -80,10 +82,9 @@ def _series_of(hub: Hub, pacs: Pacs, study: PriorStudy) -> list[Dataset]:
     """A query for each."""
 
     def query(series_uid: str) -> Dataset:
-        dataset = Dataset()
-        dataset.QueryRetrieveLevel = "SERIES"
-        dataset.StudyInstanceUID, dataset.SeriesInstanceUID = study.study_uid, series_uid
-        return dataset
+        return dataset_of(
+            QueryRetrieveLevel="SERIES", StudyInstanceUID=study.study_uid, SeriesInstanceUID=series_uid
+        )
 
     with associated(hub, pacs, [build_context(FIND)]) as association:
         return [query(match.SeriesInstanceUID) for match in _matches(pacs, association, query(""))]
@@ -106,16 +107,16 @@ def _get(hub: Hub, pacs: Pacs, query: Dataset, filing: Filing, job: Job) -> Data
         return answers[-1]
 
     # The PACS picks one syntax a context, so each compressed one has its own and need not be converted.
-    offers = [each for each in receiving.SYNTAXES if each != uid.ExplicitVRBigEndian]
-    contexts = [build_context(kind, offer) for kind in receiving.IMAGE_CLASSES for offer in offers]
-    roles = [build_role(kind, scp_role=True) for kind in receiving.IMAGE_CLASSES]
+    offers = [each for each in storage.SYNTAXES if each != uid.ExplicitVRBigEndian]
+    contexts = [build_context(kind, offer) for kind in storage.IMAGE_CLASSES for offer in offers]
+    roles = [build_role(kind, scp_role=True) for kind in storage.IMAGE_CLASSES]
     options = {"ext_neg": roles, "evt_handlers": [(evt.EVT_C_STORE, store)]}
     with associated(hub, pacs, [build_context(GET), *contexts], **options) as association:  # type: ignore[arg-type]
         if all(each.abstract_syntax != GET for each in association.accepted_contexts):
             raise RefusedError(f'{pacs.ae_title} does not support C-GET. Set priors = "move" for it.')
         *_, (final, _) = association.send_c_get(query, GET)
     for each in answers:
-        if each.Status == receiving.OUT_OF_RESOURCES:
+        if each.Status == storage.OUT_OF_RESOURCES:
             raise UnreachableError(each.ErrorComment)
     return final
 
@@ -138,10 +139,10 @@ def _queries(patient: Patient) -> Iterator[Dataset]:
         born = f"{patient.birth_date:%Y%m%d}"
         searches += [{"PatientName": f"{_literal(name)[:63]}*", "PatientBirthDate": born} for name in names]
     for search in searches:
-        query = Dataset()
-        query.SpecificCharacterSet, query.QueryRetrieveLevel = "ISO_IR 192", "STUDY"
-        query.update(dict.fromkeys(_ASKED_FOR, "") | {"ModalitiesInStudy": "MG"} | search)  # type: ignore[arg-type]
-        yield query
+        keys = dict.fromkeys(_ASKED_FOR, "") | search
+        yield dataset_of(
+            SpecificCharacterSet="ISO_IR 192", QueryRetrieveLevel="STUDY", ModalitiesInStudy="MG", **keys
+        )
 
 
 def _literal(text: str) -> str:

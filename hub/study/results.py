@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from hub.study.design import Film
-from hub.study.studies import LESIONS, dropped, load, shown
+from hub.study.studies import LESIONS, dropped, load
 from hub.tables import studies, study_cues, study_readings
 from shared.database import Database
 from shared.facts import CadResult
@@ -86,7 +86,7 @@ class Results:
         counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         for each, film, lesion, found in trials:
             cues, count = self._cues.get((each.mode, each.case)), counts[each.mode, each.reader]
-            area = "cued" if cues and _is_hit(lesion, shown(cues, film)) else "uncued"
+            area = "cued" if cues and _is_hit(lesion, cues.shown_on(film.image)) else "uncued"
             count[area] += 1
             count[f"{area}_missed"] += not found
             count[f"{area}_missed_found_without_cues"] += not found and (each.reader, lesion) in unaided

@@ -136,7 +136,7 @@ class Studies:
     def _add_mode(self, study_id: str, name: str, cues: dict[str, CadResult] | None, actor: str) -> None:
         with self._database.write() as connection:
             study = _draft(connection, study_id)
-            count = sum(len(shown(cues[film.case], film)) for film in study.films) if cues else None
+            count = sum(len(cues[film.case].shown_on(film.image)) for film in study.films) if cues else None
             mode = Mode(name=name, cues=count)
             if len(study.modes) == MAX_MODES:
                 raise RefusedError(f"A study may have at most {MAX_MODES} modes.")
@@ -163,10 +163,6 @@ def dropped(connection: sa.Connection, study: Study) -> set[str]:
         for event in log.read(connection, kinds, events.c.seq > study.seq, events.c.case_id.in_(study.cases))
         if getattr(event.fact, "image", getattr(event.fact, "picture", None)) in (None, *images)
     }
-
-
-def shown(cues: CadResult, film: Film) -> list[Mark]:
-    return [mark for mark in (cues.on(film.image) or Findings()).marks if mark.shown]
 
 
 def _draft(connection: sa.Connection, study_id: str) -> Study:

@@ -103,7 +103,7 @@ class Turns:
             if digest:
                 with contextlib.suppress(FileNotFoundError, DamagedLayerError):
                     return read_checked(self._blobs, digest)
-            sent = self._archive.codestream(case_id, image_id, case.held(image_id).layers)
+            sent = self._archive.codestream(case, image_id)
             data = without_labels(case.images[image_id], sent)
             self._archive.need_room(len(data))
             digest = self._blobs.put(data)

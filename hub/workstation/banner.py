@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from hub.workstation.captions import joined
 from hub.workstation.desk import Desk
 from shared import wording
 from shared.facts import CadState
 from shared.pictures import Stage
 from shared.ui.conversation import identity_words
+from shared.wording import joined
 
 _OFFLINE = "Offline: no contact with the hub. Messages wait. Reconnecting…"
 

@@ -12,6 +12,7 @@ from shared.facts import CadState, RegionAdded
 from shared.geometry import MIRROR, ORIENTATIONS, QUARTER_TURN, Orientation
 from shared.greyscale import Window
 from shared.pictures import Purpose, Region, Stage, raw_bytes
+from shared.wording import joined
 
 _DETAIL_RATIO, _LOSSLESS_RATIO = 10, 2.5  # for estimates of time alone
 
@@ -123,10 +124,6 @@ def _voi_words(sheet: Sheet, look: Look) -> str:
     return named or (
         f"W {look.voi.width:.0f} L {look.voi.center:.0f}" if isinstance(look.voi, Window) else ""
     )
-
-
-def joined(words: list[str]) -> str:
-    return " · ".join(filter(None, words))
 
 
 def _turn_words() -> dict[Orientation, str]:

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from hub.workstation.sheets import Sheet, SheetKey
 from shared.geometry import Point
 from shared.marks import Findings, Mark, MarkKind
-from shared.views import View
 from shared.wording import count
 
-_FROM_ABOVE = {View.CC, View.XCCL, View.XCCM, View.FB}
 _CLEARANCE_MM = 3  # between a finding and the shape around it
 _LEAST_REACH_MM = {MarkKind.MASS: 8.0, MarkKind.CALCIFICATIONS: 3.0}
 
@@ -62,8 +60,8 @@ def cues_of(sheets: Sequence[Sheet]) -> list[Cue]:
     current = {sheet.picture.id: sheet for sheet in sheets if sheet.is_current}
     cues = []
     for sheet in current.values():
-        cad, findings = sheet.case.cad, _findings(sheet)
-        for mark in filter(lambda mark: mark.shown, findings.marks if findings else ()):
+        cad = sheet.case.cad
+        for mark in cad.shown_on(sheet.picture.id):
             if (at := mark.partner) and (other := current.get(cad.images[at.image])):
                 cues.append(Cue(sheet, mark, other, cad.findings[at.image].marks[at.mark]))
             else:
@@ -77,14 +75,14 @@ def _findings(sheet: Sheet) -> Findings | None:
 
 def _opposite(sheet: Sheet, current: list[Sheet]) -> Sheet | None:
     assert sheet.image
-    from_above = sheet.image.label.view in _FROM_ABOVE
+    from_above = sheet.image.label.view.is_from_above
     for other in current:
         label = other.image and other.image.label
         if (
             label
             and label.side is sheet.side
             and not label.modifiers
-            and (label.view in _FROM_ABOVE) != from_above
+            and label.view.is_from_above != from_above
         ):
             return other
     return None

@@ -19,8 +19,8 @@ from shared.api import Action, Destinations, Search, Update
 from shared.cases import Summary
 from shared.errors import RefusedError, UnreachableError
 from shared.facts import Event, Origin, ReaderFact
+from shared.patients import search_words
 from shared.pictures import Stage
-from shared.states import State
 from shared.studies import Offer
 
 _EARLIER_CASES = 10  # twenty years of screening
@@ -108,7 +108,7 @@ class Desk:
     def search(self, wanted: Filter) -> None:
         self.worklist.filter = wanted
         if wanted.scope is Scope.ALL:  # closed cases are not held here
-            text = "".join(each if each.isalnum() else " " for each in wanted.text)[:200]
+            text = " ".join(search_words(wanted.text))[:200]
             call = partial(self.client.worklist, Search(text=text, site=wanted.site, closed=True, limit=1000))
             self.line.ask(call, lambda found: self.worklist.add(found.cases), self._note)
 
@@ -247,7 +247,7 @@ class Desk:
 
     def _keep_claim(self) -> None:
         """The claim is taken whenever it is free: on opening, after an outage, or when a colleague leaves."""
-        if self._reading is None or (case := self._reading.case).state in (State.CLOSED, State.WITHDRAWN):
+        if self._reading is None or (case := self._reading.case).state.is_over:
             return
         if (
             case.reader is None

@@ -80,11 +80,7 @@ class Reading:
         self._bring_into_view([cue])
 
     def _bring_into_view(self, cues: Sequence[Cue]) -> None:
-        for cue in cues:
-            box = cue.sheet.tissue
-            self.viewer.whole_film |= not (
-                0 <= cue.mark.x - box.x < box.width and 0 <= cue.mark.y - box.y < box.height
-            )
+        self.viewer.whole_film |= not all(cue.sheet.tissue.holds(*cue.centre) for cue in cues)
 
     # Pins and detail
 
@@ -113,7 +109,7 @@ class Reading:
         if case.original_of(image) or case.held(image).lossless:
             raise RefusedError(f"The hub has {sheet.name} without loss already.")
         for region in case.regions_of(image):
-            if region.purpose is purpose and _encloses(region.box, box):
+            if region.purpose is purpose and region.box.encloses(box):
                 raise RefusedError("That has been asked for already.")
         fact = RegionAdded(region=Region(id=new_id(), image=image, box=box, purpose=purpose))
         rules.check(case, fact, self.reader)
@@ -161,9 +157,3 @@ class Reading:
 
 def _has_come(sheet: Sheet) -> bool:
     return sheet.case.held(sheet.picture.id).layers > 0
-
-
-def _encloses(outer: Box, inner: Box) -> bool:
-    return all(
-        a.start <= b.start and b.stop <= a.stop for a, b in zip(outer.slices, inner.slices, strict=True)
-    )

@@ -76,7 +76,7 @@ class Sheet:
 
     @cached_property
     def whole(self) -> Box:
-        return Box(x=0, y=0, width=self.picture.columns, height=self.picture.rows)
+        return self.picture.whole
 
     @cached_property
     def tissue(self) -> Box:

@@ -1,6 +1,5 @@
 """The cases that wait for a reader, in the order in which they should be read."""
 
-import re
 import time
 from collections.abc import Iterable
 from enum import StrEnum
@@ -10,11 +9,11 @@ from shared import wording
 from shared.api import SiteLine, Update
 from shared.cases import Summary
 from shared.facts import Presence
+from shared.patients import search_words
 from shared.pictures import Stage
 from shared.states import State
 from shared.ui.conversation import PRESENCE
 
-_OVER = (State.CLOSED, State.WITHDRAWN)
 _STATES = {
     State.ORDERED: "more asked for",
     State.ANSWERED: "answered",
@@ -119,7 +118,7 @@ class Worklist:
         """Whatever the filter, and naming no patient, since it shows beside another's images. True if overdue."""
         if overdue := sum(map(self.is_overdue, self.cases.values())):
             return f"{wording.count(overdue, 'patient')} waiting over {wording.duration(self._limit_s)}", True
-        unread = sum(case.unread for case in self.cases.values() if case.state not in _OVER)
+        unread = sum(case.unread for case in self.cases.values() if not case.state.is_over)
         news = [(len(self.new), "new case"), (unread, "unread message")]
         return " · ".join(wording.count(*each) for each in news if each[0]), False
 
@@ -134,7 +133,7 @@ class Worklist:
             # A site's line finishes its more urgent cases first.
             ahead = (each for each in self.cases.values() if each.bytes_left and each.site == case.site)
             size = sum(
-                each.bytes_left for each in ahead if each.state not in _OVER and _place(each) < _place(case)
+                each.bytes_left for each in ahead if not each.state.is_over and _place(each) < _place(case)
             )
             if seconds := self.seconds_for(case.site, size + case.bytes_left):
                 words.append(f"{wording.duration(seconds)} left")
@@ -148,8 +147,8 @@ class Worklist:
         text, site, scope = self._filter
         if case.state not in _IN_SCOPE[scope] or site not in ("", case.site):
             return False
-        hers = _words(f"{case.patient.id} {case.patient.name}") if text else []
-        return all(any(word.startswith(typed) for word in hers) for typed in _words(text))
+        hers = search_words(f"{case.patient.id} {case.patient.name}") if text else []
+        return all(any(word.startswith(typed) for word in hers) for typed in search_words(text))
 
 
 def _is_waiting(case: Summary) -> bool:
@@ -157,9 +156,5 @@ def _is_waiting(case: Summary) -> bool:
 
 
 def _place(case: Summary) -> tuple[bool, bool, bool, float]:
-    over, opened = case.state in _OVER, case.opened_at.timestamp()
+    over, opened = case.state.is_over, case.opened_at.timestamp()
     return over, case.state is not State.OPEN, not _is_waiting(case), -opened if over else opened
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())

@@ -30,7 +30,7 @@ def hanging_for(label: Label, directions: Directions) -> Orientation | None:
 
 def _as_hung(label: Label) -> Directions:
     across, medial = ("P", "L") if label.side is Side.RIGHT else ("A", "R")
-    if label.view in (View.CC, View.XCCL, View.XCCM, View.FB):
+    if label.view.is_from_above:
         return across, medial
     if label.view in (View.ML, View.LM):
         return across, "F"

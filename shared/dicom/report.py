@@ -9,7 +9,7 @@ from pydicom.dataset import Dataset
 from shared.cases import Case
 from shared.dicom import codes
 from shared.dicom.codes import Code
-from shared.dicom.study import coded, derived_uid, new_object
+from shared.dicom.study import coded, dataset_of, derived_uid, new_object
 from shared.marks import Mark, MarkKind
 from shared.pictures import Image
 from shared.views import Side
@@ -49,8 +49,7 @@ def cad_report(case: Case, exported: Mapping[str, Dataset]) -> Dataset | None:
     impressions = [
         _impression(mark, position, algorithm)
         for position, image in enumerate(images, 1)
-        for mark in getattr(case.cad.on(image.id), "marks", ())
-        if mark.shown
+        for mark in case.cad.shown_on(image.id)
     ]
     outcome = (
         _dcm(111242, "All algorithms succeeded; with findings")
@@ -77,9 +76,7 @@ def cad_report(case: Case, exported: Mapping[str, Dataset]) -> Dataset | None:
     )
     del root.RelationshipType
     report.update(root)
-    template = Dataset()
-    template.MappingResource, template.TemplateIdentifier = "DCMR", "4000"
-    report.ContentTemplateSequence = [template]
+    report.ContentTemplateSequence = [dataset_of(MappingResource="DCMR", TemplateIdentifier="4000")]
     return report
 
 
@@ -141,10 +138,10 @@ def _evidence(datasets: Sequence[Dataset]) -> list[Dataset]:
     for dataset in datasets:
         studies[dataset.StudyInstanceUID][dataset.SeriesInstanceUID].append(_reference(dataset))
     return [
-        _dataset(
+        dataset_of(
             StudyInstanceUID=study,
             ReferencedSeriesSequence=[
-                _dataset(SeriesInstanceUID=series, ReferencedSOPSequence=items)
+                dataset_of(SeriesInstanceUID=series, ReferencedSOPSequence=items)
                 for series, items in its_series.items()
             ],
         )
@@ -153,13 +150,13 @@ def _evidence(datasets: Sequence[Dataset]) -> list[Dataset]:
 
 
 def _reference(dataset: Dataset) -> Dataset:
-    return _dataset(
+    return dataset_of(
         ReferencedSOPClassUID=dataset.SOPClassUID, ReferencedSOPInstanceUID=dataset.SOPInstanceUID
     )
 
 
 def _library_link(relationship: str, position: int) -> Dataset:
-    return _dataset(
+    return dataset_of(
         RelationshipType=relationship, ReferencedContentItemIdentifier=[*_LIBRARY_POSITION, position]
     )
 
@@ -170,7 +167,7 @@ def _place(relationship: str, name: Code, shape: str, values: list[float], image
 
 
 def _number(name: Code, value: float, unit: Code) -> Dataset:
-    measured = _dataset(NumericValue=str(value), MeasurementUnitsCodeSequence=[coded(unit)])
+    measured = dataset_of(NumericValue=str(value), MeasurementUnitsCodeSequence=[coded(unit)])
     return _item("HAS PROPERTIES", "NUM", name, MeasuredValueSequence=[measured])
 
 
@@ -185,16 +182,9 @@ def _container(relationship: str, name: Code, children: Sequence[Dataset]) -> Da
 def _item(
     relationship: str, value_type: str, name: Code | None, children: Sequence[Dataset] = (), **values: object
 ) -> Dataset:
-    item = _dataset(RelationshipType=relationship, ValueType=value_type, **values)
+    item = dataset_of(RelationshipType=relationship, ValueType=value_type, **values)
     if name:
         item.ConceptNameCodeSequence = [coded(name)]
     if children:
         item.ContentSequence = list(children)
     return item
-
-
-def _dataset(**values: object) -> Dataset:
-    dataset = Dataset()
-    for keyword, value in values.items():
-        setattr(dataset, keyword, value)
-    return dataset

@@ -193,7 +193,7 @@ def check(hub, visits):
             expected = codestream.join(
                 intake.compress(source.mammogram.pixels, intake.describe(source)).layers
             )
-            assert hub.archive.codestream(case.id, image.id, case.held(image.id).layers) == expected
+            assert hub.archive.codestream(case, image.id) == expected
         for events in (hub.reading.events(case.id), visit.site.clinic.history(case.id)):
             spoken = [event for event in events if isinstance(event.fact, facts.Message | facts.Decision)]
             assert [event.fact.text for event in spoken if event.origin is Origin.CLINIC] == visit.said

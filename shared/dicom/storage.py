@@ -1,0 +1,103 @@
+"""Taking images by C-STORE (PS3.4 annex B), as both a clinic and the hub do."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from pydicom import uid
+from pydicom.dataset import Dataset
+from pynetdicom import AE, _config, evt
+from pynetdicom.association import Association
+
+from shared.errors import InputError, RefusedError, safe_words
+
+# Digitizers' software stores film as any of these.
+IMAGE_CLASSES = (
+    uid.DigitalMammographyXRayImageStorageForPresentation,
+    uid.DigitalXRayImageStorageForPresentation,
+    uid.ComputedRadiographyImageStorage,
+    uid.SecondaryCaptureImageStorage,
+    uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage,
+    uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
+)
+# Of those that a caller offers together, the first is chosen. The lossy ones come last, so that no sender is
+# led to compress.
+SYNTAXES = (
+    uid.ExplicitVRLittleEndian,
+    uid.ImplicitVRLittleEndian,
+    uid.ExplicitVRBigEndian,
+    uid.DeflatedExplicitVRLittleEndian,
+    uid.JPEGLosslessSV1,
+    uid.JPEGLossless,
+    uid.JPEGLSLossless,
+    uid.JPEG2000Lossless,
+    uid.HTJ2KLossless,
+    uid.RLELossless,
+    uid.JPEG2000,
+    uid.JPEGLSNearLossless,
+    uid.JPEGExtended12Bit,
+    uid.JPEGBaseline8Bit,
+)
+SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000  # PS3.4 B.2.3
+PDU_BYTES = 1 << 20  # pynetdicom's 16 kB takes seconds an image
+_VERIFICATION = "1.2.840.10008.1.1"
+_CALLER_NOT_RECOGNISED = (1, 1, 3)  # PS3.8 9.3.4: permanently, by the service's user
+
+# pynetdicom logs queries and data sets, which name patients.
+_config.LOG_HANDLER_LEVEL = "none"
+logging.getLogger("pynetdicom").propagate = False
+
+
+def entity(ae_title: str, silence_s: float) -> AE:
+    ae = AE(ae_title)
+    ae.network_timeout, ae.maximum_pdu_size = silence_s, PDU_BYTES
+    return ae
+
+
+def calling_title(association: Association) -> str:
+    return getattr(association.requestor.primitive, "calling_ae_title", "").strip()
+
+
+def answer(keep: Callable[[], object]) -> Dataset:
+    """Success only once `keep` has returned. After a failure such as a full disk, the caller tries again."""
+    status = Dataset()
+    try:
+        keep()
+        status.Status = SUCCESS
+    except Exception as error:
+        is_no_use = isinstance(error, InputError | RefusedError)
+        status.Status = CANNOT_UNDERSTAND if is_no_use else OUT_OF_RESOURCES
+        status.ErrorComment = safe_words(error).encode("ascii", "replace").decode().replace("\\", "/")[:64]
+    return status
+
+
+@contextmanager
+def listening(
+    ae: AE,
+    address: tuple[str, int],
+    classes: Sequence[str],
+    admits: Callable[[Association], object],
+    store: Callable[[evt.Event], Dataset | int],
+    setting: str,
+) -> Iterator[None]:
+    """Answer C-ECHO and C-STORE. `setting` is what to check if the port cannot be had."""
+
+    def check_caller(event: evt.Event) -> None:
+        if not admits(event.assoc):
+            event.assoc.acse.send_reject(*_CALLER_NOT_RECOGNISED)
+            event.assoc.kill()
+
+    ae.require_called_aet = True
+    for kind in (_VERIFICATION, *classes):
+        ae.add_supported_context(kind, list(SYNTAXES))
+    handlers: list = [(evt.EVT_REQUESTED, check_caller), (evt.EVT_C_STORE, store)]
+    try:
+        ae.start_server(address, block=False, evt_handlers=handlers)
+    except OSError as error:
+        raise InputError(
+            f"The DICOM receiver cannot listen on {address[0]}:{address[1]}: {error.strerror}. Check {setting}."
+        ) from error
+    try:
+        yield
+    finally:
+        ae.shutdown()
