@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from hub.workstation.hanging import Layout, Slot, Step, steps_for
 from hub.workstation.looks import Look, voi_choices
 from hub.workstation.sheets import Sheet, SheetKey
-from hub.workstation.viewport import Framing, Mount, Rect, Viewport
-from shared.geometry import Orientation, Point
+from hub.workstation.viewport import Framing, Mount, Rect, Viewport, extent_mm
+from shared.geometry import Box, Orientation, Point
 
 _MAX_ZOOM = 8  # screen pixels for one of the image
 _GUTTER_PX = 2
@@ -215,7 +215,8 @@ class Viewer:
         """With the even number of columns, so that breasts stay back to back, that shows them largest."""
         glass, slots = self.wall.monitors[monitor], self.step.slots
         options = [_cells(glass, len(slots), columns) for columns in range(2, len(slots) + 2, 2)]
-        cells = max(options, key=lambda cells: self._fitted(monitor, cells[0], self.step.sheets))
+        largest = self._largest()
+        cells = max(options, key=lambda cells: self._fitted(monitor, cells[0], largest))
         if len(slots) == 1:
             cells = _cells(glass, 1, 1)
         return [(monitor, cell, slot) for cell, slot in zip(cells, slots, strict=True)]
@@ -223,7 +224,7 @@ class Viewer:
     def _hang(self, places: Sequence[tuple[int, Rect, Slot]], is_enlargement: bool = False) -> list[Pane]:
         """All at one scale. An enlargement has the scale at which any of its step's views would fit."""
         fits = (
-            self._fitted(monitor, cell, self.step.sheets if is_enlargement else [slot])
+            self._fitted(monitor, cell, self._largest() if is_enlargement else [slot])
             for monitor, cell, slot in places
             if isinstance(slot, Sheet)
         )
@@ -239,6 +240,17 @@ class Viewer:
             panes.append(pane)
         return panes
 
+    def _largest(self) -> list[Sheet]:
+        """The step's widest sheet and its tallest. Wherever these fit, all do."""
+        sizes = {
+            sheet: extent_mm(sheet, self.look(sheet).turn, self._subject(sheet))[2:]
+            for sheet in self.step.sheets
+        }
+        return [max(sizes, key=lambda sheet: sizes[sheet][axis]) for axis in (0, 1) if sizes]
+
+    def _subject(self, sheet: Sheet) -> Box:
+        return sheet.whole if self.whole_film else sheet.tissue
+
     def _fitted(self, monitor: int, cell: Rect, sheets: Sequence[Sheet]) -> float:
         return min((self._mount(monitor, cell, sheet).fitted for sheet in sheets), default=1)
 
@@ -246,8 +258,7 @@ class Viewer:
         glass = self.wall.monitors[monitor]
         height = max(1, cell.height - glass.heading_px - glass.footing_px)
         frame = Rect(cell.x, cell.y + glass.heading_px, cell.width, height)
-        subject = sheet.whole if self.whole_film else sheet.tissue
-        return Mount(sheet, self.look(sheet).turn, subject, frame, glass.px_per_mm)
+        return Mount(sheet, self.look(sheet).turn, self._subject(sheet), frame, glass.px_per_mm)
 
     def _frame(self, pane: Pane, framing: Framing) -> None:
         together = self.linked and not pane.is_enlargement

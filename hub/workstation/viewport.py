@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hub.workstation.sheets import Sheet
-from shared.geometry import Box, Orientation, Point
+from shared.geometry import Box, Orientation, Point, Spacing
 from shared.views import Side
 
 _SWEEP_OVERLAP = 0.06  # so that a cluster on a tile's edge is whole in the next
@@ -60,17 +60,13 @@ class Mount:
     px_per_mm: float
     """Of the glass."""
 
-    @cached_property
+    @property
     def to_mm(self) -> NDArray[np.float64]:
-        spacing, (rows, columns) = self.sheet.spacing, self.sheet.picture.shape
-        turn = self.sheet.hanging.then(self.turn).matrix((1, 1))
-        size_mm = np.array([columns * spacing.column_mm, rows * spacing.row_mm, 1])
-        return np.diag([*np.abs(turn[:2, :2]) @ size_mm[:2], 1]) @ turn @ np.diag([1 / columns, 1 / rows, 1])
+        return _to_mm(self.sheet.spacing, self.sheet.picture.shape, self.sheet.hanging, self.turn)
 
     @cached_property
     def extent_mm(self) -> tuple[float, float, float, float]:
-        """The subject's left, top, width and height, as hung."""
-        return _bounds(self.to_mm, self.subject)
+        return extent_mm(self.sheet, self.turn, self.subject)
 
     @property
     def fitted(self) -> float:
@@ -163,6 +159,20 @@ class Viewport:
     def _anchor(self) -> Point:
         frame = self.mount.frame
         return frame.x + self._wall_share * frame.width, frame.centre[1]
+
+
+def extent_mm(sheet: Sheet, turn: Orientation, subject: Box) -> tuple[float, float, float, float]:
+    """The subject's left, top, width and height, as hung."""
+    return _bounds(_to_mm(sheet.spacing, sheet.picture.shape, sheet.hanging, turn), subject)
+
+
+@lru_cache(512)  # each frame asks several times for every sheet on the screen
+def _to_mm(
+    spacing: Spacing, shape: tuple[int, int], hanging: Orientation, turn: Orientation
+) -> NDArray[np.float64]:
+    (rows, columns), matrix = shape, hanging.then(turn).matrix((1, 1))
+    size_mm = np.array([columns * spacing.column_mm, rows * spacing.row_mm])
+    return np.diag([*np.abs(matrix[:2, :2]) @ size_mm, 1]) @ matrix @ np.diag([1 / columns, 1 / rows, 1])
 
 
 def _bounds(matrix: NDArray, box: Box) -> tuple[float, float, float, float]:
