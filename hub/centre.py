@@ -4,6 +4,7 @@ import socket
 from pathlib import Path
 from typing import Self
 
+from hub import log
 from hub.accounts import Accounts
 from hub.archive import Archive
 from hub.blobs import Blobs, Bucket
@@ -62,6 +63,11 @@ class Hub:
 
     def workstation_code(self, url: str | None = None) -> HubCode:
         return self.identity.code(self._address(url))
+
+    def audit(self, actor: str, action: str, subject: str) -> None:
+        """Log a deed that changes nothing else, such as an export."""
+        with self.database.write() as connection:
+            log.administer(connection, actor, action, subject)
 
     def close(self) -> None:
         self.verifier.close()

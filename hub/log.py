@@ -1,18 +1,18 @@
 """The append-only log, and the rows that keep each case as the log has made it."""
 
-import re
 from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Any
 
 import sqlalchemy as sa
 
-from hub import cycles
+from hub import cycles, practice
 from hub.tables import case_records, cases, events, sites
 from shared import facts, rules
 from shared.cases import Case
 from shared.errors import NotFoundError, RefusedError
 from shared.facts import Event, Fact, Origin, Presence
+from shared.patients import search_words
 from shared.record import new_id
 from shared.states import State
 
@@ -52,6 +52,7 @@ def append(connection: sa.Connection, event: Event, by_the_rules: bool = True) -
         case.apply(event)
         _save(connection, case, is_new=isinstance(event.fact, facts.Opened))
         cycles.record(connection, case, event)
+        practice.record(connection, case, event)
     elif isinstance(event.fact, facts.Connected):
         cycles.count_retry(connection, event)
     return event
@@ -85,10 +86,6 @@ def read(connection: sa.Connection, *conditions: Any, limit: int | None = None) 
     return [Event.model_validate_json(record) for record in connection.scalars(query).all()]
 
 
-def search_words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
-
-
 def _case_for(connection: sa.Connection, event: Event) -> Case:
     if isinstance(event.fact, facts.Opened):
         if connection.scalar(sa.select(cases.c.id).where(cases.c.id == event.case)):
@@ -120,4 +117,4 @@ def _save(connection: sa.Connection, case: Case, is_new: bool) -> None:
 def _urgency(case: Case) -> Urgency:
     if case.state is State.OPEN:
         return Urgency.WAITING if case.presence is Presence.WAITING else Urgency.OPEN
-    return Urgency.OVER if case.state in (State.CLOSED, State.WITHDRAWN) else Urgency.DECIDED
+    return Urgency.OVER if case.state.is_over else Urgency.DECIDED

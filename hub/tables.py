@@ -66,7 +66,7 @@ events = sa.Table(
     sa.Index("ix_events_actor", "actor", "seq"),
 )
 
-# The next three hold nothing that the log does not: they are each case as its events have made it.
+# The next four hold nothing that the log does not: they are each case as its events have made it.
 cases = sa.Table(
     "cases",
     metadata,
@@ -112,6 +112,19 @@ cycles = sa.Table(
     sa.Column("least_psnr_db", sa.Double),
     sa.Column("retries", sa.Integer, nullable=False),
     sa.Index("ix_cycles_on_their_way", "site_id", "complete_s"),
+)
+
+calls = sa.Table(
+    "calls",
+    metadata,
+    sa.Column("case_id", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("reader", sa.Text, primary_key=True),
+    sa.Column("recall", sa.Boolean),  # null if she only asked for retakes, or could not judge
+    sa.Column("more_views", sa.Boolean, nullable=False),
+    sa.Column("default_window", sa.Boolean, nullable=False),
+    sa.Column("patient_id", sa.Text, nullable=False),
+    sa.Column("accession", sa.Text, nullable=False),
+    sa.Column("exam_date", sa.Text, nullable=False),
 )
 
 parts = sa.Table(

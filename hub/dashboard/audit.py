@@ -8,7 +8,6 @@ from urllib.parse import urlencode
 import sqlalchemy as sa
 from fastapi import Depends, Query, Request, Response
 
-from hub import log
 from hub.centre import Hub
 from hub.dashboard import narration, spreadsheet
 from hub.dashboard.pages import local_time, render, section
@@ -72,8 +71,7 @@ def trail(
 
 @router.get("/csv")
 def export(hub: TheHub, user: Admin, chosen: TheFilter) -> Response:
-    with hub.database.write() as connection:
-        log.administer(connection, user.name, "exported the audit trail", user.name)
+    hub.audit(user.name, "exported the audit trail", user.name)
     return spreadsheet.download("audit", ["at", "who", "what", "site", "case"], _rows(hub, chosen))
 
 

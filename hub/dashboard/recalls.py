@@ -1,17 +1,17 @@
 """What readers decided, and how that agrees with the clinical outcomes."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from fastapi import Request, Response, UploadFile
 
-from hub import log
+from hub import practice
 from hub.accounts import User
 from hub.centre import Hub
 from hub.dashboard import spreadsheet
 from hub.dashboard.pages import render, section
 from hub.dashboard.period import Period, ThePeriod
 from hub.guards import ActingAdmin, Admin, TheHub
-from hub.study import practice
 from hub.study.agreement import MEASURES, DecisionRow, OutcomeRow, agreement
 from shared.errors import InputError
 
@@ -20,7 +20,7 @@ router = section("Recalls", "recalls")
 
 @router.get("")
 def habits(request: Request, hub: TheHub, user: Admin, period: ThePeriod) -> Response:
-    return _page(request, hub, user, period, practice.calls(hub.database, period.selection))
+    return _page(request, hub, user, period)
 
 
 @router.post("")
@@ -33,47 +33,38 @@ def compare(
     decisions: UploadFile | None = None,
 ) -> Response:
     """Without a table of decisions, the period's own are used. Neither table is kept."""
-    calls = practice.calls(hub.database, period.selection)
     try:
         if decisions and decisions.filename:
             said = spreadsheet.uploaded(decisions, DecisionRow)
         else:
-            said = [DecisionRow(case=row[0], reader=row[1], recall=row[2]) for row in _rows(calls)]
+            said = [DecisionRow(case=row[0], reader=row[1], recall=row[2]) for row in _rows(hub, period)]
         found = agreement(said, spreadsheet.uploaded(outcomes, OutcomeRow))
     except InputError as error:
-        return _page(request, hub, user, period, calls, problem=str(error))
-    return _page(request, hub, user, period, calls, agreement=found)
+        return _page(request, hub, user, period, problem=str(error))
+    return _page(request, hub, user, period, agreement=found)
 
 
 @router.get("/csv")
 def export(hub: TheHub, user: Admin, period: ThePeriod) -> Response:
     """With what it takes to look each outcome up in the hospital's records."""
-    with hub.database.write() as connection:
-        log.administer(connection, user.name, "exported decisions", f"{period.first} to {period.last}")
+    hub.audit(user.name, "exported decisions", f"{period.first} to {period.last}")
     return spreadsheet.download(
         f"decisions-{period.first}-{period.last}",
         ["case", "reader", "recall", "site", "patient_id", "accession", "exam_date"],
-        _rows(practice.calls(hub.database, period.selection)),
+        _rows(hub, period),
     )
 
 
-def _rows(calls: list[practice.Call]) -> list[list[Any]]:
-    rows = []
-    for case, site, details, reader, recall, *_ in calls:
-        if recall is not None:
-            hers = [site, details.patient.id, details.accession, str(details.exam_date)]
-            rows.append([spreadsheet.case_cell(case), reader, "yes" if recall else "no", *hers])
-    return rows
+def _rows(hub: Hub, period: Period) -> Iterator[list[Any]]:
+    for case, reader, recall, *hers in practice.judged(hub.database, period.selection):
+        yield [spreadsheet.case_cell(case), reader, "yes" if recall else "no", *hers]
 
 
-def _page(
-    request: Request, hub: Hub, user: User, period: Period, calls: list[practice.Call], **values: Any
-) -> Response:
-    habits = {by: practice.habits(calls, by) for by in ("site", "reader")}
+def _page(request: Request, hub: Hub, user: User, period: Period, **values: Any) -> Response:
     frame: dict[str, Any] = {
         "period": period,
         "sites": hub.sites.all(),
-        "habits": habits,
+        "habits": practice.habits(hub.database, period.selection),
         "measures": MEASURES,
         "agreement": None,
     }

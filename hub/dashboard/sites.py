@@ -1,12 +1,12 @@
 """Enrolling and revoking sites, and setting their policies."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import Form, Request, Response
+from fastapi import Request, Response
 
 from hub.accounts import User
 from hub.centre import Hub
-from hub.dashboard.pages import done, problem_with, render, section
+from hub.dashboard.pages import Field, done, problem_with, render, section
 from hub.guards import ActingAdmin, Admin, TheHub
 from hub.sites import CODE_DAYS, Site
 from shared.errors import RefusedError
@@ -19,7 +19,6 @@ ORIGINALS = {
     Originals.HOURS: "In set hours",
     Originals.REQUEST: "Only on request",
 }
-Field = Annotated[str, Form()]
 
 router = section("Sites", "sites")
 

@@ -11,7 +11,7 @@ from hub import log
 from hub.accounts import User
 from hub.centre import Hub
 from hub.dashboard import spreadsheet
-from hub.dashboard.pages import done, problem_with, render, section
+from hub.dashboard.pages import Field, done, problem_with, render, section
 from hub.dashboard.period import Period, ThePeriod
 from hub.guards import ActingAdmin, Admin, TheHub
 from hub.study.design import MAX_CASES, Plan
@@ -22,7 +22,6 @@ from shared.cases import Summary
 from shared.lesions import Lesion, MarkRow
 from shared.record import Id
 
-Field = Annotated[str, Form()]
 Ticks = Annotated[tuple[str, ...], Form()]
 
 router = section("Studies", "studies")
@@ -129,8 +128,7 @@ def discard(study_id: Id, hub: TheHub, user: ActingAdmin) -> Response:
 def images(study_id: Id, hub: TheHub, user: Admin) -> Response:
     """The key to the study: whose film each name stands for."""
     study = hub.studies.one(study_id)
-    with hub.database.write() as connection:
-        log.administer(connection, user.name, "exported a study's key", study.name)
+    hub.audit(user.name, "exported a study's key", study.name)
     with hub.database.read() as connection:
         found = {case_id: log.load(connection, case_id) for case_id in study.cases}
     rows = []
@@ -147,8 +145,7 @@ def images(study_id: Id, hub: TheHub, user: Admin) -> Response:
 @router.get("/{study_id}/results")
 def results(study_id: Id, hub: TheHub, user: Admin) -> Response:
     found = Results(hub.database, study_id)
-    with hub.database.write() as connection:
-        log.administer(connection, user.name, "exported a study's results", found.study.name)
+    hub.audit(user.name, "exported a study's results", found.study.name)
     return spreadsheet.download_all(f"study-{study_id}", found.tables())
 
 

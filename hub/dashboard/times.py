@@ -6,7 +6,6 @@ from dataclasses import replace
 import sqlalchemy as sa
 from fastapi import Request, Response
 
-from hub import log
 from hub.centre import Hub
 from hub.cycles import Milestone
 from hub.dashboard import spreadsheet
@@ -57,8 +56,7 @@ def times(
 @router.get("/csv")
 def export(hub: TheHub, user: Admin, period: ThePeriod) -> Response:
     """A row for each case, with nothing of its patient."""
-    with hub.database.write() as connection:
-        log.administer(connection, user.name, "exported cycle times", f"{period.first} to {period.last}")
+    hub.audit(user.name, "exported cycle times", f"{period.first} to {period.last}")
     headings = ["queued_at", "site", "case", "waiting", *_MEASURES]
     return spreadsheet.download(
         f"cycle-times-{period.first}-{period.last}", headings, _rows(hub, period.selection)

@@ -7,12 +7,10 @@ from fastapi import Form, Request, Response
 
 from hub.accounts import MIN_PASSWORD_LENGTH, User
 from hub.centre import Hub
-from hub.dashboard.pages import done, problem_with, render, section
+from hub.dashboard.pages import Field, done, problem_with, render, section
 from hub.guards import ActingAdmin, Admin, TheHub
 from shared.api import Role
 from shared.errors import RefusedError
-
-Field = Annotated[str, Form()]
 
 router = section("Users", "users")
 
