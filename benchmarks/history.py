@@ -9,10 +9,11 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+from benchmarks.servers import PASSWORD
 from hub import log, tables
-from hub.centre import Hub
+from hub.centre import OWNER, Hub
 from shared import facts, intake
-from shared.api import Enrolment
+from shared.api import Enrolment, Role
 from shared.facts import Answer, Details, Event, Fact, Origin
 from shared.geometry import Box, Orientation
 from shared.greyscale import Greyscale, Window
@@ -49,6 +50,13 @@ def enrol(hub: Hub, name: str, rate_bps: float = 33_600, outage_share: float = 0
     return Source(enrolled.site, credential, rate_bps, outage_share)
 
 
+def fill(hub: Hub, site_count: int, case_count: int) -> None:
+    """With a year's cases, and users named reader and admin."""
+    for name, role in (("reader", Role.RADIOLOGIST), ("admin", Role.ADMIN)):
+        hub.accounts.add(name=name, role=role, password=PASSWORD, actor=OWNER)
+    log_year(hub, [enrol(hub, f"Site {number}") for number in range(site_count)], case_count)
+
+
 def log_cases(hub: Hub, starts: list[tuple[Source, float]], until: float = math.inf, seed: int = 0) -> None:
     """A case from each site at each time, as far as it has got by `until`."""
     chance = random.Random(seed)
@@ -73,7 +81,7 @@ def log_year(hub: Hub, sites: list[Source], count: int) -> None:
             log.head(connection),
             [datetime.fromtimestamp(first_day + 86_400 * n, UTC) for n in range(365)],
         )
-        for table in (tables.cases, tables.case_records, tables.cycles, tables.events):
+        for table in (tables.cases, tables.case_records, tables.cycles, tables.calls, tables.events):
             rows = (before + 1, last) if table is tables.events else (1, a_day)
             for day in range(1, 365):
                 dates = [f"{days[n]:%Y-%m-%d}" for n in (0, day)]
@@ -90,6 +98,9 @@ def _moved(column: sa.Column, day: int, events_a_day: int, dates: list[str]) -> 
         text = sa.func.replace(column, *dates)
         for old in (column.table.c[name] for name in ("id", "case_id") if name in column.table.c):
             text = sa.func.coalesce(sa.func.replace(text, old, _moved(old, day, 0, dates)), text)
+        if "seq" in column.table.c:
+            old, new = (sa.cast(column.table.c.seq + days * events_a_day, sa.Text) for days in (0, day))
+            text = sa.func.replace(text, '"seq":' + old + ",", '"seq":' + new + ",")
         return text
     steps = {"at": 86_400, "opened_at": 86_400, "seq": events_a_day, "number": events_a_day}
     return column + day * steps[column.name] if column.name in steps else column

@@ -27,12 +27,12 @@ import typer
 
 from benchmarks import history
 from benchmarks.fleet import Exam, Spoke
-from benchmarks.servers import free_port, serving_hub
-from hub.centre import OWNER, Hub
+from benchmarks.servers import PASSWORD, free_port, serving_hub
+from hub.centre import Hub
 from hub.tables import cases, events
 from hub.workstation.client import HubClient
 from shared import facts, intake
-from shared.api import Action, Role, Search
+from shared.api import Action, Search
 from shared.cli import JsonOption, PixelSizeOption, print_json, print_table
 from shared.files import find_files, read_source
 from shared.trust import KnownHub, meet
@@ -46,7 +46,6 @@ TARGETS = {
     "dashboard_p95_ms": 1000,
     "memory_mb": 1000,
 }
-_PASSWORD = "for this run alone"
 _MOST_SLOWDOWN = 0.10
 _SEARCHES = (
     Search(),
@@ -70,7 +69,7 @@ def main(
     with tempfile.TemporaryDirectory() as scratch, Hub(keep or Path(scratch) / "hub") as hub:
         exam = _compress(find_files([folder]) if folder else write_exam(Path(scratch) / "exam"), pixel_size)
         if not hub.sites.all():
-            _fill(hub, spokes, stored)
+            history.fill(hub, spokes, stored)
         with _serving(hub) as (known, process):
             results = _measure(hub, known, process, exam, spokes, seconds)
     if as_json:
@@ -87,12 +86,6 @@ def _compress(paths: list[Path], pixel_size: float | None) -> Exam:
         (image := intake.describe(each), intake.compress(each.mammogram.pixels, image).layers)
         for each in sources
     ]
-
-
-def _fill(hub: Hub, site_count: int, case_count: int) -> None:
-    for name, role in (("reader", Role.RADIOLOGIST), ("admin", Role.ADMIN)):
-        hub.accounts.add(name=name, role=role, password=_PASSWORD, actor=OWNER)
-    history.log_year(hub, [history.enrol(hub, f"Site {number}") for number in range(site_count)], case_count)
 
 
 @contextlib.contextmanager
@@ -117,9 +110,9 @@ def _measure(
             for site in hub.sites.all()[:count]
         ]
     reader = HubClient(known)
-    reader.sign_in("reader", _PASSWORD)
+    reader.sign_in("reader", PASSWORD)
     admin = httpx.Client(base_url=known.url, verify=known.context(), trust_env=False, timeout=60)
-    admin.post("/dashboard/sign-in", data={"name": "admin", "password": _PASSWORD})
+    admin.post("/dashboard/sign-in", data={"name": "admin", "password": PASSWORD})
     year = f"/dashboard/times?first={date.today() - timedelta(365)}"
     searches, seq = itertools.cycle(_SEARCHES), reader.worklist().seq
     ramp_s = sum(map(len, exam[0][1])) * 8 / MODEM.up_bps

@@ -1,15 +1,12 @@
 """The clinic's everyday actions on a small outbox and on a very large one, in milliseconds."""
 
-import json
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.servers import TELEMAMMO
+from benchmarks.timing import median_ms, print_side_by_side
 from shared import facts
 from shared.facts import Presence
 from spoke.importing import Typed, queue_files
@@ -18,15 +15,6 @@ from spoke.schedule import Schedule
 from spoke.service import Service
 from telemammo.phantom import write_exam
 from tests.rig import Rig, wait_for
-
-
-def median_ms(action: Callable[[], object], times: int = 5) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        action()
-        return time.perf_counter() - start
-
-    return round(1000 * statistics.median(once() for _ in range(times)), 1)
 
 
 def backlog(rig: Rig, cases: int) -> dict[str, float]:
@@ -101,8 +89,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             rig = Rig(Path(scratch))
             try:
-                for size in sizes:
-                    print(f"{name} of {size}:", json.dumps(trial(rig, size)), flush=True)
+                print_side_by_side({f"{name} of {size}": trial(rig, size) for size in sizes})
             finally:
                 rig.close()
 
