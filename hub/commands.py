@@ -132,11 +132,11 @@ def add_user(
     hub = open_hub(context, data)
     code = hub.workstation_code(url)
     hub.accounts.add(name=name, role=Role(role), password=_password(password_stdin), actor=OWNER)
-    if role is RoleName.ADMIN:
-        typer.echo(f"The dashboard is at {code.url}/dashboard.")
     typer.echo(
-        f"Added {name}. On its first start, `telemammo read` asks for this code, which points to {code.url}:"
+        f"Added {name}, who signs in "
+        + (f"at {code.url}/dashboard." if role is RoleName.ADMIN else "to `telemammo read`.")
     )
+    typer.echo(f"A workstation asks once for this code, which points to {code.url}:")
     typer.echo(str(code))
 
 

@@ -32,7 +32,7 @@ class HubCode:
 
     @classmethod
     def parse(cls, text: str) -> "HubCode":
-        letters = re.sub(r"[\W_]", "", text).upper().removeprefix(_PREFIX)
+        letters = re.sub(r"[\W_]", "", text).upper().split(_PREFIX, 1)[-1]  # the command may be pasted too
         try:
             data = base64.b32decode(letters + "=" * (-len(letters) % 8), map01="I")
             body = data[:-4]

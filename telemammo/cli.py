@@ -15,8 +15,7 @@ import spoke.commands
 from shared import VERSION
 from shared.cli import DataOption, PixelSizeOption, data_folder
 from shared.errors import TelemammoError
-
-_QT_PACKAGES = "libegl1 libgl1 libglib2.0-0 libxkbcommon-x11-0 libdbus-1-3 libfontconfig1 libxcb-cursor0"
+from shared.ui import QT_ADVICE
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -86,7 +85,7 @@ def _in_plain_words(error: Exception) -> str | None:
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else str(error)
     if isinstance(error, ImportError) and "PySide6" in str(error.path):
-        return f"Qt needs a system library ({error}). On Debian or Ubuntu: sudo apt install {_QT_PACKAGES}"
+        return f"Qt needs a system library ({error}). {QT_ADVICE}"
     from pydantic import ValidationError
     from sqlalchemy.exc import OperationalError
 

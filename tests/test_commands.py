@@ -1,6 +1,7 @@
 """The commands as a user types them, each in a process of its own."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -121,3 +122,9 @@ def test_the_migrations_make_the_tables_that_the_code_expects(tmp_path, end, met
         connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(InputError, match="newer telemammo"):
         end(tmp_path)
+
+
+def test_a_window_that_cannot_open_says_what_to_install(tmp_path):
+    no_display = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
+    told = run("read", "--data", tmp_path, fails=True, env=no_display | {"QT_QPA_PLATFORM": "xcb"})
+    assert "No window can be opened" in told and "libxcb-icccm4" in told

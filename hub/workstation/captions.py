@@ -23,7 +23,7 @@ class Caption(NamedTuple):
     """That this is not today's view as it was taken: a prior, replaced, mirrored, turned or uncalibrated."""
     fidelity: str = ""
     marks: str = ""
-    """Rulers, the latest first, then CAD's marks."""
+    """Rulers, the latest first, then CAD's marks, the one stepped to first."""
     state: str = ""
     """Requests for detail, then grey scale and size."""
     absent: str = ""
@@ -45,7 +45,7 @@ def caption_for(desk: Desk, pane: Pane, pixels: Pixels | None) -> Caption:
         _TURNS[look.turn],
         "uncalibrated" if sheet.image and not sheet.is_calibrated else "",
     ]
-    marks = [cue.words for cue in reading.cues_on(sheet)]
+    marks = [cue.words for cue in sorted(reading.cues_on(sheet), key=reading.is_in_focus, reverse=True)]
     cad = sheet.case.cad
     if sheet.is_current and cad.state is CadState.DONE and cad.on(sheet.picture.id) is None:
         marks = ["CAD not run on this view"]

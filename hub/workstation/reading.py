@@ -66,6 +66,10 @@ class Reading:
     def focus(self) -> Cue | None:
         return next((cue for cue in self.cues if self.shows_marks and cue.key == self._focus), None)
 
+    def is_in_focus(self, cue: Cue) -> bool:
+        """It is the mark that she has stepped to, or its partner."""
+        return (focus := self.focus) is not None and (cue is focus or cue.mark is focus.partner)
+
     def step_to_mark(self, by: int) -> None:
         """Hang the next (1) or the previous (-1) mark's view beside the breast's other one."""
         if not self.cues:

@@ -1,12 +1,16 @@
 """The dark room's look: black behind images, dim grey chrome and one accent colour."""
 
 import logging
+import os
 import signal
+import sys
 from collections.abc import Callable
 
 from PySide6.QtCore import QMessageLogContext, Qt, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication, QLabel, QPushButton, QWidget
+
+from shared.ui import QT_ADVICE
 
 BLACK = "#000000"
 CHROME = "#141619"
@@ -35,7 +39,7 @@ QPushButton[role="primary"] {{ background: {ACCENT_DARK}; border-color: {ACCENT}
 QPushButton:disabled {{ background: {CHROME}; border-color: {RAISED}; color: #5c626a; }}
 QLineEdit, QPlainTextEdit {{ background: #0c0d0f; border: 1px solid {EDGE}; border-radius: 4px; padding: 4px; }}
 QLineEdit:focus, QPlainTextEdit:focus {{ border-color: {ACCENT}; }}
-QCheckBox::indicator:unchecked {{ border: 1px solid {DIM}; border-radius: 2px; }}
+QCheckBox::indicator:unchecked, QListWidget::indicator:unchecked {{ border: 1px solid {DIM}; border-radius: 2px; }}
 QTabBar::tab {{ color: {DIM}; padding: 6px 12px; border-bottom: 2px solid {EDGE}; }}
 QTabBar::tab:selected {{ color: {TEXT}; border-color: {ACCENT}; }}
 QScrollBar:vertical {{ background: transparent; width: 10px; }}
@@ -116,7 +120,14 @@ def say(label: QLabel, text: str) -> None:
     label.setVisible(bool(text))
 
 
-def _log(_: QtMsgType, __: QMessageLogContext, message: str) -> None:
+def _log(kind: QtMsgType, _: QMessageLogContext, message: str) -> None:
+    if kind is QtMsgType.QtFatalMsg and "platform plugin" in message:
+        print(
+            f"Error: No window can be opened. There is no display, or Qt lacks a library. {QT_ADVICE}",
+            file=sys.stderr,
+            flush=True,
+        )
+        os._exit(1)  # Qt would abort, and no exception gets past it
     if not message.startswith("This plugin does not support"):  # said of every window that has no display
         logging.getLogger("Qt").warning(message)
 

@@ -60,6 +60,7 @@ def test_a_clinic_cannot_send_a_decision():
 def test_a_code_survives_being_wrapped_and_retyped(code):
     text = str(code)
     assert HubCode.parse(text) == HubCode.parse(f' "{text[:40].lower()}\r\n {text[40:]}". ') == code
+    assert HubCode.parse(f"telemammo spoke enrol {text}") == code
 
 
 @given(codes, st.integers(3, 90), st.sampled_from("ABCXYZ234"))

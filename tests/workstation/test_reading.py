@@ -227,6 +227,17 @@ def test_marks_are_stepped_through_with_their_partner_or_an_arc(rig, sit):
     assert not len(reach_mm())
 
 
+def test_the_mark_that_is_stepped_to_leads_its_caption(rig, sit):
+    clinic = rig.clinic()
+    case_id = rig.send(clinic, pixel_size_mm=SMALL_MM)
+    marks = mark("LCC"), mark("LCC", "calcifications", score=0.4)
+    report_marks(clinic, case_id, {"LCC": Findings(marks=marks)})
+    seat = sit().open(case_id)
+    seat.until(lambda: seat.station.reading.cues)
+    seat.press("K", "K")
+    assert seat.view("LCC").caption.marks == "□ calcifications (40%) · ○ mass (90%)"
+
+
 def test_refinement_and_detail_never_move_the_view(rig, sit):
 
     clinic, paths = clinic_on_request(rig, sending=False), rig.exam(0.15)

@@ -25,8 +25,7 @@ def paint_overlays(painter: QPainter, desk: Desk, viewport: Viewport, pixels: Pi
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     focus = reading.focus
     for cue in reading.cues_on(sheet):
-        in_focus = focus is not None and (cue is focus or cue.mark is focus.partner)
-        stroke(painter, _mark(viewport, cue), weight * (2 if in_focus else 1))
+        stroke(painter, _mark(viewport, cue), weight * (2 if reading.is_in_focus(cue) else 1))
         if reading.shows_outlines:
             stroke(painter, _specks(viewport, cue), weight)
     if focus and focus.opposite is sheet and focus.arc:
