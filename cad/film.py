@@ -29,10 +29,7 @@ class Plane:
 
     @cached_property
     def depth_mm(self) -> NDArray[np.float32]:
-        """The distance from the skin. The chest wall is a cut, not skin."""
-        to_wall = np.maximum.accumulate(self.mask[:, ::-1], axis=1)[:, ::-1]
-        depth = cv2.distanceTransform(to_wall.astype(np.uint8), cv2.DIST_L2, 5)
-        return np.minimum(depth, LONGEST_IMAGE_MM / self.pixel_mm) * self.pixel_mm * self.mask
+        return depth_under_skin_mm(self.mask, self.pixel_mm)
 
     def background(self, sigma_mm: float) -> NDArray[np.float32]:
         """A wide Gaussian mean of the tissue alone, so that air does not darken the skin's side."""
@@ -50,6 +47,13 @@ class Plane:
         """The rows and columns of the pixels nearest to places (x, y)."""
         pixel = np.clip(np.divide(place_mm, self.pixel_mm), 0, np.subtract(self.mask.shape[::-1], 1))
         return pixel[..., 1].astype(int), pixel[..., 0].astype(int)
+
+
+def depth_under_skin_mm(mask: NDArray[np.bool_], pixel_mm: float) -> NDArray[np.float32]:
+    """The chest wall, on the left, is a cut and not skin."""
+    to_wall = np.maximum.accumulate(mask[:, ::-1], axis=1)[:, ::-1]
+    depth = cv2.distanceTransform(to_wall.astype(np.uint8), cv2.DIST_L2, 5)
+    return np.minimum(depth, LONGEST_IMAGE_MM / pixel_mm) * pixel_mm * mask
 
 
 def blur(values: NDArray, sigma: float) -> NDArray:

@@ -1,6 +1,7 @@
 """From the network's two maps to clusters of single calcifications."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from cad.candidates import Candidate
 from cad.classifiers import sigmoid
 from cad.clusters.contrast import CLUSTER_STRIDE, SPECK_STRIDE, speck_contrast
-from cad.film import Plane, blur
+from cad.film import Plane, blur, depth_under_skin_mm
 from cad.models import Network
 
 STRIP_ROWS, CONTEXT_ROWS = 768, 96
@@ -19,11 +20,22 @@ LEAST_CLUSTER_LOGIT = -6.0
 NEAR_PEAK_MM = 5.0
 """A cluster starts as the calcifications within a centimetre's circle, as radiologists count them."""
 LINK_MM = 3.5
+APART_MM = 7.0
+"""Nearer groups are one finding, and their marks would overlap."""
 FEWEST, MOST = 3, 100
 """Calcifications in a cluster. Of a larger one the plainest are listed."""
 CLUSTERS = 8
 EDGE_MM = 1.5
 """The skin line and the film's edge are no place for a calcification."""
+RIM_MM, RIM_LOGITS = 14.0, 4.0
+"""Near the skin and the film's ends there is little grain to hide dust, and real specks are mostly in the skin.
+Crops cannot teach that, so a cluster there loses up to this much."""
+
+
+class _Group(NamedTuple):
+    peak_mm: NDArray
+    heat: float
+    members: NDArray[np.bool_]
 
 
 def heat_maps(contrast: NDArray, networks: Sequence[Network]) -> tuple[NDArray, NDArray]:
@@ -62,6 +74,7 @@ def find_clusters(plane: Plane, networks: Sequence[Network]) -> list[Candidate]:
     if not inside.all():
         reach = np.ones((2 * round(EDGE_MM / plane.pixel_mm) + 1,) * 2, np.uint8)
         inside = cv2.erode(inside.view(np.uint8), reach, borderValue=0).view(bool)
+        cluster_map = cluster_map - RIM_LOGITS * _nearness_to_rim(plane, cluster_map.shape)
     specks_mm, strength = _peaks(speck_map, SPECK_STRIDE, LEAST_SPECK_LOGIT, plane, inside)
     specks_mm = _sharpen(specks_mm, contrast, plane)
     cell = np.divide(specks_mm, CLUSTER_STRIDE * plane.pixel_mm).astype(int)
@@ -69,7 +82,7 @@ def find_clusters(plane: Plane, networks: Sequence[Network]) -> list[Candidate]:
         cell[:, 1], cell[:, 0]
     ]
     free = np.ones(len(specks_mm), bool)
-    clusters: list[Candidate] = []
+    groups: list[_Group] = []
     for peak_mm, heat in zip(
         *_peaks(cluster_map, CLUSTER_STRIDE, LEAST_CLUSTER_LOGIT, plane, plane.mask), strict=True
     ):
@@ -78,10 +91,30 @@ def find_clusters(plane: Plane, networks: Sequence[Network]) -> list[Candidate]:
             continue
         members = _linked(specks_mm, near, free & (heat_at_speck > min(heat - 3, 0)))
         free &= ~members
-        clusters.append(_cluster(specks_mm[members][:MOST], strength[members][:MOST], peak_mm, heat))
-        if len(clusters) == CLUSTERS:
+        beside = next(
+            (each for each in groups if _gap_mm(specks_mm, each.members, members) <= APART_MM), None
+        )
+        if beside is None:
+            groups.append(_Group(peak_mm, heat, members))
+        elif heat > 0:
+            beside.members[members] = True
+        if len(groups) == CLUSTERS:
             break
-    return clusters
+    return [
+        _cluster(specks_mm[members][:MOST], strength[members][:MOST], peak_mm, heat)
+        for peak_mm, heat, members in groups
+    ]
+
+
+def _nearness_to_rim(plane: Plane, shape: tuple[int, ...]) -> NDArray:
+    """For each cell of the cluster map: 1 at the rim, and 0 from RIM_MM inward."""
+    mask = cv2.resize(plane.mask.view(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST).view(bool)
+    depth_mm = depth_under_skin_mm(np.pad(mask, [(1, 1), (0, 0)]), CLUSTER_STRIDE * plane.pixel_mm)[1:-1]
+    return np.clip(1 - depth_mm / RIM_MM, 0, 1)
+
+
+def _gap_mm(places_mm: NDArray, one: NDArray[np.bool_], other: NDArray[np.bool_]) -> float:
+    return float(np.linalg.norm(places_mm[one][:MOST, None] - places_mm[other][:MOST], axis=2).min())
 
 
 def _peaks(
@@ -126,6 +159,6 @@ def _cluster(places_mm: NDArray, strength: NDArray, peak_mm: NDArray, heat: floa
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     directions = np.c_[np.cos(angles), np.sin(angles)]
     outline_mm = places_mm[np.argmax(places_mm @ directions.T, axis=0)] + directions
-    features = {"heat": heat, "third_plainest": strength[FEWEST - 1]}
+    features = {"heat": heat, "log_count": np.log(chance.sum())}
     radius_mm = np.linalg.norm(outline_mm - centre_mm, axis=1).mean()
     return Candidate(centre_mm, radius_mm, outline_mm, features, places_mm, score=heat)

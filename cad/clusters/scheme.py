@@ -11,6 +11,10 @@ from cad.models import Models, Network
 from cad.pairing import TOLERANCE_MM, find_nipple, match_partners, pair_by_nipple_distance
 from cad.scheme import Scheme, score_each
 
+FINE_ENOUGH_MM = 0.14
+"""The coarsest pixel that shows a calcification's shape."""
+COARSE_LOGITS_PER_MM = 25
+"""Beyond that, dust looks like calcifications. This much less heat gives 0.2 marks a normal film at 0.2 mm."""
 COARSEST_MM = 0.21
 """Calcifications are lost in larger pixels, so a coarser image is not searched for them."""
 
@@ -36,4 +40,6 @@ class Clusters(Scheme):
 
 def sight_clusters(film: Film, networks: Sequence[Network]) -> Sighting:
     candidates = find_clusters(film.plane(PIXEL_MM), networks) if film.pixel_mm <= COARSEST_MM else []
+    for each in candidates:
+        each.features["heat"] -= COARSE_LOGITS_PER_MM * max(0, film.pixel_mm - FINE_ENOUGH_MM)
     return Sighting(film.image.label, find_nipple(film.plane(1), film.image.label), candidates)

@@ -1,6 +1,7 @@
 """The convolutional prescreen: a map of how likely each place is to be the centre of a mass."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,6 +19,18 @@ EDGE_MM = 4
 """No mark lies this near the film's top or bottom edge, or half as near the chest wall."""
 TYPICAL_RADIUS_MM = 7.5
 """The median in CBIS-DDSM. The network gives a mass's radius as the logarithm of its ratio to this."""
+
+
+class Look(NamedTuple):
+    """One way to show a film to a network. A step of -1 mirrors it."""
+
+    zoom: float = 1
+    down: int = 1
+    across: int = 1
+
+
+LOOKS = (Look(), Look(down=-1), Look(zoom=0.6, across=-1))
+"""The last is from further off, where a large mass is of the usual size."""
 
 
 def network_input(plane: Plane) -> NDArray[np.float32]:
@@ -39,21 +52,28 @@ def network_input(plane: Plane) -> NDArray[np.float32]:
     )
 
 
-def heat_map_peaks(plane: Plane, networks: Sequence[Network], count: int, both_ways: bool = True) -> NDArray:
-    """Rows of (x_mm, y_mm, radius_mm, logit), best first.
-
-    These are the peaks of the networks' mean output, over the film as it is and upside down.
-    """
+def heat_map_peaks(
+    plane: Plane, networks: Sequence[Network], count: int, looks: Sequence[Look] = LOOKS
+) -> NDArray:
+    """Rows of (x_mm, y_mm, radius_mm, logit), best first: the peaks of the mean output over networks and looks."""
     rows, columns = plane.mask.shape
     # No mass lay at a crop's very edge in training, so the breast gets a border. Sides are multiples of 32.
     spare_rows, spare_columns = 32 + -rows % 32, 8 + -(columns + 8) % 32
     top, left = spare_rows // 2, 32
     image = np.pad(network_input(plane), [(top, spare_rows - top), (left, spare_columns), (0, 0)])
-    image = image.transpose(2, 0, 1)
-    steps = (1, -1) if both_ways else (1,)
-    outputs = [network(image[:, ::step])[0][:, ::step] for network in networks for step in steps]
-    logit, log_radius = np.mean(outputs, axis=0)
+    logit, log_radius = np.mean([_maps(image, networks, look) for look in looks], axis=0)
     return _peaks(logit, log_radius, plane, count, np.multiply((left, top), PIXEL_MM))
+
+
+def _maps(image: NDArray, networks: Sequence[Network], look: Look) -> NDArray:
+    """The logit and the log radius of each cell of `image`, as it is given."""
+    size = np.array(image.shape[1::-1])
+    seen_size = np.maximum(np.rint(size * look.zoom / 32), 1).astype(int) * 32
+    seen = cv2.resize(image, seen_size.tolist(), interpolation=cv2.INTER_AREA).transpose(2, 0, 1)
+    mirror = np.s_[:, :: look.down, :: look.across]
+    maps = np.mean([network(seen[mirror])[0][mirror] for network in networks], axis=0)
+    logit, log_radius = (cv2.resize(np.ascontiguousarray(each), (size // STRIDE).tolist()) for each in maps)
+    return np.stack([logit, log_radius - np.log(look.zoom)])
 
 
 def _peaks(logit: NDArray, log_radius: NDArray, plane: Plane, count: int, border_mm: NDArray) -> NDArray:

@@ -18,21 +18,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cad.clusters.contrast import CLUSTER_STRIDE, PIXEL_MM, SPECK_STRIDE, speck_contrast
+from cad.clusters.scheme import FINE_ENOUGH_MM
 from cad.dataset import Case
 from cad.film import Film, blur
 from cad.training.augment import random_pose
 from cad.training.fitting import Run, fit
 from cad.training.networks import ClusterNetwork
-from cad.training.specks import add_calcifications, add_flaws, cluster_places
+from cad.training.specks import add_benign, add_calcifications, add_flaws, cluster_places, fade_out
 from shared.errors import InputError
 from shared.marks import MarkKind
 
 log = logging.getLogger(__name__)
 
 SIDE = 160
-FINE_ENOUGH_MM = 0.14
-"""The coarsest pixel that shows calcifications."""
-COARSE_FILMS = 120
+COARSE_FILMS = 400
 """Coarser films still show skin, film edges and fibres. This many are used, as if their pixels were finer."""
 
 
@@ -45,8 +44,8 @@ class Source(Enum):
     COARSE_FILM = auto()
 
 
-BATCH = {Source.MASS: 10, Source.BENIGN: 3, Source.FILM: 4, Source.COARSE_FILM: 4, Source.CLUSTER: 11}
-SIMULATED_SHARE = 0.17
+BATCH = {Source.MASS: 10, Source.BENIGN: 4, Source.FILM: 4, Source.COARSE_FILM: 5, Source.CLUSTER: 9}
+SIMULATED_SHARE = 0.2
 """Of the windows with no calcifications of their own, this share get a simulated cluster."""
 
 
@@ -101,7 +100,7 @@ def train_cluster_network(cases: list[Case], fold: int, checkpoint: Path, steps:
         [example for case in taught for example in examples_of(case)],
         [example for case in fine if case.fold == fold for example in examples_of(case)],
     )
-    reviews = (0.12, 0.3, 0.5, 0.75)
+    reviews = (0.08, 0.2, 0.35, 0.5, 0.65, 0.8)
     return fit(
         ClusterNetwork(), lesson, checkpoint, steps=steps, learning_rate=2e-3, reviews=reviews, seed=fold
     )
@@ -176,12 +175,17 @@ class ClusterLesson:
             seen = seen & _small_box(rng)
         places = np.array([p for p in places.clip(0, SIDE - 1) if seen[int(p[1]), int(p[0])]]).reshape(-1, 2)
         add_calcifications(tissue, places, grain, rng)
-        if rng.random() < 0.15:
+        with_benign = rng.random() < 0.12
+        if with_benign:
+            add_benign(tissue, grain, rng)
+        if not cluster.any() and rng.random() < 0.15:
+            tissue = fade_out(tissue, grain, rng)
+        if rng.random() < 0.25:
             add_flaws(tissue, grain, rng)
         image = np.where(seen, speck_contrast(_rescan(tissue, grain, rng)), backdrop)
         speck = np.zeros((SIDE // SPECK_STRIDE,) * 2, np.float32)
         speck[tuple((places[:, ::-1] // SPECK_STRIDE).astype(int).T)] = 1
-        unlabelled = example.source in (Source.CLUSTER, Source.BENIGN) or not example.minable
+        unlabelled = example.source in (Source.CLUSTER, Source.BENIGN) or not example.minable or with_benign
         no_speck = (1 - cv2.dilate(speck, np.ones((3, 3), np.uint8))) * (not unlabelled)
         return image * np.float32(np.exp(rng.normal(0, 0.1))), cluster, speck, no_speck
 
@@ -232,6 +236,11 @@ def _rescan(tissue: NDArray, grain: float, rng: Generator) -> NDArray:
     if rng.random() < 0.2:
         coarse = cv2.resize(tissue, (int(SIDE / rng.uniform(1.1, 2)),) * 2, interpolation=cv2.INTER_AREA)
         tissue = cv2.resize(coarse, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
+    if rng.random() < 0.12:  # the dark rim of a breast spans few grey levels, and JPEG leaves blocks there
+        step = grain * rng.uniform(0.5, 2.5) + 1e-6
+        grey = np.clip((tissue - tissue.mean()) / step + 128, 0, 255).astype(np.uint8)
+        packed = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(75, 99))])[1]
+        tissue = np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE), np.float32) * np.float32(step)
     if rng.random() < 0.3:
         tissue = tissue + (tissue - blur(tissue, rng.uniform(1, 5))) * rng.uniform(0, 1.5)
     return tissue

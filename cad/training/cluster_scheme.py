@@ -7,11 +7,11 @@ from cad.clusters.scheme import Clusters
 from cad.training.discriminants import logistic
 from cad.training.sample import Sample
 
-FEATURES = ("heat", "third_plainest")
+FEATURES = ("heat", "log_count")
 BREAST_MM2 = 15_000
 """A typical breast's area on a film."""
-THRESHOLD = 0.2
-"""Crops cannot tell the rate on whole films. This keeps DDSM films without clusters under 0.2 marks each."""
+THRESHOLD = 0.142
+"""Crops cannot tell the rate on whole films. This shows 0.2 marks a film on films that have only a mass."""
 
 
 def fit_clusters(sample: Sample, networks: tuple[str, ...]) -> Clusters:

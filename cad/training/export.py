@@ -26,7 +26,7 @@ def export(network: nn.Module, channels: int, path: Path) -> None:
         )
     model = onnx.load_from_string(buffer.getvalue())
     for weights in model.graph.initializer:
-        if len(weights.dims) == 4:
+        if len(weights.dims) > 1:
             name = weights.name
             weights.CopyFrom(
                 numpy_helper.from_array(numpy_helper.to_array(weights).astype(np.float16), f"{name}.half")

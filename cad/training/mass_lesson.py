@@ -14,14 +14,17 @@ from torch.nn import functional
 
 from cad.dataset import Case
 from cad.film import Film, Plane
-from cad.masses.heatmap import PIXEL_MM, STRIDE, TYPICAL_RADIUS_MM, heat_map_peaks, network_input
+from cad.masses.heatmap import PIXEL_MM, STRIDE, TYPICAL_RADIUS_MM, Look, heat_map_peaks, network_input
 from cad.training.augment import add_patch, lift_patch, random_pose, retone, simulated_mass, with_tissue
+from cad.training.backbones import Backbone, ConvNext, ResNet
 from cad.training.fitting import Run, fit
 from cad.training.networks import MassNetwork
 from shared.marks import MarkKind
 
 log = logging.getLogger(__name__)
 
+BACKBONES: tuple[type[Backbone], ...] = (ResNet, ResNet, ConvNext)
+"""By the fold left out. Unlike networks make unlike mistakes, which averaging removes."""
 CROPS = ((0.55, 160, 12), (0.87, 192, 9), (1.0, 288, 5))
 """(Until this share of the schedule, crop side, films a batch). Small crops show the most masses for the
 work; the last, large ones accustom the network to the context that it has on a whole film."""
@@ -34,9 +37,11 @@ def train_mass_network(cases: list[Case], fold: int, checkpoint: Path, steps: in
         [Example.of(case) for case in cases if case.fold != fold],
         [Example.of(case) for case in cases if case.fold == fold],
     )
-    network = MassNetwork().start_from_imagenet()
-    reviews = (0.15, 0.375, 0.625)
-    return fit(network, lesson, checkpoint, steps=steps, learning_rate=8e-4, reviews=reviews, seed=fold)
+    backbone = BACKBONES[fold]().start_from_imagenet()
+    rate, reviews = backbone.learning_rate, (0.15, 0.375, 0.625)
+    return fit(
+        MassNetwork(backbone), lesson, checkpoint, steps=steps, learning_rate=rate, reviews=reviews, seed=fold
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +156,7 @@ def _peaks(network: Run, example: Example) -> NDArray:
     def run(image: NDArray) -> list[NDArray]:
         return [output[0].numpy() for output in network(torch.from_numpy(image)[None])]
 
-    peaks = heat_map_peaks(example.plane, [run], 7, both_ways=False)
+    peaks = heat_map_peaks(example.plane, [run], 7, [Look()])
     return np.c_[peaks[:, :2] / PIXEL_MM, peaks[:, 3]]
 
 
@@ -159,7 +164,8 @@ def _crop(
     image: NDArray, masses: NDArray, place: NDArray, side: int, rng: Generator
 ) -> tuple[NDArray, NDArray]:
     """A crop, and for each cell its weight as a centre, its weight as no mass, and the mass's log radius."""
-    zoom = np.exp(rng.uniform(-0.25, 0.25))
+    # Masses in a screening set are small. Where there has been no screening, some are twice the size.
+    zoom = np.exp(rng.uniform(-0.25, 0.25) if rng.random() < 0.92 else rng.uniform(0.25, 0.7))
     pose = random_pose(place, side, zoom, rng)
     gain = np.exp(rng.normal(0, (0.08, 0.15, 0.15))).astype(np.float32)
     crop = cv2.transform(cv2.warpAffine(image, pose, (side, side)), np.diag(gain))

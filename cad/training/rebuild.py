@@ -30,10 +30,9 @@ from shared.marks import MarkKind
 
 log = logging.getLogger(__name__)
 
-FOLDS_LEFT_OUT = {MarkKind.MASS: (0, 1), MarkKind.CALCIFICATIONS: (0,)}
-"""Each kind has a network for each of these. The networks ship together, and their out-of-fold scores are
-what the later stages are trained on."""
-STEPS = {MarkKind.MASS: 5600, MarkKind.CALCIFICATIONS: 6000}
+STEPS = {MarkKind.MASS: {0: 5600, 1: 5600, 2: 11_000}, MarkKind.CALCIFICATIONS: {0: 10_000}}
+"""Of each network, by the fold that it leaves out. A kind's networks ship together, and their out-of-fold scores
+are what the later stages are trained on."""
 GENERATIONS = 40
 
 
@@ -43,7 +42,7 @@ def rebuild(dataset: Path, out: Path, kinds: Collection[MarkKind], effort: float
     cases = {MarkKind.MASS: films, MarkKind.CALCIFICATIONS: films + extras}
     for kind in kinds:
         folds = {case.fold for case in cases[kind] if case.lesions_of(kind)}
-        if len(folds) < 2 or not folds.intersection(FOLDS_LEFT_OUT[kind]):
+        if len(folds) < 2 or not folds.intersection(STEPS[kind]):
             raise InputError(
                 f"{dataset} has too few women with a lesion of kind {kind}. Add films, or pass --kind."
             )
@@ -51,9 +50,9 @@ def rebuild(dataset: Path, out: Path, kinds: Collection[MarkKind], effort: float
     # A process for each network: small batches use one core far better than they share several.
     with ProcessPoolExecutor(None, get_context("spawn"), _start_process) as pool:
         jobs = [
-            pool.submit(train_network, kind, cases[kind], fold, out, max(1, round(STEPS[kind] * effort)))
+            pool.submit(train_network, kind, cases[kind], fold, out, max(1, round(steps * effort)))
             for kind in kinds
-            for fold in FOLDS_LEFT_OUT[kind]
+            for fold, steps in STEPS[kind].items()
         ]
         for job in jobs:
             job.result()
@@ -91,8 +90,8 @@ def _out_of_fold(kind: MarkKind, cases: list[Case], out: Path) -> tuple[Sample, 
     def by_its_own_network(case: Case, film: Film) -> Sighting:
         return sight(film, [models.network(_network_name(kind, case.fold))])
 
-    sample = Sample([case for case in cases if case.fold in FOLDS_LEFT_OUT[kind]], kind, by_its_own_network)
-    return sample, tuple(_network_name(kind, fold) for fold in FOLDS_LEFT_OUT[kind])
+    sample = Sample([case for case in cases if case.fold in STEPS[kind]], kind, by_its_own_network)
+    return sample, tuple(_network_name(kind, fold) for fold in STEPS[kind])
 
 
 def _network_name(kind: MarkKind, fold: int) -> str:

@@ -96,6 +96,18 @@ def test_each_calcification_is_placed_on_a_spot_view_across_the_strips():
     assert len(mark.calcifications) in (9, 10, 11)
 
 
+@pytest.mark.parametrize(("apart_mm", "counts"), [(10, [18]), (25, [9, 9])])
+def test_neighbouring_clusters_share_one_mark(apart_mm, counts):
+    one, other = (film(0.1, cluster_mm=(30, y)) for y in (90, 90 + apart_mm))
+    marks = shown(detect_exam([with_pixels(one, np.maximum(one.pixels, other.pixels))], CLUSTER)[0])
+    assert [len(mark.calcifications) for mark in marks] == pytest.approx(counts, abs=3)
+
+
+def test_a_cluster_just_under_the_skin_counts_for_less_but_a_plain_one_is_still_shown():
+    (deep,), (shallow,) = (shown(detect_exam([film(0.1, cluster_mm=(x, 100))], CLUSTER)[0]) for x in (40, 77))
+    assert shallow.score < deep.score
+
+
 def test_dust_a_scratch_the_skin_and_the_films_edge_are_no_cluster():
     image = film(0.1)
     image.pixels[tuple(np.random.default_rng(0).integers((900, 300), (960, 360), (5, 2)).T)] = 4095
