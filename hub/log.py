@@ -12,7 +12,7 @@ from shared import facts, rules
 from shared.cases import Case
 from shared.errors import NotFoundError, RefusedError
 from shared.facts import Event, Fact, Origin, Presence
-from shared.patients import search_words
+from shared.patients import Patient, search_words
 from shared.record import new_id
 from shared.states import State
 
@@ -86,6 +86,10 @@ def read(connection: sa.Connection, *conditions: Any, limit: int | None = None) 
     return [Event.model_validate_json(record) for record in connection.scalars(query).all()]
 
 
+def indexed_words(patient: Patient) -> str:
+    return "".join(f" {word}" for word in search_words(f"{patient.id} {patient.name}"))
+
+
 def _case_for(connection: sa.Connection, event: Event) -> Case:
     if isinstance(event.fact, facts.Opened):
         if connection.scalar(sa.select(cases.c.id).where(cases.c.id == event.case)):
@@ -100,7 +104,7 @@ def _save(connection: sa.Connection, case: Case, is_new: bool) -> None:
     row = {
         "site_id": case.site,
         "patient_key": patient.id.casefold(),
-        "words": "".join(f" {word}" for word in search_words(f"{patient.id} {patient.name}")),
+        "words": indexed_words(patient),
         "opened_at": case.opened_at.timestamp(),
         "urgency": _urgency(case),
         "reader": case.reader,

@@ -32,7 +32,7 @@ def record(connection: sa.Connection, case: Case, event: Event) -> None:
     """`case` has taken in `event`."""
     if case.verdicts and isinstance(event.fact, _DECISIVE):
         connection.execute(calls.delete().where(calls.c.case_id == case.id))
-        for row in _calls(case):
+        for row in calls_on(case):
             connection.execute(calls.insert(), row)
 
 
@@ -65,7 +65,7 @@ def _selected(selection: Selection, *columns: Any) -> sa.Select:
     return sa.select(*columns).select_from(joined).where(*selection.conditions())
 
 
-def _calls(case: Case) -> Iterator[dict[str, Any]]:
+def calls_on(case: Case) -> Iterator[dict[str, Any]]:
     amended = {verdict.decision.amends for verdict in case.verdicts}
     standing = [verdict for verdict in case.verdicts if not (verdict.voided or verdict.id in amended)]
     for reader in dict.fromkeys(verdict.reader for verdict in standing):

@@ -133,19 +133,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
-        "calls",
-        sa.Column("case_id", sa.String(length=16), nullable=False),
-        sa.Column("reader", sa.Text(), nullable=False),
-        sa.Column("recall", sa.Boolean(), nullable=True),
-        sa.Column("more_views", sa.Boolean(), nullable=False),
-        sa.Column("default_window", sa.Boolean(), nullable=False),
-        sa.Column("patient_id", sa.Text(), nullable=False),
-        sa.Column("accession", sa.Text(), nullable=False),
-        sa.Column("exam_date", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["case_id"], ["cases.id"]),
-        sa.PrimaryKeyConstraint("case_id", "reader"),
-    )
-    op.create_table(
         "cycles",
         sa.Column("case_id", sa.String(length=16), nullable=False),
         sa.Column("number", sa.BigInteger(), nullable=False),
