@@ -1,7 +1,7 @@
 """Single records that the spoke's processes share: its enrolment, the state of its line, its place in the log."""
 
 import time
-from typing import Self
+from typing import ClassVar, Self
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -13,17 +13,24 @@ from spoke.tables import notes
 
 
 class Note(Record):
+    """A single record in the spoke's database, stored under its class's `KEY`."""
+
+    KEY: ClassVar[str]
+    """Stored: changing one loses the record."""
+
     @classmethod
     def read(cls, connection: sa.Connection) -> Self | None:
-        record = connection.scalar(sa.select(notes.c.record).where(notes.c.name == cls.__name__))
+        record = connection.scalar(sa.select(notes.c.record).where(notes.c.name == cls.KEY))
         return cls.model_validate_json(record) if record else None
 
     def write(self, connection: sa.Connection) -> None:
-        row = {"name": type(self).__name__, "record": self.model_dump_json()}
+        row = {"name": self.KEY, "record": self.model_dump_json()}
         connection.execute(notes.insert().prefix_with("OR REPLACE"), row)
 
 
 class Membership(Note):
+    KEY = "Membership"
+
     hub: KnownHub
     site: Id
     name: str
@@ -33,16 +40,22 @@ class Membership(Note):
 class Application(Note):
     """The credential offered with a code, kept in case the hub accepts it and its answer is lost."""
 
+    KEY = "Application"
+
     secret: str = Field(repr=False)
     credential: str = Field(repr=False)
 
 
 class Cursor(Note):
+    KEY = "Cursor"
+
     event: Id
 
 
 class Line(Note):
     """What the sender last knew."""
+
+    KEY = "Line"
 
     connected: bool = False
     problem: str = ""

@@ -44,6 +44,8 @@ logger = logging.getLogger(__name__)
 class SourceProblems(Note):
     """Why a source is not working, for a window in any process to show. Each is tried again and again."""
 
+    KEY = "SourceProblems"
+
     texts: tuple[str, ...] = ()
 
 

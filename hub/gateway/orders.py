@@ -19,6 +19,7 @@ from shared.states import State
 _T = TypeVar("_T")
 
 SEND_LANE, PRINT_LANE, PRIOR_LANE = "sending to {}", "printing on {}", "priors from {}"
+"""Stored, in each job's row and id: changing one orphans the jobs that wait."""
 
 
 class Sending(Record):

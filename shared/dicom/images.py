@@ -16,7 +16,8 @@ from shared.cases import Case
 from shared.dicom import codes
 from shared.dicom.codes import Code
 from shared.dicom.orientation import directions_as_stored
-from shared.dicom.study import add_file_header, coded, derived_uid, new_object, set_patient
+from shared.dicom.study import add_file_header, coded, new_object, set_patient
+from shared.dicom.uids import derived_uid, image_uid, page_uid
 from shared.greyscale import Greyscale, VoiLut
 from shared.pictures import Image, Page, Provenance
 from shared.views import Label
@@ -39,7 +40,7 @@ def derived_image(
         if image.spacing
         else uid.SecondaryCaptureImageStorage
     )
-    instance = derived_uid(image.id, version, image.label, image.hanging, case.details)
+    instance = image_uid(image, version, case.details)
     syntax = (
         uid.ExplicitVRLittleEndian
         if not isinstance(pixels, bytes)
@@ -82,7 +83,7 @@ def original_image(case: Case, image: Image, header: bytes, lossless: bytes) -> 
 
 def page_image(case: Case, page: Page, data: bytes) -> Dataset:
     dataset = new_object(
-        case, None, uid.SecondaryCaptureImageStorage, derived_uid(page.id, case.details), uid.JPEG2000
+        case, None, uid.SecondaryCaptureImageStorage, page_uid(page.id, case.details), uid.JPEG2000
     )
     dataset.Modality, dataset.ConversionType, dataset.BurnedInAnnotation = "OT", "SD", "YES"
     dataset.SeriesInstanceUID, dataset.SeriesNumber = derived_uid(case.id, "pages"), 2

@@ -9,7 +9,8 @@ from pydicom.dataset import Dataset
 from shared.cases import Case
 from shared.dicom import codes
 from shared.dicom.codes import Code
-from shared.dicom.study import coded, dataset_of, derived_uid, new_object
+from shared.dicom.study import coded, dataset_of, new_object
+from shared.dicom.uids import cad_report_uid, derived_uid
 from shared.marks import Mark, MarkKind
 from shared.pictures import Image
 from shared.views import Side
@@ -36,7 +37,7 @@ def cad_report(case: Case, exported: Mapping[str, Dataset]) -> Dataset | None:
     if not images:
         return None
     evidence = [exported[image.id] for image in images]
-    instance = derived_uid(case.id, case.cad, *(each.SOPInstanceUID for each in evidence))
+    instance = cad_report_uid(case.id, case.cad, (each.SOPInstanceUID for each in evidence))
     report = new_object(case, images[0], uid.MammographyCADSRStorage, instance, uid.ExplicitVRLittleEndian)
     report.Modality, report.Manufacturer = "SR", "telemammo"
     report.SeriesInstanceUID, report.SeriesNumber, report.InstanceNumber = derived_uid(case.id, "cad"), 3, 1

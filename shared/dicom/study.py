@@ -1,6 +1,5 @@
 """What every object written for a case has in common: patient, study, equipment and file header."""
 
-import uuid
 from datetime import date
 
 from pydicom.dataset import Dataset, FileMetaDataset
@@ -9,13 +8,9 @@ from pydicom.uid import UID
 from shared import VERSION
 from shared.cases import Case
 from shared.dicom.codes import Code
+from shared.dicom.uids import derived_uid
 from shared.patients import Patient
 from shared.pictures import Image
-
-
-def derived_uid(*names: object) -> UID:
-    """The same names always give the same UID (PS3.5 B.2), so exporting twice doubles nothing in an archive."""
-    return UID(f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, '/'.join(map(str, ('telemammo', *names)))).int}")
 
 
 def dataset_of(**attributes: object) -> Dataset:
