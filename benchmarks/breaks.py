@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from spoke.importing import Typed, queue_files
-from telemammo.line import MODEM
+from spoke.intake.files import Typed, queue_files
+from telemammo.link_emulator import MODEM
 from telemammo.phantom import write_exam
-from tests.faults.world import World
-from tests.rig import wait_for
+from tests.support.rig import wait_for
+from tests.support.world import World
 
 # Within the two largest layers of a 100 kB image, at no round number of seconds.
 BREAK_AT_BYTES = (51_000, 67_500, 96_000)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from cad.detect import detect_exam
 from shared.files import find_files, read_source
-from shared.marks import MarkKind
+from shared.imaging.marks import MarkKind
 from telemammo.phantom import write_exam
 
 RUNS = 3

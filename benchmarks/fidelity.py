@@ -15,12 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from shared import codestream, intake
-from shared.files import Source, read_source
-from shared.geometry import Box
-from shared.pictures import Purpose
-from shared.views import STANDARD_VIEWS
-from spoke.compression import compress_region, tissue_psnr_db
+from shared.files import Source, describe, read_source
+from shared.imaging import codestream
+from shared.imaging.geometry import Box
+from shared.imaging.pictures import Purpose
+from shared.imaging.views import STANDARD_VIEWS
+from spoke.encoding.compression import compress_region, tissue_psnr_db
 from telemammo.phantom import make_view
 
 SMOOTHING_MM = 0.06  # about the smallest calcification's radius, so that one noisy pixel is no peak
@@ -34,10 +34,10 @@ def contrast_map(pixels: NDArray, pixel_mm: float) -> NDArray:
 
 
 def copies(source: Source) -> Iterator[tuple[str, NDArray]]:
-    image = intake.describe(source)
+    image = describe.describe(source)
     for ratio in (75, 50, 25):
-        sized = image.model_copy(update={"budget_bytes": intake.budget_bytes(image, ratio)})
-        layers = intake.compress(source.mammogram.pixels, sized).layers
+        sized = image.model_copy(update={"budget_bytes": describe.budget_bytes(image, ratio)})
+        layers = describe.compress(source.mammogram.pixels, sized).layers
         stages = {"first look": 1, "preview": 3} if ratio == 75 else {}
         for name, count in (stages | {f"{ratio}:1": len(layers)}).items():
             yield name, codestream.decode(codestream.join(layers[:count]))

@@ -15,13 +15,16 @@ from datetime import date
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.typing import Subprotocol
 
-from shared import VERSION, facts, intake, protocol
-from shared.patients import Patient
-from shared.pictures import Image
-from shared.protocol import Ack, Batch, Chunk, Events, Layer, Offer, Part, Refused, SpokeStatus, Stored
+from shared import VERSION
+from shared.cases import events
+from shared.cases.patients import Patient
+from shared.files import describe
+from shared.imaging.pictures import Image
 from shared.record import Record, new_id
-from spoke.pacing import FRAMING_BYTES, Pacer
-from telemammo.line import MODEM
+from shared.wire import protocol
+from shared.wire.protocol import Ack, Batch, Chunk, Events, Layer, Offer, Part, Refused, SpokeStatus, Stored
+from spoke.link.pacing import FRAMING_BYTES, Pacer
+from telemammo.link_emulator import MODEM
 
 Exam = list[tuple[Image, list[bytes]]]
 
@@ -79,13 +82,13 @@ class Spoke:
         for number in itertools.count():
             self.case_id, self.has_case = new_id(), False
             patient = Patient(id=f"L-{number}-{self.case_id[:6]}", name="Load^Phantom")
-            yield self._batch(facts.Opened(details=facts.Details(patient=patient, exam_date=date.today())))
+            yield self._batch(events.Opened(details=events.Details(patient=patient, exam_date=date.today())))
             for image, layers in exam:
-                yield self._batch(facts.ImageAdded(image=image))
-                for index, (body, (_, stage)) in enumerate(zip(layers, intake.LAYERS, strict=True)):
+                yield self._batch(events.ImageAdded(image=image))
+                for index, (body, (_, stage)) in enumerate(zip(layers, describe.LAYERS, strict=True)):
                     yield self._part(body, Layer(picture=image.id, index=index, stage=stage))
 
-    def _batch(self, fact: facts.ClinicFact) -> tuple[Part, bytes]:
+    def _batch(self, fact: events.ClinicFact) -> tuple[Part, bytes]:
         return self._part(protocol.pack(Batch(facts=(fact,))))
 
     def _part(self, body: bytes, layer: Layer | None = None) -> tuple[Part, bytes]:
@@ -104,7 +107,7 @@ class Spoke:
                 await self._send(SpokeStatus(version=VERSION, rate_bps=int(self._pacer.typical_rate * 8)))
             if self.has_message and part.layer:
                 self.has_message = False
-                message, text = self._batch(facts.Message(text=str(time.monotonic())))
+                message, text = self._batch(events.Message(text=str(time.monotonic())))
                 self.offered[message.id] = message.sha256
                 for frame in (Offer(part=message), Chunk(text), Offer(part=part, offset=offset)):
                     await self._send(frame)
@@ -136,6 +139,6 @@ class Spoke:
                 case Events():
                     for event in frame.events:
                         self.has_case |= event.case == self.case_id
-                        if isinstance(event.fact, facts.Message) and event.origin is facts.Origin.READER:
+                        if isinstance(event.fact, events.Message) and event.origin is events.Origin.READER:
                             self.delays_s.append(time.monotonic() - float(event.fact.text))
             self._wake.set()

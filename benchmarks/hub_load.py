@@ -25,19 +25,19 @@ import psutil
 import sqlalchemy as sa
 import typer
 
-from benchmarks import history
 from benchmarks.fleet import Exam, Spoke
-from benchmarks.servers import PASSWORD, free_port, serving_hub
 from hub.centre import Hub
 from hub.tables import cases, events
-from hub.workstation.client import HubClient
-from shared import facts, intake
-from shared.api import Action, Search
-from shared.cli import JsonOption, PixelSizeOption, print_json, print_table
-from shared.files import find_files, read_source
-from shared.trust import KnownHub, meet
-from telemammo.line import MODEM
+from hub.workstation.sync.client import HubClient
+from shared.cases.events import Message, Origin
+from shared.files import describe, find_files, read_source
+from shared.runtime.cli import JsonOption, PixelSizeOption, print_json, print_table
+from shared.wire.api import Action, Search
+from shared.wire.trust import KnownHub, meet
+from telemammo.link_emulator import MODEM
 from telemammo.phantom import write_exam
+from tests.support import history
+from tests.support.servers import PASSWORD, free_port, serving_hub
 
 TARGETS = {
     "spokes": 200,
@@ -83,7 +83,7 @@ def main(
 def _compress(paths: list[Path], pixel_size: float | None) -> Exam:
     sources = (read_source(path, pixel_size) for path in paths)
     return [
-        (image := intake.describe(each), intake.compress(each.mammogram.pixels, image).layers)
+        (image := describe.describe(each), describe.compress(each.mammogram.pixels, image).layers)
         for each in sources
     ]
 
@@ -124,13 +124,13 @@ def _measure(
         update = reader.updates(seq, wait_s=1)
         seq = update.seq
         for event in update.events:
-            if isinstance(event.fact, facts.Message) and event.origin is facts.Origin.CLINIC:
+            if isinstance(event.fact, Message) and event.origin is Origin.CLINIC:
                 samples["up"].append(time.monotonic() - float(event.fact.text))
 
     def chat() -> None:
         spoke = random.choice([spoke for spoke in fleet if spoke.has_case])
         spoke.has_message = True
-        reader.act(spoke.case_id, Action(fact=facts.Message(text=str(time.monotonic()))))
+        reader.act(spoke.case_id, Action(fact=Message(text=str(time.monotonic()))))
 
     def worklist() -> None:
         reader.worklist(next(searches))

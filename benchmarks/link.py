@@ -20,24 +20,25 @@ import numpy as np
 import psutil
 import sqlalchemy as sa
 
-from benchmarks.servers import PASSWORD, TELEMAMMO, free_port, serving, serving_hub, system_program
 from hub.centre import OWNER, Hub
 from hub.tables import parts
-from hub.workstation.client import HubClient
-from shared import codestream, facts, intake, openjpeg
-from shared.api import Action, Role
-from shared.cases import Case
+from hub.workstation.sync.client import HubClient
+from shared.cases import events
+from shared.cases.case import Case
+from shared.cases.events import CadState, Origin
 from shared.dicom.images import derived_image
-from shared.facts import CadState, Origin
-from shared.files import Source, find_files, read_source
-from shared.geometry import Box
-from shared.pictures import Purpose, Region, Stage
+from shared.files import Source, describe, find_files, read_source
+from shared.imaging import codestream, openjpeg
+from shared.imaging.geometry import Box
+from shared.imaging.pictures import Purpose, Region, Stage
 from shared.record import new_id
-from shared.trust import meet
+from shared.wire.api import Action, Role
+from shared.wire.trust import meet
 from spoke.clinic import Clinic
-from spoke.compression import tissue_psnr_db
-from telemammo.line import Line, LineSpeed
+from spoke.encoding.compression import tissue_psnr_db
+from telemammo.link_emulator import Line, LineSpeed
 from telemammo.phantom import write_exam
+from tests.support.servers import PASSWORD, TELEMAMMO, free_port, serving, serving_hub, system_program
 
 REGION_MM = 13
 PATIENT = ["--socket-timeout", "0"]  # or DCMTK gives up on an image that takes over a minute
@@ -46,7 +47,7 @@ PATIENT = ["--socket-timeout", "0"]  # or DCMTK gives up on an image that takes 
 def one_shot(source: Source) -> tuple[bytes, float]:
     """The film as one 12-bit layer at 75:1, and its tissue PSNR at the film's own depth."""
     film = source.mammogram
-    bits, budget = film.greyscale.bits_stored, intake.describe(source).budget_bytes
+    bits, budget = film.greyscale.bits_stored, describe.describe(source).budget_bytes
     own, deep = (
         openjpeg.compress(
             film.pixels.astype(np.uint16) << (depth - bits), depth, [budget], 7, reversible=False
@@ -61,7 +62,7 @@ def write_peer_files(sources: list[Source], codestreams: list[bytes], folder: Pa
     case = Case(id=new_id(), site=new_id(), opened_at=time.time(), details=details, presence="waiting")
     paths = []
     for source, data in zip(sources, codestreams, strict=True):
-        image = intake.describe(source)
+        image = describe.describe(source)
         depth = {"bits_stored": max(12, image.greyscale.bits_stored)}
         case.images[image.id] = image = image.model_copy(
             update={"greyscale": image.greyscale.model_copy(update=depth)}
@@ -161,9 +162,9 @@ class Run:
         now = time.monotonic()
         for event in update.events:
             self.times.setdefault("first_part_s", now - self.start)
-            if isinstance(event.fact, facts.Message) and event.origin is Origin.CLINIC:
+            if isinstance(event.fact, events.Message) and event.origin is Origin.CLINIC:
                 self.delays[Origin.CLINIC].append(now - self.sent_at[event.fact.text])
-            if isinstance(event.fact, facts.LayerStored) and event.fact.picture in self.sent_at:
+            if isinstance(event.fact, events.LayerStored) and event.fact.picture in self.sent_at:
                 name = "region_lossless_s" if event.fact.received.lossless else "region_s"
                 self.times[name] = now - self.sent_at[event.fact.picture]
         for case in update.cases:
@@ -187,10 +188,10 @@ class Run:
                 continue  # the region is timed against images alone
             text = f"Could you look at the upper outer left? ({len(self.sent_at)})"
             self.sent_at[text] = time.monotonic()
-            clinic.exams.say(self.case_id, facts.Message(text=text))
+            clinic.exams.say(self.case_id, events.Message(text=text))
             time.sleep(chance.uniform(1, 3))
             asked_at = time.monotonic()
-            event = reader.act(self.case_id, Action(fact=facts.Message(text="Yes, I am looking at it now.")))
+            event = reader.act(self.case_id, Action(fact=events.Message(text="Yes, I am looking at it now.")))
             while event.id not in clinic.case(self.case_id).unseen:
                 time.sleep(0.02)
             self.delays[Origin.READER].append(time.monotonic() - asked_at)
@@ -205,7 +206,7 @@ class Run:
         box = Box.clipped(x - half, y - half, x + half, y + half, image.shape)
         region = Region(id=new_id(), image=image.id, box=box, purpose=Purpose.REQUEST)
         self.sent_at[region.id] = time.monotonic()
-        reader.act(self.case_id, Action(fact=facts.RegionAdded(region=region)))
+        reader.act(self.case_id, Action(fact=events.RegionAdded(region=region)))
 
     def _watch_memory(self, spoke: psutil.Process) -> None:
         while not self.over.wait(0.1):

@@ -11,14 +11,14 @@ from typing import Annotated
 import httpx
 import typer
 
-from benchmarks import history
-from benchmarks.servers import PASSWORD, TELEMAMMO, free_port, serving_hub
 from benchmarks.timing import median_ms, print_side_by_side
 from hub.centre import Hub
-from hub.workstation.client import HubClient
-from shared import facts
-from shared.api import Action, Search
-from shared.trust import meet
+from hub.workstation.sync.client import HubClient
+from shared.cases import events
+from shared.wire.api import Action, Search
+from shared.wire.trust import meet
+from tests.support import history
+from tests.support.servers import PASSWORD, TELEMAMMO, free_port, serving_hub
 
 SIZES = {"365 cases": (3, 365), "100,000 cases": (200, 100_000)}
 """Sites, and cases over a year."""
@@ -72,7 +72,7 @@ def _actions(hub: Hub, reader: HubClient, admin: httpx.Client) -> dict[str, Call
         "her earlier cases": partial(reader.earlier, case_id),
         "its errands": partial(reader.errands, case_id),
         "studies": reader.studies,
-        "a message": lambda: reader.act(case_id, Action(fact=facts.Message(text="Thank you."))),
+        "a message": lambda: reader.act(case_id, Action(fact=events.Message(text="Thank you."))),
         "hub set-site": partial(command, "set-site", site.name, "--ratio=75"),
         "hub cases": partial(command, "cases"),
         "hub verify": partial(command, "verify"),

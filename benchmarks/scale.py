@@ -5,16 +5,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.servers import TELEMAMMO
 from benchmarks.timing import median_ms, print_side_by_side
-from shared import facts
-from shared.facts import Presence
-from spoke.importing import Typed, queue_files
-from spoke.outbox import Tier
-from spoke.schedule import Schedule
-from spoke.service import Service
+from shared.cases import events
+from shared.cases.events import Presence
+from spoke.intake.files import Typed, queue_files
+from spoke.link.schedule import Schedule
+from spoke.service.runner import Service
+from spoke.store.outbox import Tier
 from telemammo.phantom import write_exam
-from tests.rig import Rig, wait_for
+from tests.support.rig import Rig, wait_for
+from tests.support.servers import TELEMAMMO
 
 
 def backlog(rig: Rig, cases: int) -> dict[str, float]:
@@ -42,7 +42,7 @@ def conversation(rig: Rig, messages: int) -> dict[str, float]:
     case_id = rig.queue(clinic, rig.exam(3.0)[:1])
 
     def say() -> None:
-        clinic.exams.say(case_id, facts.Message(text="Is the left MLO good enough?"))
+        clinic.exams.say(case_id, events.Message(text="Is the left MLO good enough?"))
 
     for _ in range(messages):
         say()

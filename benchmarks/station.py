@@ -15,19 +15,19 @@ from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 
-from benchmarks.servers import free_port, serving_hub
 from hub.centre import Hub
-from shared.facts import CadState
+from shared.cases.events import CadState
 from shared.files import Profile, find_files
-from shared.pictures import Stage
+from shared.imaging.pictures import Stage
 from spoke.clinic import Clinic
-from spoke.form import Form
-from spoke.service import Service
+from spoke.service.runner import Service
 from spoke.settings import SpokeSettings
 from spoke.station.launch import open_station
-from spoke.technologists import Technologists
-from telemammo.line import LAN, MODEM, Line
+from spoke.station.model.form import Form
+from spoke.store.technologists import Technologists
+from telemammo.link_emulator import LAN, MODEM, Line
 from telemammo.phantom import write_exam
+from tests.support.servers import free_port, serving_hub
 
 TARGETS = {"window_ready_s": 2, "thumbnail_s": 1, "stall_ms": 100, "complete_after_last_s": 75}
 

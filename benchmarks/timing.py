@@ -4,7 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 
-from shared.cli import print_table
+from shared.runtime.cli import print_table
 
 
 def median_ms(action: Callable[[], object], times: int = 5) -> float:

@@ -15,24 +15,24 @@ import psutil
 import tifffile
 import typer
 
-from benchmarks.servers import PASSWORD, free_port, serving_hub
 from benchmarks.timing import median_ms, print_side_by_side
 from benchmarks.workstation import rest, timed_ms, wait_until
 from hub.centre import OWNER, Hub
-from hub.workstation.client import HubClient
 from hub.workstation.launch import open_workstation
+from hub.workstation.sync.client import HubClient
 from hub.workstation.ui.monitors import side_by_side
 from hub.workstation.worklist import Filter
-from shared import facts
-from shared.api import Role
-from shared.pictures import Stage
-from shared.trust import meet
+from shared.cases import events
+from shared.imaging.pictures import Stage
+from shared.wire.api import Role
+from shared.wire.trust import meet
 from spoke.clinic import Clinic
-from spoke.importing import Typed, queue_files
-from spoke.service import Service
+from spoke.intake.files import Typed, queue_files
+from spoke.service.runner import Service
 from spoke.station.launch import open_station
 from telemammo.phantom import NATIVE_MM, write_exam
-from tests.rig import wait_for
+from tests.support.rig import wait_for
+from tests.support.servers import PASSWORD, free_port, serving_hub
 
 
 class Size(NamedTuple):
@@ -67,7 +67,7 @@ def _fill(hub: Hub, clinic: Clinic, port: int, size: Size) -> None:
             )
     case_id = queue_files(clinic, [films], Typed("0")).id
     for _ in range(size.messages):
-        clinic.exams.say(case_id, facts.Message(text="Is the left MLO good enough?"))
+        clinic.exams.say(case_id, events.Message(text="Is the left MLO good enough?"))
     for number in range(1, size.cases):
         queue_files(clinic, write_exam(films / "tiny", 3.0, number)[:1], Typed(str(number), with_cad=False))
     stage = Stage.ORIGINAL if size.originals else Stage.COMPLETE
@@ -104,7 +104,7 @@ def _workstation(hub: Hub, port: int, case_id: str) -> dict[str, float]:
     slowest = sorted(commands, key=commands.__getitem__)[-3:]
     print("The slowest commands:", {name: round(commands[name]) for name in slowest})
     figures["the slowest command"] = max(commands.values())
-    message = facts.Message(text="It is.")
+    message = events.Message(text="It is.")
     figures["send a message"] = timed_ms(station, partial(station.sidebar.chat.message_written.emit, message))
     figures["search"] = timed_ms(station, partial(station.sidebar.worklist.filtered.emit, Filter("4")))
     figures["look again, as each second"] = median_ms(partial(timed_ms, station, station.refresh))
@@ -125,7 +125,7 @@ def _station(clinic: Clinic, case_id: str) -> dict[str, float]:
         wait_until(done.copy)
         station.repaint()
 
-    say = partial(station.exam.chat.message_written.emit, facts.Message(text="Thank you."))
+    say = partial(station.exam.chat.message_written.emit, events.Message(text="Thank you."))
     for name, action in {
         "open the case": partial(station.show_case, case_id),
         "look again": station.errands.look,

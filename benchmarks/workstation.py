@@ -21,27 +21,28 @@ from PySide6.QtCore import QEvent, QEventLoop, QPointF, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.servers import PASSWORD, free_port, serving_hub
 from hub.centre import OWNER, Hub
-from hub.workstation.client import HubClient
+from hub.workstation.display.sheets import sheets_of
 from hub.workstation.launch import open_workstation
-from hub.workstation.sheets import sheets_of
+from hub.workstation.sync.client import HubClient
 from hub.workstation.ui.gestures import Tool
 from hub.workstation.ui.monitors import side_by_side
 from hub.workstation.ui.workstation import Workstation
-from shared import facts, intake
-from shared.api import Role
-from shared.files import find_files, read_source
-from shared.marks import Findings, Mark, MarkKind
-from shared.patients import Patient
-from shared.pictures import Purpose, Region
+from shared.cases import events
+from shared.cases.patients import Patient
+from shared.files import describe, find_files, read_source
+from shared.imaging.marks import Findings, Mark, MarkKind
+from shared.imaging.pictures import Purpose, Region
 from shared.record import new_id
-from shared.trust import meet
-from spoke import casebook, compression
+from shared.wire.api import Role
+from shared.wire.trust import meet
 from spoke.clinic import Clinic
-from spoke.preparation import queue_layers
-from spoke.service import Service
+from spoke.encoding import compression
+from spoke.encoding.job_runner import queue_layers
+from spoke.service.runner import Service
+from spoke.store import case_store
 from telemammo.phantom import write_exam
+from tests.support.servers import PASSWORD, free_port, serving_hub
 
 CASES = 50
 FRAMES = 200
@@ -61,22 +62,22 @@ def fill_hub(folder: Path, port: int, exam: Path | None, pixel_mm: float | None)
         read_source(path, pixel_mm)
         for path in (find_files([exam]) if exam else write_exam(folder / "phantom"))
     ]
-    films = [(source.mammogram.pixels, intake.describe(source)) for source in sources]
+    films = [(source.mammogram.pixels, describe.describe(source)) for source in sources]
     cuts = [compression.compress_image(pixels, image) for pixels, image in films]
     with Hub(folder / "hub") as hub, Clinic(folder / "spoke") as clinic:
         clinic.enrol(str(hub.invite_site("Clinic", f"127.0.0.1:{port}")))
         for number in range(CASES):
-            details = facts.Details(
+            details = events.Details(
                 patient=Patient(id=str(number), name=f"Copy^{number}"), exam_date=date.today()
             )
             images, case_id = [image.model_copy(update={"id": new_id()}) for _, image in films], new_id()
             told = [
-                facts.Opened(details=details),
-                *(facts.ImageAdded(image=each) for each in images),
-                facts.Finished(),
+                events.Opened(details=details),
+                *(events.ImageAdded(image=each) for each in images),
+                events.Finished(),
             ]
             with clinic.database.write() as connection:
-                case, findings = casebook.tell(connection, case_id, told), []
+                case, findings = case_store.tell(connection, case_id, told), []
                 for sheet, (pixels, _), its_cuts in zip(sheets_of(case), films, cuts, strict=True):
                     at = sheet.tissue.x + sheet.tissue.width / 2, sheet.tissue.y + sheet.tissue.height / 2
                     findings.append(
@@ -88,14 +89,14 @@ def fill_hub(folder: Path, port: int, exam: Path | None, pixel_mm: float | None)
                         box=sheet.box_around(at, at, 6),
                         purpose=Purpose.CAD,
                     )
-                    casebook.tell(connection, case_id, [facts.RegionAdded(region=region)])
+                    case_store.tell(connection, case_id, [events.RegionAdded(region=region)])
                     detail = compression.compress_region(
                         pixels[region.box.slices], sheet.greyscale.bits_stored, Purpose.CAD
                     )
                     queue_layers(connection, case_id, sheet.picture.id, its_cuts)
                     queue_layers(connection, case_id, region.id, detail)
-                result = facts.CadResult(state="done", images=tuple(case.images), findings=tuple(findings))
-                casebook.tell(connection, case_id, [result])
+                result = events.CadResult(state="done", images=tuple(case.images), findings=tuple(findings))
+                case_store.tell(connection, case_id, [result])
         with Service(clinic, with_originals=False):
             while not clinic.is_idle():
                 time.sleep(0.5)

@@ -7,12 +7,12 @@ from rich.console import Console
 from rich.progress import track
 
 from cad.dataset import Case, by_exam
-from cad.film import why_not
 from cad.models import models_in
+from cad.preprocessing import why_not
 from shared.errors import InputError
 from shared.files import find_exams, read_source
-from shared.mammogram import Mammogram
-from shared.marks import Findings, Mark, MarkKind, Partner
+from shared.imaging.mammogram import Mammogram
+from shared.imaging.marks import Findings, Mark, MarkKind, Partner
 
 MOST_IMAGES = 16
 """No exam has more. A larger folder holds many women, whose views must not vouch for each other."""

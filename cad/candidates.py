@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.film import Plane
-from shared.views import Label
+from cad.preprocessing import Plane
+from shared.imaging.views import Label
 
 Features = dict[str, float]
 

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from cad.names import Kind, MassScheme
-from shared.cli import JsonOption, PixelSizeOption, print_json
 from shared.errors import InputError
+from shared.runtime.cli import JsonOption, PixelSizeOption, print_json
 
 app = typer.Typer(
     help="Find masses and calcification clusters; train and evaluate the models.", no_args_is_help=True
@@ -39,7 +39,7 @@ def detect(
     from cad.detect import detect_exam
     from cad.models import SHIPPED
     from cad.terminal import describe_marks
-    from shared.marks import MarkKind
+    from shared.imaging.marks import MarkKind
 
     kinds = [MarkKind(kind)] if kind else list(MarkKind)
     detector = partial(detect_exam, kinds=kinds, scheme=scheme, folder=models or SHIPPED)
@@ -80,7 +80,7 @@ def evaluate(
     from cad.detect import detect_exam
     from cad.models import SHIPPED
     from cad.terminal import print_report
-    from shared.marks import MarkKind
+    from shared.imaging.marks import MarkKind
 
     if plot:
         _needs_train_extra("--plot", "matplotlib")
@@ -127,7 +127,7 @@ def train(
     """Rebuild the models. Run it again with the same folder to carry on after a break."""
     _needs_train_extra("Training", "torch", "sklearn", "onnx", "safetensors", "huggingface_hub")
     from cad.training.rebuild import rebuild
-    from shared.marks import MarkKind
+    from shared.imaging.marks import MarkKind
 
     with _writing(out):
         (out / "checkpoints").mkdir(parents=True, exist_ok=True)

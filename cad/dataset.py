@@ -8,15 +8,15 @@ from typing import Annotated
 
 from pydantic import Field
 
+from shared.datasets.csv_tables import UPPER, read_table
+from shared.datasets.lesions import Lesion
 from shared.errors import InputError
 from shared.files import read_source
-from shared.geometry import Spacing
-from shared.lesions import Lesion
-from shared.mammogram import Mammogram
-from shared.marks import MarkKind
+from shared.imaging.geometry import Spacing
+from shared.imaging.mammogram import Mammogram
+from shared.imaging.marks import MarkKind
+from shared.imaging.views import Label, Side, View
 from shared.record import Record
-from shared.spreadsheets import UPPER, read_table
-from shared.views import Label, Side, View
 
 FOLDS = 5
 

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from cad.candidates import Candidate, Sighting
 from cad.classifiers import Decision
 from cad.clusters.scheme import Clusters
-from cad.film import Film
 from cad.masses.schemes import Adaptive, Discriminant, Dual, HeatMap, TwoViewDual
 from cad.models import FILMS_AT_ONCE, SHIPPED, models_in
 from cad.names import CLUSTERS, MassScheme
+from cad.preprocessing import Film
 from cad.scheme import Scheme
-from shared.geometry import Point
-from shared.mammogram import Mammogram
-from shared.marks import Findings, Mark, MarkKind, Partner
+from shared.imaging.geometry import Point
+from shared.imaging.mammogram import Mammogram
+from shared.imaging.marks import Findings, Mark, MarkKind, Partner
 
 ALGORITHM = "telemammo-cad 1"
 

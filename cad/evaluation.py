@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from cad.dataset import Case
 from cad.froc import Outcome
+from shared.datasets.csv_tables import read_table
+from shared.datasets.lesions import MarkRow
 from shared.errors import InputError
-from shared.lesions import MarkRow
-from shared.marks import Mark, MarkKind
+from shared.imaging.marks import Mark, MarkKind
 from shared.record import Record
-from shared.spreadsheets import read_table
 
 RATES = (0.25, 0.5, 1.0, 2.0)
 """False marks per image."""

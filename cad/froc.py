@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cad.dataset import Case, Lesion
-from shared.marks import Mark, MarkKind
+from shared.imaging.marks import Mark, MarkKind
 
 UNMARKED = -np.inf
 

@@ -16,7 +16,7 @@ class MassScheme(StrEnum):
 
 
 class Kind(StrEnum):
-    """`shared.marks.MarkKind`, without the tenth of a second that importing it costs."""
+    """`shared.imaging.marks.MarkKind`, without the tenth of a second that importing it costs."""
 
     MASS = "mass"
     CALCIFICATIONS = "calcifications"

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cad.candidates import Candidate, Features, Sighting
-from cad.film import Plane, blur
-from shared.views import Label, Modifier, View
+from cad.preprocessing import Plane, blur
+from shared.imaging.views import Label, Modifier, View
 
 TOLERANCE_MM = 30
 """The paper's bound on the difference in nipple distance, which held for 98% of its masses."""

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from cad.candidates import Candidate, Features, Sighting
 from cad.classifiers import Decision
-from cad.film import Film
 from cad.models import Models
+from cad.preprocessing import Film
 from shared.record import Record
 
 

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cad.evaluation import RATES, Estimate, Report
-from shared.marks import Mark
+from shared.imaging.marks import Mark
 
 
 def describe_marks(path: Path, marks: list[Mark], exam: list[Path]) -> str:

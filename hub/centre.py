@@ -4,23 +4,23 @@ import socket
 from pathlib import Path
 from typing import Self
 
-from hub import log
-from hub.accounts import Accounts
-from hub.archive import Archive
-from hub.blobs import Blobs, Bucket
-from hub.errands import Errands
-from hub.figures import Figures
-from hub.reading import Reading
-from hub.seals import Seals
+from hub.access.accounts import Accounts
+from hub.access.sites import Sites
+from hub.access.tls import Identity
+from hub.archive.blobs import Blobs, Bucket
+from hub.archive.parts import Archive
+from hub.archive.verifier import Verifier
+from hub.cases import event_log
+from hub.cases.cycle_stats import Figures
+from hub.cases.service import Reading
+from hub.cases.signatures import Seals
+from hub.jobs import Errands
+from hub.reader_study.assignments import Turns
+from hub.reader_study.studies import Studies
 from hub.settings import HubSettings
-from hub.sites import Sites
-from hub.study.studies import Studies
-from hub.study.turns import Turns
-from hub.tls import Identity
-from hub.verifier import Verifier
-from shared.codes import HubCode, hub_url
-from shared.database import Database
-from shared.storage import BlobFolder, private_folder
+from shared.runtime.database import Database
+from shared.runtime.disk import BlobFolder, private_folder
+from shared.wire.hub_code import HubCode, hub_url
 
 OWNER = "command line"
 """The actor in the log for whoever owns the data folder."""
@@ -67,7 +67,7 @@ class Hub:
     def audit(self, actor: str, action: str, subject: str) -> None:
         """Log a deed that changes nothing else, such as an export."""
         with self.database.write() as connection:
-            log.administer(connection, actor, action, subject)
+            event_log.administer(connection, actor, action, subject)
 
     def close(self) -> None:
         self.verifier.close()

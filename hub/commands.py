@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shared.cli import DataOption, JsonOption, data_folder, print_json, print_table, remember_data
+from shared.runtime.cli import DataOption, JsonOption, data_folder, print_json, print_table, remember_data
 
 if TYPE_CHECKING:
-    from hub.backup import Report
+    from hub.admin.backup import Report
     from hub.centre import Hub
 
 app = typer.Typer(
@@ -51,7 +51,7 @@ def serve(
     data: DataOption = None,
 ) -> None:
     """Serve spokes, workstations and the dashboard until stopped."""
-    from hub.server import Server
+    from hub.server.serving import Server
 
     hub = open_hub(context, data)
     host = host or hub.settings.host
@@ -72,8 +72,8 @@ def add_site(
     data: DataOption = None,
 ) -> None:
     """Print a one-time enrolment code for a new site, or for one that must enrol again."""
+    from hub.access.sites import CODE_DAYS
     from hub.centre import OWNER
-    from hub.sites import CODE_DAYS
 
     hub = open_hub(context, data)
     code = hub.invite_site(name, url)
@@ -127,7 +127,7 @@ def add_user(
 ) -> None:
     """Add a user, and print the code that tells a workstation where the hub is."""
     from hub.centre import OWNER
-    from shared.api import Role
+    from shared.wire.api import Role
 
     hub = open_hub(context, data)
     code = hub.workstation_code(url)
@@ -191,8 +191,8 @@ def cases(context: typer.Context, as_json: JsonOption = False, data: DataOption 
 @app.command()
 def export(context: typer.Context, case: str, out: Path, data: DataOption = None) -> None:
     """Write a case as DICOM files: the best pixels so far of each image, and the CAD report."""
+    from hub.admin.export import export_case
     from hub.centre import OWNER
-    from hub.export import export_case
 
     for path in export_case(open_hub(context, data), case, out, OWNER):
         typer.echo(path)
@@ -201,9 +201,9 @@ def export(context: typer.Context, case: str, out: Path, data: DataOption = None
 @app.command("import")
 def import_originals(context: typer.Context, path: Path, data: DataOption = None) -> None:
     """Take in the originals that `spoke bundle` wrote to removable media."""
-    from hub.bundle import find_bundles, import_bundle
+    from hub.admin.bundle import find_bundles, import_bundle
+    from shared.cases.formatting import count
     from shared.errors import InputError
-    from shared.wording import count
 
     hub, failed = open_hub(context, data), False
     for file in find_bundles(path):
@@ -218,7 +218,7 @@ def import_originals(context: typer.Context, path: Path, data: DataOption = None
 @app.command()
 def backup(context: typer.Context, out: Path, data: DataOption = None) -> None:
     """Copy the hub, its key included, to a folder, while it runs. Repeated, it copies only new images."""
-    from hub.backup import back_up
+    from hub.admin.backup import back_up
 
     _conclude(back_up(open_hub(context, data), out), f"Backed up to {out}")
 
@@ -226,7 +226,7 @@ def backup(context: typer.Context, out: Path, data: DataOption = None) -> None:
 @app.command()
 def restore(context: typer.Context, backup: Path, data: DataOption = None) -> None:
     """Fill a new data folder, or an empty database and bucket, from a backup. Stop the hub first."""
-    from hub.backup import restore
+    from hub.admin.backup import restore
 
     folder = data_folder(context, data, "hub")
     _conclude(restore(backup, folder), f"Restored to {folder}")
@@ -235,7 +235,7 @@ def restore(context: typer.Context, backup: Path, data: DataOption = None) -> No
 @app.command()
 def verify(context: typer.Context, data: DataOption = None) -> None:
     """Check every stored layer against its hash."""
-    from hub.backup import verify
+    from hub.admin.backup import verify
 
     _conclude(verify(open_hub(context, data)), "Checked")
 
@@ -256,7 +256,7 @@ def _password(from_stdin: bool) -> str:
 
 
 def _conclude(report: "Report", words: str) -> None:
-    from shared.wording import count
+    from shared.cases.formatting import count
 
     for problem in report.problems:
         typer.echo(problem, err=True)

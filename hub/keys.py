@@ -5,7 +5,7 @@ from collections.abc import Callable
 import sqlalchemy as sa
 
 from hub.tables import notes
-from shared.database import Database
+from shared.runtime.database import Database
 
 
 def kept(database: Database, name: str, make: Callable[[], str]) -> bytes:

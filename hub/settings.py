@@ -15,8 +15,8 @@ from pydantic import (
     model_validator,
 )
 
-from shared.api import PeerName
-from shared.settings import AeTitle, FolderSettings
+from shared.runtime.settings import AeTitle, FolderSettings
+from shared.wire.api import PeerName
 
 
 class _Section(BaseModel):

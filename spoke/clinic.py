@@ -7,20 +7,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from shared.cases import Case, Summary
-from shared.codes import HubCode
-from shared.database import Database
+from shared.cases.case import Case, Summary
+from shared.cases.events import Event
 from shared.errors import InputError
-from shared.facts import Event
-from shared.protocol import HubStatus, sha256
-from shared.storage import private_folder
-from spoke import casebook, jobs, outbox
+from shared.runtime.database import Database
+from shared.runtime.disk import private_folder
+from shared.wire.hub_code import HubCode
+from shared.wire.protocol import HubStatus, sha256
 from spoke.exams import Exams
-from spoke.films import FilmStore
-from spoke.jobs import Task
-from spoke.notes import Application, Line, Membership
-from spoke.outbox import Tier
 from spoke.settings import SpokeSettings
+from spoke.store import case_store, jobs, outbox
+from spoke.store.jobs import Task
+from spoke.store.originals import FilmStore
+from spoke.store.outbox import Tier
+from spoke.store.state import Application, Line, Membership
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ class Clinic:
 
     def enrol(self, code_text: str) -> Membership:
         """Enrolling again keeps the outbox."""
-        from shared.api import Enrolled, Enrolment  # httpx and these are not needed to send
-        from shared.https import Https
-        from shared.trust import meet
+        from shared.wire.api import Enrolled, Enrolment  # httpx and these are not needed to send
+        from shared.wire.https import Https
+        from shared.wire.trust import meet
 
         code = HubCode.parse(code_text)
         if code.secret is None:
@@ -96,15 +96,15 @@ class Clinic:
 
     def case(self, case_id: str) -> Case:
         with self.database.read() as connection:
-            return casebook.load(connection, case_id)
+            return case_store.load(connection, case_id)
 
     def history(self, case_id: str) -> list[Event]:
         with self.database.read() as connection:
-            return casebook.history(connection, case_id)
+            return case_store.history(connection, case_id)
 
     def progress(self, case_id: str) -> Progress:
         with self.database.read() as connection:
-            case = casebook.load(connection, case_id)
+            case = case_store.load(connection, case_id)
             line = Line.read(connection) or Line()
             unsent = outbox.unsent_sizes(connection, case_id, Tier.PRIOR)
             work = [job for job in jobs.pending(connection, case_id) if job.task != Task.CUT_WHOLE]

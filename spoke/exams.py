@@ -7,23 +7,25 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from shared import facts, intake
-from shared.cases import Case
-from shared.database import Database
+from shared.cases import events
+from shared.cases.case import Case
+from shared.cases.events import CadResult, CadState, ClinicFact, Details, Presence
+from shared.cases.patients import Patient, bare_id
+from shared.cases.states import State
 from shared.errors import InputError
-from shared.facts import CadResult, CadState, ClinicFact, Details, Presence
-from shared.geometry import Orientation
-from shared.patients import Patient, bare_id
-from shared.pictures import Page
+from shared.files import describe
+from shared.imaging.geometry import Orientation
+from shared.imaging.pictures import Page
+from shared.imaging.views import Label
 from shared.record import new_id
-from shared.states import State
-from shared.views import Label
-from spoke import casebook, compression, jobs, outbox
-from spoke.films import Film, FilmStore
-from spoke.jobs import Task
-from spoke.notes import Line
-from spoke.preparation import queue_layers
+from shared.runtime.database import Database
+from spoke.encoding import compression
+from spoke.encoding.job_runner import queue_layers
 from spoke.settings import SpokeSettings
+from spoke.store import case_store, jobs, outbox
+from spoke.store.jobs import Task
+from spoke.store.originals import Film, FilmStore
+from spoke.store.state import Line
 from spoke.tables import cases, films
 
 
@@ -37,7 +39,7 @@ class Exams:
 
     def open(
         self,
-        opened: facts.Opened,
+        opened: events.Opened,
         new: Sequence[Film] = (),
         actor: str = "",
         *,
@@ -51,14 +53,14 @@ class Exams:
                 _question(connection, opened.details.patient)
             case = _same_exam(connection, opened.details, new)
             if case is None:
-                case = casebook.tell(connection, new_id(), [opened], actor)
+                case = case_store.tell(connection, new_id(), [opened], actor)
                 connection.execute(cases.update().where(cases.c.id == case.id), {"with_cad": with_cad})
             return self._add(connection, case, new, actor, finished)
 
     def add(self, case_id: str, new: Sequence[Film], actor: str = "", *, finished: bool = False) -> Case:
         """Views, retakes and priors. A film that the case has already is passed over."""
         with self._database.write() as connection:
-            return self._add(connection, casebook.load(connection, case_id), new, actor, finished)
+            return self._add(connection, case_store.load(connection, case_id), new, actor, finished)
 
     def add_pages(
         self, case_id: str, title: str, pages: Sequence[NDArray[np.uint8]], actor: str = ""
@@ -69,58 +71,60 @@ class Exams:
             for number, pixels in enumerate(pages, 1)
         ]
         with self._database.write() as connection:
-            case = casebook.tell(
-                connection, case_id, [facts.PageAdded(page=page) for page in described], actor
+            case = case_store.tell(
+                connection, case_id, [events.PageAdded(page=page) for page in described], actor
             )
             for page, its_cuts in zip(described, cuts, strict=True):
                 queue_layers(connection, case_id, page.id, its_cuts)
         return case
 
     def finish(self, case_id: str, actor: str = "") -> Case:
-        return self._tell(case_id, facts.Finished(), actor)
+        return self._tell(case_id, events.Finished(), actor)
 
-    def say(self, case_id: str, message: facts.Message, actor: str = "") -> Case:
+    def say(self, case_id: str, message: events.Message, actor: str = "") -> Case:
         return self._tell(case_id, message, actor)
 
     def mark_seen(self, case_id: str, event_ids: Sequence[str], actor: str = "") -> Case:
-        return self._tell(case_id, facts.Receipt(events=tuple(event_ids), seen=True), actor)
+        return self._tell(case_id, events.Receipt(events=tuple(event_ids), seen=True), actor)
 
     def set_presence(self, case_id: str, presence: Presence, actor: str = "") -> Case:
-        return self._tell(case_id, facts.PresenceChanged(presence=presence), actor)
+        return self._tell(case_id, events.PresenceChanged(presence=presence), actor)
 
     def record_call_back(self, case_id: str, outcome: str, actor: str = "") -> Case:
-        return self._tell(case_id, facts.FollowedUp(outcome=outcome), actor)
+        return self._tell(case_id, events.FollowedUp(outcome=outcome), actor)
 
     def correct(self, case_id: str, details: Details, actor: str = "", *, confirmed: bool = False) -> Case:
         """Voids the decision on the case, if there is one."""
         with self._database.write() as connection:
             if not confirmed:
                 _question(connection, details.patient, except_case=case_id)
-            return casebook.tell(connection, case_id, [facts.Corrected(details=details)], actor, urgent=True)
+            return case_store.tell(
+                connection, case_id, [events.Corrected(details=details)], actor, urgent=True
+            )
 
     def relabel(
         self, case_id: str, image_id: str, label: Label, hanging: Orientation, actor: str = ""
     ) -> Case:
         with self._database.write() as connection:
-            fact = facts.ImageRelabelled(image=image_id, label=label, hanging=hanging)
+            fact = events.ImageRelabelled(image=image_id, label=label, hanging=hanging)
             return self._change_views(connection, case_id, [fact], actor, urgent=True)
 
     def withdraw(self, case_id: str, picture_id: str | None, reason: str, actor: str = "") -> Case:
         """Take back an image, a page or, with None, the whole case. What has not left yet never does."""
         with self._database.write() as connection:
-            case = casebook.load(connection, case_id)
+            case = case_store.load(connection, case_id)
             gone = {picture_id} if picture_id else {case_id, *case.images, *case.pages}
             gone |= {region.id for region in case.regions.values() if region.image in gone}
             outbox.drop_unsent(connection, gone)
             jobs.cancel(connection, case_id, gone)
-            tell = self._change_views if picture_id in case.images else casebook.tell
+            tell = self._change_views if picture_id in case.images else case_store.tell
             return tell(
-                connection, case_id, [facts.Withdrawn(picture=picture_id, reason=reason)], actor, urgent=True
+                connection, case_id, [events.Withdrawn(picture=picture_id, reason=reason)], actor, urgent=True
             )
 
     def _tell(self, case_id: str, fact: ClinicFact, actor: str) -> Case:
         with self._database.write() as connection:
-            return casebook.tell(connection, case_id, [fact], actor, urgent=True)
+            return case_store.tell(connection, case_id, [fact], actor, urgent=True)
 
     def _add(
         self, connection: sa.Connection, case: Case, offered: Sequence[Film], actor: str, finished: bool
@@ -132,17 +136,17 @@ class Exams:
             _check_owner(connection, film, case.details.patient)
         ratio = self._settings.ratio or (Line.read(connection) or Line()).hub.policy.ratio
         new = [
-            film.changed(budget_bytes=intake.budget_bytes(film.image, ratio))
+            film.changed(budget_bytes=describe.budget_bytes(film.image, ratio))
             for film in _not_yet_in(case, offered)
         ]
         for film in new:
             self._store.register(connection, case.id, film)
             jobs.add(connection, Task.COMPRESS, case.id, film.image.id)
-        told: list[ClinicFact] = [facts.ImageAdded(image=film.image) for film in new]
+        told: list[ClinicFact] = [events.ImageAdded(image=film.image) for film in new]
         has_new_views = any(not film.image.prior_date for film in new)
         if finished and (has_new_views or not case.finished):
-            told.append(facts.Finished())
-        tell = self._change_views if has_new_views else casebook.tell
+            told.append(events.Finished())
+        tell = self._change_views if has_new_views else case_store.tell
         return tell(connection, case.id, told, actor) if told else case
 
     def _change_views(
@@ -158,12 +162,12 @@ class Exams:
         if self._settings.cad and connection.scalar(sa.select(cases.c.with_cad).where(cases.c.id == case_id)):
             told = [*told, CadResult(state=CadState.RUNNING)]
             jobs.add(connection, Task.DETECT, case_id, case_id)
-        return casebook.tell(connection, case_id, told, actor, urgent=urgent)
+        return case_store.tell(connection, case_id, told, actor, urgent=urgent)
 
 
 def _same_exam(connection: sa.Connection, details: Details, new: Sequence[Film]) -> Case | None:
     digests = {film.image.pixels_sha256 for film in new if not film.image.prior_date}
-    for case in casebook.cases_of(connection, details.patient.id):
+    for case in case_store.cases_of(connection, details.patient.id):
         same_study = details.study_uid and details.study_uid == case.details.study_uid
         same_film = any(image.pixels_sha256 in digests for image in case.live_images if not image.prior_date)
         if case.state is not State.WITHDRAWN and (same_study or same_film):
@@ -172,7 +176,7 @@ def _same_exam(connection: sa.Connection, details: Details, new: Sequence[Film])
 
 
 def _question(connection: sa.Connection, patient: Patient, except_case: str | None = None) -> None:
-    hers = [case for case in casebook.cases_of(connection, patient.id) if case.state is not State.WITHDRAWN]
+    hers = [case for case in case_store.cases_of(connection, patient.id) if case.state is not State.WITHDRAWN]
     known = [case.details.patient for case in hers if case.id != except_case]
     if patient not in known and (other := next(filter(patient.conflicts_with, known), None)):
         raise KnownPatientError(
@@ -191,7 +195,7 @@ def _with_like_id(connection: sa.Connection, patient_id: str, except_case: str |
         case.details.patient
         for key in connection.scalars(query).all()
         if key != patient_id.casefold() and bare_id(key) == bare
-        for case in casebook.cases_of(connection, key)
+        for case in case_store.cases_of(connection, key)
         if case.state is not State.WITHDRAWN and case.id != except_case
     ]
 
@@ -202,7 +206,7 @@ def _check_owner(connection: sa.Connection, film: Film, patient: Patient) -> Non
     for twin in connection.execute(
         films.select().where(films.c.pixels_sha256 == film.image.pixels_sha256)
     ).all():
-        case = casebook.load(connection, twin.case_id)
+        case = case_store.load(connection, twin.case_id)
         stands = case.state is not State.WITHDRAWN and twin.image_id not in case.withdrawn
         if stands and case.details.patient.id.casefold() != patient.id.casefold():
             raise InputError(

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, IPvAnyAddress, field_va
 
 from shared.files.profile import ANY_CASE, Profile
 from shared.record import Record
-from shared.settings import AeTitle, FolderSettings
+from shared.runtime.settings import AeTitle, FolderSettings
 
 
 def _or_just(field: str) -> BeforeValidator:

@@ -13,8 +13,8 @@ import hub.commands
 import hub.study.commands
 import spoke.commands
 from shared import VERSION
-from shared.cli import DataOption, PixelSizeOption, data_folder
 from shared.errors import TelemammoError
+from shared.runtime.cli import DataOption, PixelSizeOption, data_folder
 from shared.ui import QT_ADVICE
 
 app = typer.Typer(

@@ -14,22 +14,22 @@ from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QWidget
 
 from hub.centre import OWNER, Hub
-from hub.server import Server
+from hub.server.serving import Server
 from hub.settings import HubSettings
-from hub.workstation.client import HubClient
 from hub.workstation.launch import open_workstation
-from shared import wording
-from shared.api import Role
+from hub.workstation.sync.client import HubClient
+from shared.cases import formatting
 from shared.files import find_files, read_source
-from shared.trust import meet
 from shared.ui.theme import application, run_until_closed
+from shared.wire.api import Role
+from shared.wire.trust import meet
+from spoke.cli.progress import watch_case
 from spoke.clinic import Clinic
-from spoke.importing import Typed, queue_files
-from spoke.service import Service
+from spoke.intake.files import Typed, queue_files
+from spoke.service.runner import Service
 from spoke.settings import SpokeSettings
 from spoke.station.launch import open_station
-from spoke.watching import watch_case
-from telemammo.line import Line, LineSpeed
+from telemammo.link_emulator import Line, LineSpeed
 from telemammo.phantom import write_exam
 
 PICTURE = Path("workstation.png")
@@ -55,7 +55,8 @@ def run(folder: Path | None, pixel_size_mm: float | None, link: str, headless: b
         port = stack.enter_context(Server(hub, "127.0.0.1", 0).in_background()).port
         line = stack.enter_context(Line(speed, port))
         typer.echo(
-            f"The line carries {wording.rate(speed.up_bps)}, with a round trip of {speed.round_trip_s * 1000:.0f} ms."
+            f"The line carries {formatting.rate(speed.up_bps)}, "
+            f"with a round trip of {speed.round_trip_s * 1000:.0f} ms."
         )
         clinic = stack.enter_context(Clinic(scratch / "spoke", SpokeSettings()))
         clinic.enrol(str(hub.invite_site("Demo clinic", line.url)))

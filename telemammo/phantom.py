@@ -11,11 +11,11 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from shared.geometry import Point, Spacing
-from shared.greyscale import Greyscale
-from shared.mammogram import Mammogram
-from shared.marks import MarkKind
-from shared.views import STANDARD_VIEWS, Label, Side, View
+from shared.imaging.geometry import Point, Spacing
+from shared.imaging.greyscale import Greyscale
+from shared.imaging.mammogram import Mammogram
+from shared.imaging.marks import MarkKind
+from shared.imaging.views import STANDARD_VIEWS, Label, Side, View
 
 NATIVE_MM = 0.05
 _FILM_MM = (230.0, 140.0)  # an 18 x 24 cm film as digitizers crop it

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.rig import Rig
+from tests.support.rig import Rig
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.film import blur
+from cad.preprocessing import blur
 
 PIXEL_MM = 0.1
 SPECK_STRIDE, CLUSTER_STRIDE = 2, 16

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from cad.candidates import Candidate
 from cad.classifiers import sigmoid
 from cad.clusters.contrast import CLUSTER_STRIDE, SPECK_STRIDE, speck_contrast
-from cad.film import Plane, blur, depth_under_skin_mm
 from cad.models import Network
+from cad.preprocessing import Plane, blur, depth_under_skin_mm
 
 STRIP_ROWS, CONTEXT_ROWS = 768, 96
 """The network sees a strip at a time, which bounds its memory, and as far beyond it as it can look."""

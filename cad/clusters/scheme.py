@@ -6,9 +6,9 @@ from cad.candidates import Sighting
 from cad.classifiers import Linear
 from cad.clusters.contrast import PIXEL_MM
 from cad.clusters.grouping import find_clusters
-from cad.film import Film
 from cad.models import Models, Network
 from cad.pairing import TOLERANCE_MM, find_nipple, match_partners, pair_by_nipple_distance
+from cad.preprocessing import Film
 from cad.scheme import Scheme, score_each
 
 FINE_ENOUGH_MM = 0.14

@@ -5,8 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cad.candidates import Features
-from cad.film import Plane, blur
 from cad.masses.topography import Region
+from cad.preprocessing import Plane, blur
 
 HESSIAN_SIGMAS_MM = (4, 6, 8, 10)
 RUBBER_BAND_MM = 6

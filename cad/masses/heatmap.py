@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.film import Plane
 from cad.models import Network
+from cad.preprocessing import Plane
 
 PIXEL_MM = 0.35
 """About the coarsest pixel of the training films."""

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cad.candidates import Candidate, Features, Sighting
-from cad.film import Film, Plane
 from cad.masses import features, heatmap, topography
 from cad.masses.topography import Region, dual_kernel_seeds, grow_region
 from cad.models import Network
 from cad.pairing import find_nipple
+from cad.preprocessing import Film, Plane
 
 OUTLINE_POINTS = 24
 """Smooth enough to draw, and few enough for a modem."""

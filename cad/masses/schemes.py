@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from cad.candidates import Candidate, Features, Sighting
 from cad.classifiers import Linear, Perceptron, Split
-from cad.film import Film
 from cad.masses.regions import sight_by_filtering, sight_by_heat_map
 from cad.masses.two_view import learned_fusion, wei_fusion
 from cad.models import Models
+from cad.preprocessing import Film
 from cad.scheme import Scheme, rescore, score_each
 
 WEI_CANDIDATES = 5

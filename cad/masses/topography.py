@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.film import Plane, blur
+from cad.preprocessing import Plane, blur
 
 PIXEL_MM = 0.4
 SEEDS = 24

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from cad.film import Plane, blur, stretch
+from cad.preprocessing import Plane, blur, stretch
 
 
 def retone(plane: Plane, rng: Generator) -> Plane:

@@ -6,7 +6,7 @@ from pathlib import Path
 from cad.dataset import Case, read_cases
 from shared.errors import InputError
 from shared.files import find_files, read_source
-from shared.geometry import Spacing
+from shared.imaging.geometry import Spacing
 
 
 def training_cases(dataset: Path) -> tuple[list[Case], list[Case]]:

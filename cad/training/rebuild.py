@@ -13,20 +13,20 @@ import torch
 from cad.candidates import Sighting
 from cad.clusters.scheme import sight_clusters
 from cad.dataset import Case
-from cad.film import Film
 from cad.masses.regions import sight_by_filtering, sight_by_heat_map
 from cad.models import WOMEN, Models
 from cad.names import CLUSTERS, MassScheme
+from cad.preprocessing import Film
 from cad.scheme import Scheme
-from cad.training.cluster_lesson import is_fine, train_cluster_network
 from cad.training.cluster_scheme import fit_clusters
+from cad.training.cluster_task import is_fine, train_cluster_network
 from cad.training.export import export
 from cad.training.folders import training_cases
-from cad.training.mass_lesson import train_mass_network
 from cad.training.mass_schemes import fit_default, fit_papers_schemes
+from cad.training.mass_task import train_mass_network
 from cad.training.sample import Sample
 from shared.errors import InputError
-from shared.marks import MarkKind
+from shared.imaging.marks import MarkKind
 
 log = logging.getLogger(__name__)
 

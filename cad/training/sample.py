@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from cad.candidates import Candidate, Features, Sighting
 from cad.classifiers import Decision
 from cad.dataset import Case, Lesion, by_exam
-from cad.film import Film
 from cad.pairing import Pair, pair_by_nipple_distance
+from cad.preprocessing import Film
 from cad.scheme import Scheme
 from cad.training.discriminants import Table, logistic
-from shared.marks import MarkKind
+from shared.imaging.marks import MarkKind
 
 AnyScheme = TypeVar("AnyScheme", bound=Scheme)
 

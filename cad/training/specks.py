@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from cad.film import blur
+from cad.preprocessing import blur
 from cad.training.augment import add_patch
 
 

@@ -8,13 +8,13 @@ from urllib.parse import urlencode
 import sqlalchemy as sa
 from fastapi import Depends, Query, Request, Response
 
+from hub.auth import Admin, TheHub
 from hub.centre import Hub
 from hub.dashboard import narration, spreadsheet
 from hub.dashboard.pages import local_time, render, section
 from hub.dashboard.period import MaybeId
-from hub.guards import Admin, TheHub
 from hub.tables import events
-from shared.facts import Event
+from shared.cases.events import Event
 from shared.record import one_line
 
 _KINDS = ("accessed", "administered", "opened", "corrected", "relabelled", "withdrawn", "decision", "closed")

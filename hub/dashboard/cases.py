@@ -5,17 +5,17 @@ from typing import Annotated, Any, Literal
 import sqlalchemy as sa
 from fastapi import Form, Request, Response
 
-from hub import cycles as timing
-from hub.accounts import User
+from hub.access.accounts import User
+from hub.auth import ActingAdmin, Admin, TheHub
+from hub.cases import cycle_times as timing
 from hub.centre import Hub
 from hub.dashboard import narration
 from hub.dashboard.pages import render, section
 from hub.dashboard.period import Period, ThePeriod
-from hub.guards import ActingAdmin, Admin, TheHub
 from hub.tables import cases, cycles
-from shared.api import Search
-from shared.cases import Summary
+from shared.cases.case import Summary
 from shared.record import Id
+from shared.wire.api import Search
 
 _SHOWN = 50
 

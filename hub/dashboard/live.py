@@ -4,13 +4,13 @@ import time
 
 from fastapi import Request, Response
 
-from hub import alerts
+from hub.access.sites import Site
+from hub.admin import alerts
+from hub.auth import Admin, TheHub
 from hub.dashboard.pages import render, section
-from hub.guards import Admin, TheHub
-from hub.sites import Site
-from shared import wording
-from shared.cases import Summary
-from shared.pictures import Stage
+from shared.cases import formatting
+from shared.cases.case import Summary
+from shared.imaging.pictures import Stage
 
 _SHOWN = 100
 
@@ -49,7 +49,7 @@ def _held_up_by(case: Summary, site: Site, any_reader: bool) -> str:
         if not site.online:
             return "The line, which is down"
         if case.bytes_left and site.status.rate_bps:
-            return f"Images: at least {wording.duration(case.bytes_left * 8 / site.status.rate_bps)} more"
+            return f"Images: at least {formatting.duration(case.bytes_left * 8 / site.status.rate_bps)} more"
         return "Images"
     if not case.finished:
         return "The technologist to finish the exam"

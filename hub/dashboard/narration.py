@@ -1,8 +1,21 @@
 """Events in an admin's words. What was said about a patient, and what was decided, is left out."""
 
-from shared import facts
-from shared.cases import Case
-from shared.facts import Event, Origin
+from shared.cases.case import Case
+from shared.cases.events import (
+    Accessed,
+    Administered,
+    CadResult,
+    Claimed,
+    Decision,
+    Event,
+    ImageAdded,
+    LayerStored,
+    Origin,
+    PresenceChanged,
+    Receipt,
+    RegionAdded,
+    Withdrawn,
+)
 
 _PLAIN = {
     "opened": "queued the case",
@@ -23,19 +36,19 @@ _PLAIN = {
 def deed(event: Event) -> str | None:
     """What the event's actor did, or None for the machinery's own business."""
     match fact := event.fact:
-        case facts.Administered():
+        case Administered():
             return fact.action if fact.subject == event.actor else f"{fact.action}: {fact.subject}"
-        case facts.Accessed():
+        case Accessed():
             return f"{fact.how} the case" if fact.how in ("viewed", "exported") else fact.how
-        case facts.Decision():
+        case Decision():
             return "amended the decision" if fact.amends else "decided"
-        case facts.Withdrawn():
+        case Withdrawn():
             return "withdrew a picture" if fact.picture else "withdrew the case"
-        case facts.PresenceChanged():
+        case PresenceChanged():
             return f"marked the patient as {fact.presence.replace('_', ' ')}"
-        case facts.ImageAdded(image=image):
+        case ImageAdded(image=image):
             return f"added {'prior ' if image.prior_date else ''}{image.label}"
-        case facts.RegionAdded() if event.origin is Origin.READER:
+        case RegionAdded() if event.origin is Origin.READER:
             return "asked for more detail"
     return _PLAIN.get(fact.kind)
 
@@ -46,16 +59,16 @@ def timeline(events: list[Event]) -> list[tuple[Event, str, bool]]:
     for event in events[1:]:
         fact, before, unseen = event.fact, case.transfer, set(case.unseen)
         case.apply(event)
-        if isinstance(fact, facts.LayerStored) and case.transfer.rank > before.rank:
+        if isinstance(fact, LayerStored) and case.transfer.rank > before.rank:
             lines.append(
                 (event, f"every view at {case.transfer.words}".replace("at complete", "complete"), True)
             )
-        elif isinstance(fact, facts.Receipt) and any(
+        elif isinstance(fact, Receipt) and any(
             each.id in unseen - set(case.unseen) for each in case.verdicts
         ):
             lines.append((event, "saw the decision", True))
-        elif isinstance(fact, facts.CadResult):
+        elif isinstance(fact, CadResult):
             lines.append((event, f"CAD {fact.state.replace('_', ' ')}", False))
         elif words := deed(event):
-            lines.append((event, words, isinstance(fact, facts.Claimed | facts.Decision)))
+            lines.append((event, words, isinstance(fact, Claimed | Decision)))
     return lines

@@ -11,10 +11,11 @@ from fastapi import APIRouter, Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from pydantic import ValidationError
 
-from hub.accounts import User
+from hub.access.accounts import User
+from hub.auth import form_token
 from hub.centre import Hub
-from hub.guards import form_token
-from shared import VERSION, wording
+from shared import VERSION
+from shared.cases import formatting
 from shared.errors import InputError, RefusedError
 from shared.record import explain
 
@@ -96,9 +97,9 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.globals |= {"root": ROOT, "version": VERSION}
 _TEMPLATES.filters |= {
     "clock": _clock,
-    "duration": wording.duration,
-    "rate": wording.rate,
-    "size": wording.size,
-    "counted": wording.count,
+    "duration": formatting.duration,
+    "rate": formatting.rate,
+    "size": formatting.size,
+    "counted": formatting.count,
     "thousands": "{:,.0f}".format,
 }

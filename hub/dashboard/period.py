@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 from fastapi import Depends, Query
 from pydantic import BeforeValidator
 
+from hub.auth import TheHub
+from hub.cases.cycle_stats import Selection
 from hub.centre import Hub
-from hub.figures import Selection
-from hub.guards import TheHub
 from shared.record import Id
 
 QUICK_DAYS = {"Today": 1, "7 days": 7, "30 days": 30, "90 days": 90, "Year": 365}

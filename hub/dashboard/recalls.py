@@ -5,14 +5,14 @@ from typing import Any
 
 from fastapi import Request, Response, UploadFile
 
-from hub import practice
-from hub.accounts import User
+from hub.access.accounts import User
+from hub.auth import ActingAdmin, Admin, TheHub
+from hub.cases import recall_stats
 from hub.centre import Hub
 from hub.dashboard import spreadsheet
 from hub.dashboard.pages import render, section
 from hub.dashboard.period import Period, ThePeriod
-from hub.guards import ActingAdmin, Admin, TheHub
-from hub.study.agreement import MEASURES, DecisionRow, OutcomeRow, agreement
+from hub.reader_study.agreement import MEASURES, DecisionRow, OutcomeRow, agreement
 from shared.errors import InputError
 
 router = section("Recalls", "recalls")
@@ -56,7 +56,7 @@ def export(hub: TheHub, user: Admin, period: ThePeriod) -> Response:
 
 
 def _rows(hub: Hub, period: Period) -> Iterator[list[Any]]:
-    for case, reader, recall, *hers in practice.judged(hub.database, period.selection):
+    for case, reader, recall, *hers in recall_stats.judged(hub.database, period.selection):
         yield [spreadsheet.case_cell(case), reader, "yes" if recall else "no", *hers]
 
 
@@ -64,7 +64,7 @@ def _page(request: Request, hub: Hub, user: User, period: Period, **values: Any)
     frame: dict[str, Any] = {
         "period": period,
         "sites": hub.sites.all(),
-        "habits": practice.habits(hub.database, period.selection),
+        "habits": recall_stats.habits(hub.database, period.selection),
         "measures": MEASURES,
         "agreement": None,
     }

@@ -5,7 +5,7 @@ To add one, write a module with a `router = section(...)` and a template that ex
 
 from fastapi import FastAPI
 
-from hub.dashboard import audit, cases, entrance, errands, live, recalls, sites, studies, times, users
+from hub.dashboard import audit, cases, jobs, live, recalls, sign_in, sites, studies, times, users
 
 SECTIONS = (
     live.router,
@@ -15,12 +15,12 @@ SECTIONS = (
     studies.router,
     sites.router,
     users.router,
-    errands.router,
+    jobs.router,
     audit.router,
 )
 
 
 def mount(app: FastAPI) -> None:
     app.state.menu = {router.tags[0]: router.prefix for router in SECTIONS}
-    for router in (entrance.router, *SECTIONS):
+    for router in (sign_in.router, *SECTIONS):
         app.include_router(router, include_in_schema=False)

@@ -4,14 +4,14 @@ from typing import Any
 
 from fastapi import Request, Response
 
-from hub.accounts import User
+from hub.access.accounts import User
+from hub.access.sites import CODE_DAYS, Site
+from hub.auth import ActingAdmin, Admin, TheHub
 from hub.centre import Hub
 from hub.dashboard.pages import Field, done, problem_with, render, section
-from hub.guards import ActingAdmin, Admin, TheHub
-from hub.sites import CODE_DAYS, Site
 from shared.errors import RefusedError
-from shared.protocol import Originals
 from shared.record import Id
+from shared.wire.protocol import Originals
 
 ORIGINALS = {
     Originals.AUTOMATIC: "When idle on lines over 1 Mbit/s, else on request",

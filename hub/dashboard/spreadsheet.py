@@ -10,8 +10,8 @@ from decimal import Decimal
 from fastapi import Response, UploadFile
 from fastapi.responses import StreamingResponse
 
+from shared.datasets.csv_tables import Row, parse_table
 from shared.errors import InputError
-from shared.spreadsheets import Row, parse_table
 
 _ROWS_AT_ONCE = 2000
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # and their full-width forms

@@ -7,20 +7,20 @@ import sqlalchemy as sa
 from fastapi import Form, Request, Response, UploadFile
 from fastapi.responses import RedirectResponse
 
-from hub import log
-from hub.accounts import User
+from hub.access.accounts import User
+from hub.auth import ActingAdmin, Admin, TheHub
+from hub.cases import event_log
 from hub.centre import Hub
 from hub.dashboard import spreadsheet
 from hub.dashboard.pages import Field, done, problem_with, render, section
 from hub.dashboard.period import Period, ThePeriod
-from hub.guards import ActingAdmin, Admin, TheHub
-from hub.study.design import MAX_CASES, Plan
-from hub.study.results import Results
+from hub.reader_study.design import MAX_CASES, Plan
+from hub.reader_study.results import Results
 from hub.tables import cases, cycles
-from shared.api import Role
-from shared.cases import Summary
-from shared.lesions import Lesion, MarkRow
+from shared.cases.case import Summary
+from shared.datasets.lesions import Lesion, MarkRow
 from shared.record import Id
+from shared.wire.api import Role
 
 Ticks = Annotated[tuple[str, ...], Form()]
 
@@ -130,7 +130,7 @@ def images(study_id: Id, hub: TheHub, user: Admin) -> Response:
     study = hub.studies.one(study_id)
     hub.audit(user.name, "exported a study's key", study.name)
     with hub.database.read() as connection:
-        found = {case_id: log.load(connection, case_id) for case_id in study.cases}
+        found = {case_id: event_log.load(connection, case_id) for case_id in study.cases}
     rows = []
     for film in study.films:
         case, details = found[film.case], found[film.case].details

@@ -6,14 +6,14 @@ from dataclasses import replace
 import sqlalchemy as sa
 from fastapi import Request, Response
 
+from hub.auth import Admin, TheHub
+from hub.cases.cycle_stats import STEPS, Selection
+from hub.cases.cycle_times import Milestone
 from hub.centre import Hub
-from hub.cycles import Milestone
 from hub.dashboard import spreadsheet
 from hub.dashboard.charts import Trend
 from hub.dashboard.pages import local_time, render, section
 from hub.dashboard.period import ThePeriod
-from hub.figures import STEPS, Selection
-from hub.guards import Admin, TheHub
 from hub.tables import cycles
 
 _MEASURES = [*(each.value for each in Milestone), "size_bytes", "ratio", "least_psnr_db", "retries"]

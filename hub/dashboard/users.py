@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from fastapi import Form, Request, Response
 
-from hub.accounts import MIN_PASSWORD_LENGTH, User
+from hub.access.accounts import MIN_PASSWORD_LENGTH, User
+from hub.auth import ActingAdmin, Admin, TheHub
 from hub.centre import Hub
 from hub.dashboard.pages import Field, done, problem_with, render, section
-from hub.guards import ActingAdmin, Admin, TheHub
-from shared.api import Role
 from shared.errors import RefusedError
+from shared.wire.api import Role
 
 router = section("Users", "users")
 

@@ -10,23 +10,25 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from hub import errands, log
+from hub import jobs
+from hub.cases import event_log
 from hub.centre import Hub
-from hub.errands import Job
 from hub.gateway.orders import Retrieval, need_standing
+from hub.jobs import Job
 from hub.settings import Device
 from hub.tables import cases, parts
-from shared import codestream, facts, intake
-from shared.cases import Case
+from shared.cases import events
+from shared.cases.case import Case
+from shared.cases.events import Details, Fact, Origin, Presence
+from shared.cases.patients import Patient
+from shared.cases.states import State
 from shared.errors import InputError, RefusedError
-from shared.facts import Details, Fact, Origin, Presence
-from shared.files import read_source
-from shared.patients import Patient
-from shared.pictures import Image, Received, Region, Stage
-from shared.protocol import sha256
+from shared.files import describe, read_source
+from shared.imaging import codestream
+from shared.imaging.pictures import Image, Received, Region, Stage
 from shared.record import Id, Record, new_id
-from shared.states import State
-from shared.workers import Worker
+from shared.runtime.workers import Worker
+from shared.wire.protocol import sha256
 
 FINISH_LANE = "finishing devices' exams"
 _TIMEOUT_S = 300
@@ -43,7 +45,7 @@ class _Film:
     image: Image
     details: Details
     header: bytes | None
-    layers: intake.Layered
+    layers: describe.Layered
     original: bytes
 
 
@@ -77,12 +79,12 @@ class Filing:
         def its_case(connection: sa.Connection) -> Case:
             case = _case_of_study(connection, site.id, film.details)
             if case is None:
-                opened = facts.Opened(details=film.details, presence=Presence.NOT_URGENT)
-                event = log.new_event(opened, site=site.id, case=new_id(), actor=device.ae_title)
-                case = log.load(connection, str(log.append(connection, event).case))
+                opened = events.Opened(details=film.details, presence=Presence.NOT_URGENT)
+                event = event_log.new_event(opened, site=site.id, case=new_id(), actor=device.ae_title)
+                case = event_log.load(connection, str(event_log.append(connection, event).case))
             if not _holds(case, film.image):
                 words, task = "Finish the exam if no more views come", _Quiet(after_image=film.image.id)
-                errands.add(
+                jobs.add(
                     connection,
                     FINISH_LANE,
                     film.image.id,
@@ -99,11 +101,13 @@ class Filing:
     def finish_if_quiet(self, job: Job) -> str:
         """A device never says that an exam is over, and may send each view on a connection of its own."""
         with self._hub.database.write() as connection:
-            case = log.load(connection, job.case_id)
+            case = event_log.load(connection, job.case_id)
             views = [image.id for image in case.images.values() if not image.prior_date]
             if case.finished or views[-1] != _Quiet.model_validate_json(job.record).after_image:
                 return "Another view came."
-            log.append(connection, log.new_event(facts.Finished(), case=case.id, actor=job.actor))
+            event_log.append(
+                connection, event_log.new_event(events.Finished(), case=case.id, actor=job.actor)
+            )
         return "Finished."
 
     def _read(self, data: bytes, default_date: date) -> _Film:
@@ -127,21 +131,23 @@ class Filing:
             case = find_case(connection)
             if _holds(case, image):
                 return
-            told: list[Fact] = [facts.ImageAdded(image=image), facts.RegionAdded(region=original)]
+            told: list[Fact] = [events.ImageAdded(image=image), events.RegionAdded(region=original)]
             if film.header:
                 told.append(
-                    facts.SourceHeader(image=image.id, dicom_base64=base64.b64encode(film.header).decode())
+                    events.SourceHeader(image=image.id, dicom_base64=base64.b64encode(film.header).decode())
                 )
             told.append(_stored(connection, case, image.id, film.layers, Stage.COMPLETE))
             told.append(
-                _stored(connection, case, original.id, intake.Layered([film.original], True), Stage.ORIGINAL)
+                _stored(
+                    connection, case, original.id, describe.Layered([film.original], True), Stage.ORIGINAL
+                )
             )
             for fact in told:
-                log.append(connection, log.new_event(fact, Origin.HUB, case=case.id, actor=actor))
+                event_log.append(connection, event_log.new_event(fact, Origin.HUB, case=case.id, actor=actor))
 
 
 def confirmed_case(connection: sa.Connection, job: Job) -> Case:
-    case = log.load(connection, job.case_id)
+    case = event_log.load(connection, job.case_id)
     need_standing(case)
     if case.details.patient != Retrieval.model_validate_json(job.record).confirmed_as:
         raise RefusedError("The clinic has corrected the patient since. Search and confirm again.")
@@ -157,12 +163,12 @@ def _prepare(path: Path, default_date: date) -> _Film:
         raise InputError("The image is FOR PROCESSING. Send the one FOR PRESENTATION.")
     if source.mammogram.label is None:
         raise InputError("The image does not say its side and view.")
-    image, pixels = intake.describe(source), source.mammogram.pixels
+    image, pixels = describe.describe(source), source.mammogram.pixels
     details = Details.of_study(
         Patient(**source.patient.model_dump()), source.exam_date or default_date, source.provenance
     )
     (original,) = codestream.encode(pixels, image.greyscale.bits_stored, [None], reversible=True)
-    return _Film(image, details, source.header, intake.compress(pixels, image), original)
+    return _Film(image, details, source.header, describe.compress(pixels, image), original)
 
 
 def _case_of_study(connection: sa.Connection, site_id: str, details: Details) -> Case | None:
@@ -171,7 +177,7 @@ def _case_of_study(connection: sa.Connection, site_id: str, details: Details) ->
         cases.c.site_id == site_id, cases.c.patient_key == patient.id.casefold()
     )
     for case_id in connection.scalars(hers).all():
-        case = log.load(connection, case_id)
+        case = event_log.load(connection, case_id)
         if case.details.study_uid == details.study_uid and case.state is not State.WITHDRAWN:
             if case.details.patient.conflicts_with(patient):
                 raise RefusedError("The study's earlier images give another name or birth date.")
@@ -186,8 +192,8 @@ def _holds(case: Case, image: Image) -> bool:
 
 
 def _stored(
-    connection: sa.Connection, case: Case, picture_id: str, picture: intake.Layered, stage: Stage
-) -> facts.LayerStored:
+    connection: sa.Connection, case: Case, picture_id: str, picture: describe.Layered, stage: Stage
+) -> events.LayerStored:
     # Number 0: these are no spoke's parts, and a spoke learns from the count what a restored hub has lost.
     shared = {"site_id": case.site, "case_id": case.id, "picture_id": picture_id, "number": 0}
     rows = [
@@ -197,4 +203,4 @@ def _stored(
     connection.execute(parts.insert(), rows)
     size = sum(map(len, picture.layers))
     held = Received(layers=len(rows), size_bytes=size, stage=stage, lossless=picture.lossless)
-    return facts.LayerStored(picture=picture_id, received=held)
+    return events.LayerStored(picture=picture_id, received=held)

@@ -3,18 +3,19 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from hub import errands, log
+from hub import jobs
+from hub.cases import event_log
 from hub.centre import Hub
 from hub.settings import Pacs
 from hub.tables import deliveries
-from shared import facts
-from shared.api import Destinations, PrintOrder, PriorOrder, PriorStudy, SendOrder
-from shared.cases import Case
+from shared.cases import events
+from shared.cases.case import Case
+from shared.cases.patients import Patient
+from shared.cases.states import State
 from shared.errors import NotFoundError, RefusedError
-from shared.patients import Patient
-from shared.pictures import Image, Stage
+from shared.imaging.pictures import Image, Stage
 from shared.record import Id, Record
-from shared.states import State
+from shared.wire.api import Destinations, PrintOrder, PriorOrder, PriorStudy, SendOrder
 
 _T = TypeVar("_T")
 
@@ -53,7 +54,7 @@ def send(hub: Hub, case: Case, order: SendOrder, actor: str) -> None:
     words = f"Send {'the best copies' if order.lossy else 'the originals'} to {order.pacs}"
     with hub.database.write() as connection:
         lane = SEND_LANE.format(order.pacs)
-        if errands.add(connection, lane, order.id, words, Sending(lossy=order.lossy), actor, case.id):
+        if jobs.add(connection, lane, order.id, words, Sending(lossy=order.lossy), actor, case.id):
             # Someone who asks again may know that the PACS has lost it.
             sent = (deliveries.c.case_id == case.id, deliveries.c.pacs == order.pacs)
             connection.execute(deliveries.delete().where(*sent))
@@ -65,9 +66,7 @@ def print_images(hub: Hub, case: Case, order: PrintOrder, actor: str) -> None:
     with hub.database.write() as connection:
         for image in images:
             lane, words = PRINT_LANE.format(order.printer), f"Print {image.label} on {order.printer}"
-            errands.add(
-                connection, lane, (order.id, image.id), words, Printing(image=image.id), actor, case.id
-            )
+            jobs.add(connection, lane, (order.id, image.id), words, Printing(image=image.id), actor, case.id)
 
 
 def retrieve(hub: Hub, case: Case, order: PriorOrder, actor: str) -> None:
@@ -78,9 +77,9 @@ def retrieve(hub: Hub, case: Case, order: PriorOrder, actor: str) -> None:
     task = Retrieval(study=order.study, confirmed_as=case.details.patient)
     lane, words = PRIOR_LANE.format(order.pacs), f"Fetch a prior from {order.pacs}"
     with hub.database.write() as connection:
-        if errands.add(connection, lane, order.id, words, task, actor, case.id):
-            confirmed = facts.Accessed(how=f"confirmed a prior from {order.pacs}")
-            log.append(connection, log.new_event(confirmed, actor=actor, case=case.id))
+        if jobs.add(connection, lane, order.id, words, task, actor, case.id):
+            confirmed = events.Accessed(how=f"confirmed a prior from {order.pacs}")
+            event_log.append(connection, event_log.new_event(confirmed, actor=actor, case=case.id))
 
 
 def prior_source(hub: Hub, name: str) -> Pacs:

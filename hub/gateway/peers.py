@@ -12,7 +12,7 @@ from pynetdicom.status import STATUS_FAILURE, code_to_category
 
 from hub.centre import Hub
 from hub.settings import Peer
-from shared.dicom import storage
+from shared.dicom import scp
 from shared.errors import RefusedError, UnreachableError
 
 _CONNECT_S = 5
@@ -21,7 +21,7 @@ ANSWER_S = 300
 
 
 def entity(hub: Hub, answer_s: float = ANSWER_S) -> AE:
-    ae = storage.entity(hub.settings.dicom.ae_title, answer_s)
+    ae = scp.entity(hub.settings.dicom.ae_title, answer_s)
     ae.connection_timeout, ae.acse_timeout = _CONNECT_S, 2 * _CONNECT_S
     ae.dimse_timeout = answer_s
     return ae
@@ -34,7 +34,7 @@ def associated(
     where = f"{peer.ae_title} at {peer.host} port {peer.port}"
     try:
         association = entity(hub, answer_s).associate(
-            peer.host, peer.port, list(contexts), peer.ae_title, max_pdu=storage.PDU_BYTES, **options
+            peer.host, peer.port, list(contexts), peer.ae_title, max_pdu=scp.PDU_BYTES, **options
         )
     except OSError as error:
         raise UnreachableError(f"{where} cannot be reached ({error.strerror}).") from error

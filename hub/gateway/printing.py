@@ -14,16 +14,16 @@ from pynetdicom.sop_class import (  # type: ignore[attr-defined]
     BasicGrayscalePrintManagementMeta,
 )
 
-from hub import log
+from hub.cases import event_log
 from hub.centre import Hub
-from hub.errands import Job
 from hub.gateway import orders
 from hub.gateway.peers import associated, need_success
+from hub.jobs import Job
 from hub.settings import Printer
-from shared import windowing
-from shared.cases import Case
-from shared.dicom.study import dataset_of
-from shared.pictures import Image
+from shared.cases.case import Case
+from shared.dicom.common_modules import dataset_of
+from shared.imaging import windowing
+from shared.imaging.pictures import Image
 
 _META = BasicGrayscalePrintManagementMeta
 _PRINT = 1  # the film box's one action
@@ -34,7 +34,7 @@ _TEXT_GREY = 200  # full white would dazzle on a light box
 
 def print_film(hub: Hub, name: str, job: Job) -> str:
     with hub.database.read() as connection:
-        case = log.load(connection, job.case_id)
+        case = event_log.load(connection, job.case_id)
     image = orders.printable(case, orders.Printing.model_validate_json(job.record).image)
     _print(hub, hub.settings.dicom.printers[name], _labelled(_picture(hub, case, image), label(case, image)))
     hub.reading.case(case.id, job.actor, f"printed on {name}")

@@ -12,19 +12,19 @@ from pynetdicom import build_context, build_role, evt
 from pynetdicom.association import Association
 
 from hub.centre import Hub
-from hub.errands import Job
 from hub.gateway import receiving
 from hub.gateway.filing import Filing, confirmed_case
 from hub.gateway.orders import Retrieval
 from hub.gateway.peers import associated, need_success
+from hub.jobs import Job
 from hub.settings import Pacs
-from shared import wording
-from shared.api import PriorStudy
-from shared.cases import Case
-from shared.dicom import storage
-from shared.dicom.study import dataset_of
+from shared.cases import formatting
+from shared.cases.case import Case
+from shared.cases.patients import Patient
+from shared.dicom import scp
+from shared.dicom.common_modules import dataset_of
 from shared.errors import RefusedError, UnreachableError
-from shared.patients import Patient
+from shared.wire.api import PriorStudy
 
 FIND, MOVE, GET = (uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{n}") for n in (1, 2, 3))  # Study Root, PS3.4 C.6.2.3
 _FIND_S = 10  # a reader is waiting
@@ -72,10 +72,8 @@ def retrieve(hub: Hub, name: str, filing: Filing, job: Job) -> str:
             need_success(pacs, final)
     if not count:
         raise RefusedError("That exam holds no mammogram of the confirmed patient that the hub can use.")
-    is_whole = count >= (study.images or 0) and all(final.Status == storage.SUCCESS for final in finals)
-    return (
-        f"Added {wording.count(count, 'image')}.{'' if is_whole else ' The rest of the exam was left out.'}"
-    )
+    is_whole = count >= (study.images or 0) and all(final.Status == scp.SUCCESS for final in finals)
+    return f"Added {formatting.count(count, 'image')}.{'' if is_whole else ' The rest of the exam was left out.'}"
 
 
 def _series_of(hub: Hub, pacs: Pacs, study: PriorStudy) -> list[Dataset]:
@@ -107,16 +105,16 @@ def _get(hub: Hub, pacs: Pacs, query: Dataset, filing: Filing, job: Job) -> Data
         return answers[-1]
 
     # The PACS picks one syntax a context, so each compressed one has its own and need not be converted.
-    offers = [each for each in storage.SYNTAXES if each != uid.ExplicitVRBigEndian]
-    contexts = [build_context(kind, offer) for kind in storage.IMAGE_CLASSES for offer in offers]
-    roles = [build_role(kind, scp_role=True) for kind in storage.IMAGE_CLASSES]
+    offers = [each for each in scp.SYNTAXES if each != uid.ExplicitVRBigEndian]
+    contexts = [build_context(kind, offer) for kind in scp.IMAGE_CLASSES for offer in offers]
+    roles = [build_role(kind, scp_role=True) for kind in scp.IMAGE_CLASSES]
     options = {"ext_neg": roles, "evt_handlers": [(evt.EVT_C_STORE, store)]}
     with associated(hub, pacs, [build_context(GET), *contexts], **options) as association:  # type: ignore[arg-type]
         if all(each.abstract_syntax != GET for each in association.accepted_contexts):
             raise RefusedError(f'{pacs.ae_title} does not support C-GET. Set priors = "move" for it.')
         *_, (final, _) = association.send_c_get(query, GET)
     for each in answers:
-        if each.Status == storage.OUT_OF_RESOURCES:
+        if each.Status == scp.OUT_OF_RESOURCES:
             raise UnreachableError(each.ErrorComment)
     return final
 

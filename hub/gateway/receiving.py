@@ -15,7 +15,7 @@ from hub.centre import Hub
 from hub.gateway.filing import Filing
 from hub.gateway.orders import PRIOR_LANE, Retrieval
 from hub.gateway.peers import entity
-from shared.dicom import storage
+from shared.dicom import scp
 from shared.errors import RefusedError
 
 logger = logging.getLogger(__name__)
@@ -23,8 +23,8 @@ logger = logging.getLogger(__name__)
 
 def answer(event: evt.Event, keep: Callable[[bytes], None]) -> Dataset:
     """Success only once the image is in a case."""
-    status = storage.answer(lambda: keep(event.encoded_dataset()))
-    if status.Status != storage.SUCCESS:
+    status = scp.answer(lambda: keep(event.encoded_dataset()))
+    if status.Status != scp.SUCCESS:
         logger.warning(
             "Did not take an image from %s: %s", event.assoc.remote["ae_title"], status.ErrorComment
         )
@@ -39,16 +39,16 @@ def listening(hub: Hub, filing: Filing) -> AbstractContextManager[None]:
 
     def store(event: evt.Event) -> Dataset | int:
         keep = _keeper(hub, filing, event.assoc)
-        return answer(event, partial(keep, event)) if keep else storage.CANNOT_UNDERSTAND
+        return answer(event, partial(keep, event)) if keep else scp.CANNOT_UNDERSTAND
 
     address = hub.settings.dicom.host, hub.settings.dicom.port
-    return storage.listening(entity(hub), address, storage.IMAGE_CLASSES, admits, store, "dicom.port")
+    return scp.listening(entity(hub), address, scp.IMAGE_CLASSES, admits, store, "dicom.port")
 
 
 def _keeper(hub: Hub, filing: Filing, association: Association) -> Callable[[evt.Event, bytes], None] | None:
     """What to do with this caller's images, or None if it is not listed by both AE title and address."""
     caller, dicom = association.requestor, hub.settings.dicom
-    title, address = storage.calling_title(association), ip_address(caller.address)
+    title, address = scp.calling_title(association), ip_address(caller.address)
     device = next((each for each in dicom.devices if (each.ae_title, each.address) == (title, address)), None)
     sources = [
         name

@@ -5,20 +5,21 @@ from pydicom import uid
 from pydicom.dataset import Dataset
 from pynetdicom import build_context
 
-from hub import errands, log
+from hub import jobs
+from hub.admin.export import case_datasets
+from hub.cases import event_log
 from hub.centre import Hub
-from hub.errands import Job
-from hub.export import case_datasets
 from hub.gateway import orders
 from hub.gateway.peers import associated, need_success
+from hub.jobs import Job
 from hub.settings import Pacs
 from hub.tables import deliveries, events, notes
-from shared import wording
-from shared.cases import Case
+from shared.cases import formatting
+from shared.cases.case import Case
+from shared.cases.events import CadState
+from shared.cases.states import State
 from shared.errors import RefusedError, UnreachableError
-from shared.facts import CadState
-from shared.states import State
-from shared.workers import Worker
+from shared.runtime.workers import Worker
 
 RULE = "sending rule"
 """The actor in the log for what nobody asked for."""
@@ -38,23 +39,25 @@ class Rule:
         self._note = f"rule for {name}"
         with hub.database.write() as connection:
             if self._cursor(connection) is None:
-                connection.execute(notes.insert(), {"name": self._note, "value": str(log.head(connection))})
+                connection.execute(
+                    notes.insert(), {"name": self._note, "value": str(event_log.head(connection))}
+                )
 
     def follow(self) -> bool:
         """True if there is more of the log to read."""
         with self._hub.database.read() as connection:
             start = int(self._cursor(connection) or 0)
-            stop = min(log.head(connection), start + _EVENTS_AT_ONCE)
+            stop = min(event_log.head(connection), start + _EVENTS_AT_ONCE)
             touched = sa.select(events.c.case_id).where(
                 events.c.seq.between(start + 1, stop), events.c.kind.not_in(_IDLE_KINDS)
             )
             case_ids = set(filter(None, connection.scalars(touched)))
-            due = [case for case_id in case_ids if self._covers(case := log.load(connection, case_id))]
+            due = [case for case_id in case_ids if self._covers(case := event_log.load(connection, case_id))]
         if stop > start:
             lane, task = orders.SEND_LANE.format(self._name), orders.Sending(lossy=self._pacs.lossy)
             with self._hub.database.write() as connection:
                 for case in due:
-                    errands.add(
+                    jobs.add(
                         connection, lane, self._version(case), f"Send to {self._name}", task, RULE, case.id
                     )
                 unmoved = notes.update().where(notes.c.name == self._note, notes.c.value == str(start))
@@ -87,7 +90,7 @@ class Rule:
 def deliver(hub: Hub, name: str, worker: Worker, job: Job) -> str:
     pacs = hub.settings.dicom.pacs[name]
     with hub.database.read() as connection:
-        case = log.load(connection, job.case_id)
+        case = event_log.load(connection, job.case_id)
         query = sa.select(deliveries.c.instance_uid).filter_by(case_id=case.id, pacs=name)
         delivered = set(connection.scalars(query))
     orders.need_standing(case)
@@ -116,7 +119,7 @@ def deliver(hub: Hub, name: str, worker: Worker, job: Job) -> str:
         with hub.database.write() as connection:
             if not connection.execute(deliveries.select().filter_by(**instance)).first():
                 connection.execute(deliveries.insert(), instance)
-    outcome = f"Sent {wording.count(sent, 'object')}."
+    outcome = f"Sent {formatting.count(sent, 'object')}."
     if refusals:
         raise RefusedError(" ".join([outcome, *dict.fromkeys(refusals)]))
     return outcome

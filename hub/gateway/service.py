@@ -6,10 +6,10 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
 from hub.centre import Hub
-from hub.errands import Work
 from hub.gateway import orders, printing, priors, receiving, sending
 from hub.gateway.filing import FINISH_LANE, Filing
-from shared.workers import Worker
+from hub.jobs import Work
+from shared.runtime.workers import Worker
 
 
 @contextmanager

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from hub.workstation.desk import Desk
-from shared import wording
-from shared.facts import CadState
-from shared.pictures import Stage
-from shared.ui.conversation import identity_words
-from shared.wording import joined
+from shared.cases import formatting
+from shared.cases.conversation import identity_words
+from shared.cases.events import CadState
+from shared.cases.formatting import joined
+from shared.imaging.pictures import Stage
 
 _OFFLINE = "Offline: no contact with the hub. Messages wait. Reconnecting…"
 
@@ -39,8 +39,8 @@ def banner_for(desk: Desk | None) -> Banner:
     is_whole = case.finished and case.transfer.reaches(Stage.COMPLETE)
     contents = [
         "" if is_whole else desk.worklist.transfer_words(case.summary()),
-        wording.count(priors, "prior exam") if priors else "",
-        wording.count(pages, "report page") if pages else "",
+        formatting.count(priors, "prior exam") if priors else "",
+        formatting.count(pages, "report page") if pages else "",
         case.cad.reason if case.cad.state in (CadState.NOT_RUN, CadState.FAILED) else "",
     ]
     exam = f" · {case.site_name} · exam {details.exam_date}"

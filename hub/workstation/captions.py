@@ -3,16 +3,16 @@
 from typing import NamedTuple
 
 from hub.workstation.desk import Desk
-from hub.workstation.looks import Look, ruler_words, voi_choices
-from hub.workstation.pixels import Pixels
-from hub.workstation.sheets import Sheet
-from hub.workstation.viewer import Pane
-from shared import wording
-from shared.facts import CadState, RegionAdded
-from shared.geometry import MIRROR, ORIENTATIONS, QUARTER_TURN, Orientation
-from shared.greyscale import Window
-from shared.pictures import Purpose, Region, Stage, raw_bytes
-from shared.wording import joined
+from hub.workstation.display.pixels import Pixels
+from hub.workstation.display.presentation import Look, ruler_words, voi_choices
+from hub.workstation.display.sheets import Sheet
+from hub.workstation.display.viewer import Pane
+from shared.cases import formatting
+from shared.cases.events import CadState, RegionAdded
+from shared.cases.formatting import joined
+from shared.imaging.geometry import MIRROR, ORIENTATIONS, QUARTER_TURN, Orientation
+from shared.imaging.greyscale import Window
+from shared.imaging.pictures import Purpose, Region, Stage, raw_bytes
 
 _DETAIL_RATIO, _LOSSLESS_RATIO = 10, 2.5  # for estimates of time alone
 
@@ -87,7 +87,7 @@ def detail_words(desk: Desk, sheet: Sheet) -> str:
         return f"{what} waits: clinic offline"
     is_last = held.layers or region.purpose is Purpose.ORIGINAL
     seconds = desk.worklist.seconds_for(case.site_name, raw / (_LOSSLESS_RATIO if is_last else _DETAIL_RATIO))
-    return f"{what} coming" + (f", about {wording.duration(max(1, seconds))}" if seconds else "")
+    return f"{what} coming" + (f", about {formatting.duration(max(1, seconds))}" if seconds else "")
 
 
 def _fidelity(sheet: Sheet, pixels: Pixels) -> str:

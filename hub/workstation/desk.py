@@ -4,27 +4,40 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
-from hub.workstation.charts import Chart, Charts
-from hub.workstation.client import HubClient
-from hub.workstation.lightbox import Lightbox
-from hub.workstation.line import Line, Outgoing
-from hub.workstation.pixels import Pixels, Recipe, halvings_for
+from hub.workstation.display.pixel_cache import Lightbox
+from hub.workstation.display.pixels import Pixels, Recipe, halvings_for
+from hub.workstation.display.sheets import Sheet, sheets_of
+from hub.workstation.display.viewer import Pane, Wall
 from hub.workstation.reading import Reading
-from hub.workstation.sheets import Sheet, sheets_of
-from hub.workstation.study import Sitting
-from hub.workstation.viewer import Pane, Wall
+from hub.workstation.study_session import Sitting
+from hub.workstation.sync.case_cache import Chart, Charts
+from hub.workstation.sync.client import HubClient
+from hub.workstation.sync.connection import Line, Outgoing
 from hub.workstation.worklist import Filter, Scope, Worklist
-from shared import facts, rules
-from shared.api import Action, Destinations, Search, Update
-from shared.cases import Summary
+from shared.cases import rules
+from shared.cases.case import Summary
+from shared.cases.events import (
+    Claimed,
+    Closed,
+    Corrected,
+    Decision,
+    Event,
+    Message,
+    Origin,
+    PriorOpened,
+    ReaderFact,
+    Receipt,
+    RegionAdded,
+    Unclaimed,
+)
+from shared.cases.patients import search_words
 from shared.errors import RefusedError, UnreachableError
-from shared.facts import Event, Origin, ReaderFact
-from shared.patients import search_words
-from shared.pictures import Stage
-from shared.studies import Offer
+from shared.imaging.pictures import Stage
+from shared.wire.api import Action, Destinations, Search, Update
+from shared.wire.reader_study import Offer
 
 _EARLIER_CASES = 10  # twenty years of screening
-_WORTH_KEEPING = (facts.Message, facts.Decision, facts.RegionAdded, facts.Closed)
+_WORTH_KEEPING = (Message, Decision, RegionAdded, Closed)
 
 
 class Desk:
@@ -82,8 +95,8 @@ class Desk:
         self.study.leave()
         if case_id == self.case_id:
             return
-        if self.reading and (self.reading.case.reader == self.reader or self.is_pending(facts.Claimed)):
-            self.act(facts.Unclaimed())
+        if self.reading and (self.reading.case.reader == self.reader or self.is_pending(Claimed)):
+            self.act(Unclaimed())
         self.case_id, self._reading, self.notice = case_id, None, ""
         self._earlier, self._earlier_is_due, self._claimed = [], True, None
         self._update_reading()
@@ -128,7 +141,7 @@ class Desk:
             raise RefusedError("Nothing goes to a clinic from a study.")
         if (chart := self._charts.held.get(case_id or self.case_id or "")) is None:
             raise RefusedError("Open a case first.")
-        if isinstance(fact, facts.Decision) and not self.line.is_online:
+        if isinstance(fact, Decision) and not self.line.is_online:
             raise RefusedError(
                 "The hub is out of reach, so the case may have changed. Decide once it is back."
             )
@@ -209,7 +222,7 @@ class Desk:
         if image and image.prior_date and image.id not in self._priors_opened:
             self._priors_opened.add(image.id)
             if not sheet.case.stage_of(image.id).reaches(Stage.COMPLETE):
-                self.act(facts.PriorOpened(image=image.id), sheet.case.id)
+                self.act(PriorOpened(image=image.id), sheet.case.id)
 
     # Following the hub
 
@@ -218,19 +231,19 @@ class Desk:
             self.line.ask(self.client.destinations, partial(setattr, self, "destinations"), lambda _: None)
             for case in update.cases:  # claims left from a crash, or from a lock while offline
                 if case.reader == self.reader and case.id != self.case_id:
-                    self.queue(Outgoing(case.id, Action(fact=facts.Unclaimed())))
+                    self.queue(Outgoing(case.id, Action(fact=Unclaimed())))
         self.worklist.take(update)
         self._charts.take(update.events)
         self._earlier_is_due |= self._earlier_failed
         arrived: dict[str, list[str]] = {}
         for event in update.events:
             self._pending.pop(event.id, None)
-            if isinstance(event.fact, facts.Message) and event.origin is Origin.CLINIC:
+            if isinstance(event.fact, Message) and event.origin is Origin.CLINIC:
                 arrived.setdefault(str(event.case), []).append(event.id)
-            elif isinstance(event.fact, facts.Corrected) and event.case == self.case_id:
+            elif isinstance(event.fact, Corrected) and event.case == self.case_id:
                 self._earlier, self._earlier_is_due = [], True  # she may be another woman now
         for case_id, event_ids in arrived.items():
-            self.queue(Outgoing(case_id, Action(fact=facts.Receipt(events=tuple(event_ids)))))
+            self.queue(Outgoing(case_id, Action(fact=Receipt(events=tuple(event_ids)))))
         if any(event.case in (self.case_id, *self._earlier) for event in update.events):
             self._update_reading()
 
@@ -249,13 +262,9 @@ class Desk:
         """The claim is taken whenever it is free: on opening, after an outage, or when a colleague leaves."""
         if self._reading is None or (case := self._reading.case).state.is_over:
             return
-        if (
-            case.reader is None
-            and self._claimed != (case.id, case.seq)
-            and not self.is_pending(facts.Claimed)
-        ):
+        if case.reader is None and self._claimed != (case.id, case.seq) and not self.is_pending(Claimed):
             self._claimed = case.id, case.seq  # if refused, not again until something has changed
-            self.act(facts.Claimed())
+            self.act(Claimed())
 
     def _neighbours(self) -> list[str]:
         found = (self.worklist.neighbour(self.case_id, by) for by in (1, -1) if not self.study.offer)

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from hub.workstation.client import HubClient
+from hub.workstation.sync.client import HubClient
 from hub.workstation.ui.workstation import Workstation
-from shared.api import Session
 from shared.ui.theme import run_until_closed
+from shared.wire.api import Session
 
 
 def run(folder: Path) -> None:

@@ -6,9 +6,9 @@ from typing import Self
 from pydantic import BaseModel, Field, ValidationError
 
 from shared.errors import InputError
-from shared.settings import FolderSettings
-from shared.storage import private_folder, write_durably
-from shared.trust import KnownHub
+from shared.runtime.disk import private_folder, write_durably
+from shared.runtime.settings import FolderSettings
+from shared.wire.trust import KnownHub
 
 _FILE = "workstation.json"
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from hub.workstation.cues import Cue, CueKey, cues_of
-from hub.workstation.hanging import Layout, Step
-from hub.workstation.pixels import Pixels
-from hub.workstation.sheets import Sheet, sheets_of
-from hub.workstation.viewer import Pane, Viewer, Wall
-from shared import rules
-from shared.cases import Case
+from hub.workstation.display.cues import Cue, CueKey, cues_of
+from hub.workstation.display.hanging import Layout, Step
+from hub.workstation.display.pixels import Pixels
+from hub.workstation.display.sheets import Sheet, sheets_of
+from hub.workstation.display.viewer import Pane, Viewer, Wall
+from shared.cases import rules
+from shared.cases.case import Case
+from shared.cases.events import Answer, Decision, Pin, Procedures, RegionAdded
 from shared.errors import RefusedError
-from shared.facts import Answer, Decision, Pin, Procedures, RegionAdded
-from shared.geometry import Box, Point
-from shared.pictures import Purpose, Region, Stage
+from shared.imaging.geometry import Box, Point
+from shared.imaging.pictures import Purpose, Region, Stage
 from shared.record import new_id
 
 DETAIL_SIDE_MM = 13  # at 10:1, what a modem carries in five seconds

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from shared import wording
-from shared.api import SiteLine, Update
-from shared.cases import Summary
-from shared.facts import Presence
-from shared.patients import search_words
-from shared.pictures import Stage
-from shared.states import State
-from shared.ui.conversation import PRESENCE
+from shared.cases import formatting
+from shared.cases.case import Summary
+from shared.cases.conversation import PRESENCE
+from shared.cases.events import Presence
+from shared.cases.patients import search_words
+from shared.cases.states import State
+from shared.imaging.pictures import Stage
+from shared.wire.api import SiteLine, Update
 
 _STATES = {
     State.ORDERED: "more asked for",
@@ -117,15 +117,18 @@ class Worklist:
     def alert(self) -> tuple[str, bool]:
         """Whatever the filter, and naming no patient, since it shows beside another's images. True if overdue."""
         if overdue := sum(map(self.is_overdue, self.cases.values())):
-            return f"{wording.count(overdue, 'patient')} waiting over {wording.duration(self._limit_s)}", True
+            return (
+                f"{formatting.count(overdue, 'patient')} waiting over {formatting.duration(self._limit_s)}",
+                True,
+            )
         unread = sum(case.unread for case in self.cases.values() if not case.state.is_over)
         news = [(len(self.new), "new case"), (unread, "unread message")]
-        return " · ".join(wording.count(*each) for each in news if each[0]), False
+        return " · ".join(formatting.count(*each) for each in news if each[0]), False
 
     def status_words(self, case: Summary) -> str:
         if case.state is not State.OPEN:
             return _STATES[case.state]
-        return f"{PRESENCE[case.presence]} · {wording.duration(self.waited_s(case))}"
+        return f"{PRESENCE[case.presence]} · {formatting.duration(self.waited_s(case))}"
 
     def transfer_words(self, case: Summary) -> str:
         words = [case.transfer.words]
@@ -136,7 +139,7 @@ class Worklist:
                 each.bytes_left for each in ahead if not each.state.is_over and _place(each) < _place(case)
             )
             if seconds := self.seconds_for(case.site, size + case.bytes_left):
-                words.append(f"{wording.duration(seconds)} left")
+                words.append(f"{formatting.duration(seconds)} left")
             elif self.is_offline(case.site):
                 words.append("clinic offline")
         if not case.finished:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from shared.views import Modifier, View
+from shared.imaging.views import Modifier, View
 
 
 class Code(NamedTuple):

@@ -11,16 +11,16 @@ from pydicom.dataset import Dataset
 from pydicom.encaps import encapsulate
 from pydicom.valuerep import format_number_as_ds
 
-from shared import codestream
-from shared.cases import Case
+from shared.cases.case import Case
 from shared.dicom import codes
 from shared.dicom.codes import Code
+from shared.dicom.common_modules import add_file_header, coded, new_object, set_patient
 from shared.dicom.orientation import directions_as_stored
-from shared.dicom.study import add_file_header, coded, new_object, set_patient
 from shared.dicom.uids import derived_uid, image_uid, page_uid
-from shared.greyscale import Greyscale, VoiLut
-from shared.pictures import Image, Page, Provenance
-from shared.views import Label
+from shared.imaging import codestream
+from shared.imaging.greyscale import Greyscale, VoiLut
+from shared.imaging.pictures import Image, Page, Provenance
+from shared.imaging.views import Label
 
 _LOSSY_COMPRESSION = Code("113040", "Lossy Compression", "DCM")
 _PREDECESSOR = Code("121322", "Source image for image processing operation", "DCM")

@@ -3,8 +3,8 @@
 Views hang chest walls back to back, with the right breast on the viewer's left.
 """
 
-from shared.geometry import ORIENTATIONS, Orientation
-from shared.views import Label, Side, View
+from shared.imaging.geometry import ORIENTATIONS, Orientation
+from shared.imaging.views import Label, Side, View
 
 Directions = tuple[str, str]
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 
 from pydicom.uid import UID
 
-from shared.facts import CadResult, Details
-from shared.marks import Findings, Mark
-from shared.pictures import Image
+from shared.cases.events import CadResult, Details
+from shared.imaging.marks import Findings, Mark
+from shared.imaging.pictures import Image
 
 
 def derived_uid(*names: object) -> UID:

@@ -12,9 +12,9 @@ from shared.errors import InputError
 from shared.files.plain import decoder_for, read_plain
 from shared.files.profile import PIXEL_SIZES_MM, Profile
 from shared.files.source import Source
-from shared.geometry import Spacing
+from shared.imaging.geometry import Spacing
+from shared.imaging.views import label_in
 from shared.record import explain
-from shared.views import label_in
 
 __all__ = ["Profile", "Source", "find_exams", "find_files", "is_image", "read_source", "read_sources"]
 

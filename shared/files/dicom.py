@@ -18,16 +18,16 @@ from pydicom.encaps import get_frame
 from pydicom.multival import MultiValue
 from pydicom.pixels import pixel_array
 
+from shared.cases.patients import Identity
 from shared.dicom.codes import MODIFIERS, VIEWS, Code
 from shared.errors import InputError
 from shared.files.compressed import decompress
 from shared.files.source import Source, check_size
-from shared.geometry import Spacing
-from shared.greyscale import Greyscale, VoiLut, Window
-from shared.mammogram import Mammogram
-from shared.patients import Identity
-from shared.pictures import Provenance
-from shared.views import Label, Modifier, Side, read_name
+from shared.imaging.geometry import Spacing
+from shared.imaging.greyscale import Greyscale, VoiLut, Window
+from shared.imaging.mammogram import Mammogram
+from shared.imaging.pictures import Provenance
+from shared.imaging.views import Label, Modifier, Side, read_name
 
 _T = TypeVar("_T")
 

@@ -16,11 +16,11 @@ from shared.errors import InputError
 from shared.files.compressed import decompress, jpeg_frame
 from shared.files.profile import Profile, significant_bits, to_density
 from shared.files.source import Source, check_size
-from shared.geometry import ORIENTATIONS, Spacing
-from shared.greyscale import Greyscale
-from shared.mammogram import Mammogram
-from shared.pictures import MAX_IMAGES
-from shared.views import label_in
+from shared.imaging.geometry import ORIENTATIONS, Spacing
+from shared.imaging.greyscale import Greyscale
+from shared.imaging.mammogram import Mammogram
+from shared.imaging.pictures import MAX_IMAGES
+from shared.imaging.views import label_in
 
 # 72 and 96 dpi are what programs write when they do not know. No film is digitized coarser than this.
 _COARSEST_MM = 0.25

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from shared.cases.patients import Identity
 from shared.dicom.orientation import Directions
 from shared.errors import InputError
-from shared.mammogram import Mammogram
-from shared.patients import Identity
-from shared.pictures import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Provenance
+from shared.imaging.mammogram import Mammogram
+from shared.imaging.pictures import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Provenance
 
 
 @dataclass(frozen=True, eq=False)

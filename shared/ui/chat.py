@@ -7,9 +7,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from shared.cases import Case
-from shared.facts import MAX_CHARACTERS, Event, Message, Origin, Pin
-from shared.ui import conversation
+from shared.cases import conversation
+from shared.cases.case import Case
+from shared.cases.events import MAX_CHARACTERS, Event, Message, Origin, Pin
 from shared.ui.layouts import Grow, hbox, vbox
 from shared.ui.menus import NOTHING_CHOSEN, Menus
 from shared.ui.theme import button, literal, plain_label, say

@@ -6,9 +6,9 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QGridLayout, QWidget
 
-from shared.facts import Comparison, Observation, Procedures
-from shared.marks import MarkKind
-from shared.views import Side, View
+from shared.cases.events import Comparison, Observation, Procedures
+from shared.imaging.marks import MarkKind
+from shared.imaging.views import Side, View
 
 # The Pittsburgh system's five menus, with their choices.
 _MENUS: dict[str, Mapping[str, Any]] = {

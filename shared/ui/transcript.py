@@ -7,10 +7,10 @@ from PySide6.QtCore import QPoint, QRectF, Qt, QUrl, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QTextBlockFormat, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QFrame, QTextBrowser
 
-from shared.facts import Origin
+from shared.cases.conversation import Delivery, Entry
+from shared.cases.events import Origin
+from shared.cases.formatting import joined
 from shared.ui import theme
-from shared.ui.conversation import Delivery, Entry
-from shared.wording import joined
 
 _LINE_BREAK = "\u2028"
 _BLOCK_BREAKS = re.compile("\r\n|[\r\n\u2029\ufdd0\ufdd1]")  # each would start a new block in Qt

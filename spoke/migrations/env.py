@@ -1,3 +1,3 @@
-from shared.database import run_migrations
+from shared.runtime.database import run_migrations
 
 run_migrations()

@@ -12,8 +12,8 @@ from typing import NamedTuple, Protocol
 
 from shared.errors import InputError
 from shared.files import Profile, find_files
-from shared.pictures import MAX_IMAGES
-from shared.storage import private_folder
+from shared.imaging.pictures import MAX_IMAGES
+from shared.runtime.disk import private_folder
 
 
 class Arrival(NamedTuple):

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from shared.errors import InputError
 from shared.files import is_image
-from shared.protocol import sha256
+from shared.wire.protocol import sha256
 from spoke.clinic import Clinic
 from spoke.settings import Folder
 from spoke.sources import Arrival, Deliver

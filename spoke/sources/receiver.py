@@ -10,19 +10,19 @@ from pydicom.dataset import Dataset
 from pynetdicom import evt
 from pynetdicom.association import Association
 
-from shared.dicom import storage
+from shared.dicom import scp
 from spoke.settings import Caller, ReceiverSettings
 from spoke.sources import Arrival, Deliver, spool
 
 # A raw image waits in the tray for its processed twin.
-_CLASSES = (*storage.IMAGE_CLASSES, uid.DigitalMammographyXRayImageStorageForProcessing)
+_CLASSES = (*scp.IMAGE_CLASSES, uid.DigitalMammographyXRayImageStorageForProcessing)
 _SILENCE_S = 600  # a unit may hold its association open from one view to the next
 
 
 class Receiver:
     def __init__(self, settings: ReceiverSettings, data_folder: Path) -> None:
         self._settings, self._data_folder = settings, data_folder
-        self._entity = storage.entity(settings.ae_title, _SILENCE_S)
+        self._entity = scp.entity(settings.ae_title, _SILENCE_S)
         self._is_listening = False
 
     @property
@@ -31,12 +31,12 @@ class Receiver:
 
     def run(self, deliver: Deliver, stop: threading.Event) -> None:
         address, store = (self._settings.host, self._settings.port), partial(self._store, deliver)
-        with storage.listening(self._entity, address, _CLASSES, self._caller, store, "[receiver]"):
+        with scp.listening(self._entity, address, _CLASSES, self._caller, store, "[receiver]"):
             self._is_listening = True
             stop.wait()
 
     def _caller(self, association: Association) -> Caller | None:
-        title, address = storage.calling_title(association), ip_address(association.requestor.address)
+        title, address = scp.calling_title(association), ip_address(association.requestor.address)
         listed = (caller for caller in self._settings.callers if caller.ae_title == title)
         return next((caller for caller in listed if caller.address in (None, address)), None)
 
@@ -50,4 +50,4 @@ class Receiver:
                 path.write_bytes(event.encoded_dataset())
                 deliver(Arrival(path, caller, f"An image from {caller.ae_title}"))
 
-        return storage.answer(keep)
+        return scp.answer(keep)

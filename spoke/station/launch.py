@@ -11,9 +11,9 @@ from PySide6.QtCore import Qt
 from shared.errors import SignInError
 from shared.ui.theme import application, run_until_closed
 from spoke.clinic import Clinic
-from spoke.reception import Reception
-from spoke.service import Service
-from spoke.station.window import Station
+from spoke.intake.routing import Reception
+from spoke.service.runner import Service
+from spoke.station.ui.window import Station
 
 
 def run(folder: Path) -> None:

@@ -12,11 +12,11 @@ from cad.detect import detect_exam
 from cad.models import SHIPPED
 from cad.names import Kind, MassScheme
 from shared.errors import InputError
-from shared.geometry import QUARTER_TURN, Orientation, Spacing
-from shared.greyscale import Greyscale
-from shared.marks import Findings, Mark, MarkKind, Partner
+from shared.imaging.geometry import QUARTER_TURN, Orientation, Spacing
+from shared.imaging.greyscale import Greyscale
+from shared.imaging.marks import Findings, Mark, MarkKind, Partner
 from telemammo.phantom import make_exam
-from tests.cad.films import calcifications_mm, film, with_pixels
+from tests.support.drawn_films import calcifications_mm, film, with_pixels
 
 MASS, CLUSTER = [MarkKind.MASS], [MarkKind.CALCIFICATIONS]
 

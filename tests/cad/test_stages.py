@@ -3,14 +3,14 @@ import pytest
 
 from cad.candidates import Candidate, Sighting
 from cad.classifiers import Linear
-from cad.film import Film, Plane
 from cad.masses import features
 from cad.masses.topography import dual_kernel_seeds, grow_region
 from cad.masses.two_view import NO_PARTNER, wei_fusion
 from cad.pairing import find_nipple, pair_by_nipple_distance
-from shared.geometry import ORIENTATIONS, Spacing
-from shared.views import Label
-from tests.cad.films import NIPPLE_MM, film, with_pixels
+from cad.preprocessing import Film, Plane
+from shared.imaging.geometry import ORIENTATIONS, Spacing
+from shared.imaging.views import Label
+from tests.support.drawn_films import NIPPLE_MM, film, with_pixels
 
 IMAGE = film(0.4, mass_mm=(40, 80))
 

@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tests.hub.visitors import Visitor
-from tests.rig import Rig
+from tests.support.rig import Rig
+from tests.support.visitors import Visitor
 
 
 @pytest.fixture

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from hub.workstation.desk import Desk
-from hub.workstation.looks import voi_choices
+from hub.workstation.display.presentation import voi_choices
+from hub.workstation.display.sheets import Sheet
+from hub.workstation.display.viewer import Pane
+from hub.workstation.display.viewport import Viewport
 from hub.workstation.reading import DETAIL_SIDE_MM, Reading
-from hub.workstation.sheets import Sheet
 from hub.workstation.ui.gestures import Tool
-from hub.workstation.viewer import Pane
-from hub.workstation.viewport import Viewport
 from shared.errors import RefusedError
-from shared.geometry import MIRROR, QUARTER_TURN
-from shared.pictures import Purpose
+from shared.imaging.geometry import MIRROR, QUARTER_TURN
+from shared.imaging.pictures import Purpose
 
 if TYPE_CHECKING:
     from hub.workstation.ui.workstation import Workstation

@@ -17,13 +17,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from hub.workstation.looks import voi_choices
-from hub.workstation.study import StudyReading
+from hub.workstation.display.presentation import voi_choices
+from hub.workstation.study_session import StudyReading
 from hub.workstation.ui.commands import Command, Commands
 from hub.workstation.ui.gateway import errands_offered
-from shared import wording
+from shared.cases import formatting
+from shared.cases.events import CadState
 from shared.errors import RefusedError
-from shared.facts import CadState
 from shared.ui.theme import literal, plain_label
 
 if TYPE_CHECKING:
@@ -81,12 +81,12 @@ class Controls(QObject):
         if reading:
             viewer, tiles = reading.viewer, reading.viewer.tile_count
             step = viewer.step.title + (f" {viewer.tile + 1}/{tiles}" if tiles > 1 else "")
-            badge = wording.cad(reading.case.summary())
+            badge = formatting.cad(reading.case.summary())
             if isinstance(reading, StudyReading):
                 is_cued = reading.case.cad.state is CadState.DONE
-                badge = wording.count(len(reading.cues), "cue") if is_cued else "No cues"
+                badge = formatting.count(len(reading.cues), "cue") if is_cued else "No cues"
             if reading.cues and reading.case.cad.state is not CadState.DONE:
-                badge += f", {wording.count(len(reading.cues), 'mark')} so far"
+                badge += f", {formatting.count(len(reading.cues), 'mark')} so far"
         for name in _CLINICAL:
             self.actions[name].setEnabled(not (self._station.desk and self._station.desk.study.offer))
         self.actions["CAD"].setIconText(badge)

@@ -7,14 +7,14 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QMenu, QPushButton, QWidget
 
 from hub.workstation.desk import Desk
-from shared import facts
+from shared.cases import events
+from shared.cases.conversation import ANSWERS, decision_words, procedure_words
+from shared.cases.events import Answer, Procedures
+from shared.cases.states import State
 from shared.errors import RefusedError
-from shared.facts import Answer, Procedures
-from shared.states import State
-from shared.ui.conversation import ANSWERS, decision_words, procedure_words
+from shared.imaging.views import Label, Modifier, Side, View
 from shared.ui.layouts import panel, vbox
 from shared.ui.theme import button, literal, plain_label, say
-from shared.views import Label, Modifier, Side, View
 
 _SHORT = ANSWERS | {Answer.CANNOT_JUDGE: "Cannot judge"}
 _PLACES = {
@@ -47,17 +47,17 @@ class DecisionPanel(QWidget):
         self.standing, self.chosen = plain_label(), plain_label(role="accent")
         self.problem = plain_label(role="warning")
         self.take_over = button(
-            "Take over this case", partial(self._try, partial(self._act, facts.Claimed(take_over=True)))
+            "Take over this case", partial(self._try, partial(self._act, events.Claimed(take_over=True)))
         )
         self.amend = button("Amend", self._begin_amending)
         self.close_case = button(
-            "Mark as sent for final interpretation", partial(self._try, partial(self._act, facts.Closed()))
+            "Mark as sent for final interpretation", partial(self._try, partial(self._act, events.Closed()))
         )
         self.answers = {answer: button(_SHORT[answer], partial(self._choose, answer)) for answer in _PLACES}
         self.procedures = QPushButton("Choose procedures")
         self.procedures.setMenu(QMenu(self.procedures))
         self.procedures.menu().aboutToShow.connect(self._fill_procedures)
-        self.note = QLineEdit(placeholderText="Note for the technologist", maxLength=facts.MAX_CHARACTERS)
+        self.note = QLineEdit(placeholderText="Note for the technologist", maxLength=events.MAX_CHARACTERS)
         self.early = QCheckBox("Decide early: blur may be compression")
         self.send = button("Send decision", partial(self._try, self._decide), "primary")
 
@@ -98,7 +98,7 @@ class DecisionPanel(QWidget):
             say(self.standing, "")
             return
         is_over, verdict = case.state.is_over, case.verdict
-        is_theirs, is_sending = case.reader not in (None, desk.reader), desk.is_pending(facts.Decision)
+        is_theirs, is_sending = case.reader not in (None, desk.reader), desk.is_pending(events.Decision)
         is_free = not (is_over or is_theirs or is_sending)
         is_deciding = is_free and (verdict is None or self._amending)
         answer = self._answer if is_deciding else None
@@ -143,7 +143,7 @@ class DecisionPanel(QWidget):
             text = self.note.text().replace("\0", "")
             self._act(reading.decision(self._answer, self._procedures, text, self.early.isChecked()))
 
-    def _act(self, fact: facts.ReaderFact) -> None:
+    def _act(self, fact: events.ReaderFact) -> None:
         if self._desk:
             self._desk.act(fact)
 
@@ -178,7 +178,7 @@ class DecisionPanel(QWidget):
     def _offer_view(self, menu: QMenu, field: str, label: Label) -> None:
         chosen = getattr(self._procedures, field)
         after = tuple(each for each in chosen if each != label) if label in chosen else (*chosen, label)
-        if len(after) <= facts.MAX_ORDERED_VIEWS:
+        if len(after) <= events.MAX_ORDERED_VIEWS:
             self._offer(menu, str(label), label in chosen, {field: after})
 
     def _offer(self, menu: QMenu, words: str, is_chosen: bool, change: dict) -> None:

@@ -13,15 +13,15 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from hub.workstation.client import HubClient
 from hub.workstation.desk import Desk
-from shared import wording
-from shared.api import Errand, PrintOrder, PriorOrder, PriorStudy, SendOrder
-from shared.cases import Case
+from hub.workstation.sync.client import HubClient
+from shared.cases import formatting
+from shared.cases.case import Case
 from shared.errors import TelemammoError
 from shared.ui.background import Background
 from shared.ui.layouts import vbox
 from shared.ui.theme import button, plain_label, say
+from shared.wire.api import Errand, PrintOrder, PriorOrder, PriorStudy, SendOrder
 
 _POLL_MS = 2000
 _ERRANDS_SHOWN = 6
@@ -111,7 +111,7 @@ class PrintDialog(ErrandDialog):
         )
 
     def _choice_changed(self) -> None:
-        self.go.setText(f"Print {wording.count(len(self._ticked()), 'film')}")
+        self.go.setText(f"Print {formatting.count(len(self._ticked()), 'film')}")
         self.go.setEnabled(bool(self._ticked()))
 
     def _chosen(self) -> PrintOrder:
@@ -144,9 +144,9 @@ class PriorsDialog(ErrandDialog):
         self.studies.clear()
         self._found = found
         for study in found:
-            images = wording.count(study.images, "image") if study.images else ""
+            images = formatting.count(study.images, "image") if study.images else ""
             self.studies.addItem(
-                wording.joined([str(study.exam_date), str(study.patient), study.description, images])
+                formatting.joined([str(study.exam_date), str(study.patient), study.description, images])
             )
         say(self.state, "Choose an exam." if found else "No earlier mammogram was found.")
         self._study_changed()

@@ -9,11 +9,11 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QMouseEvent, QSinglePointEvent, QWheelEvent
 
 from hub.workstation.desk import Desk
+from hub.workstation.display.viewer import Pane
 from hub.workstation.reading import DETAIL_SIDE_MM, Reading
-from hub.workstation.ui.board import Board
-from hub.workstation.viewer import Pane
-from shared.facts import Pin
-from shared.geometry import Point
+from hub.workstation.ui.canvas import Board
+from shared.cases.events import Pin
+from shared.imaging.geometry import Point
 
 _CLICK_PX = 4  # a hand moves this much in a click
 _WHEEL_NOTCH = 120

@@ -4,14 +4,14 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from hub.workstation.captions import asked_regions
-from hub.workstation.cues import Cue
 from hub.workstation.desk import Desk
-from hub.workstation.looks import Ruler
-from hub.workstation.pixels import Pixels
-from hub.workstation.sheets import Sheet
-from hub.workstation.viewport import Viewport
-from shared.geometry import Box
-from shared.marks import MarkKind
+from hub.workstation.display.cues import Cue
+from hub.workstation.display.pixels import Pixels
+from hub.workstation.display.presentation import Ruler
+from hub.workstation.display.sheets import Sheet
+from hub.workstation.display.viewport import Viewport
+from shared.imaging.geometry import Box
+from shared.imaging.marks import MarkKind
 from shared.ui import theme
 
 _SPECK_RADIUS_MM = 0.7

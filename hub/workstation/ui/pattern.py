@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from hub.workstation.viewer import Glass
+from hub.workstation.display.viewer import Glass
 from shared.ui.images import to_qimage
 
 _STEPS = 16

@@ -7,10 +7,10 @@ from PySide6.QtCore import QEvent, QObject, QPoint, Qt, Signal
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QApplication, QDialog, QWidget
 
+from hub.workstation.display.viewer import Wall
 from hub.workstation.ui import monitors
 from hub.workstation.ui.monitors import Monitor
 from hub.workstation.ui.window import ReadingWindow
-from hub.workstation.viewer import Wall
 from shared.errors import InputError, RefusedError
 from shared.ui.theme import application
 

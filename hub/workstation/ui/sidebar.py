@@ -8,8 +8,8 @@ from hub.workstation.desk import Desk
 from hub.workstation.ui.decision_panel import DecisionPanel
 from hub.workstation.ui.study_panel import StudyOffers, StudyPanel
 from hub.workstation.ui.worklist_panel import WorklistPanel
-from shared.facts import Origin
-from shared.states import State
+from shared.cases.events import Origin
+from shared.cases.states import State
 from shared.ui.chat import ChatPanel
 from shared.ui.layouts import Grow, panel, vbox
 

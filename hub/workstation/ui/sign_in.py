@@ -4,14 +4,14 @@ from pydantic import ValidationError
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from hub.workstation.client import HubClient
-from shared.api import Role, Session
-from shared.codes import HubCode
+from hub.workstation.sync.client import HubClient
 from shared.errors import InputError, SignInError, TelemammoError
-from shared.trust import meet
 from shared.ui.background import Background
 from shared.ui.layouts import vbox
 from shared.ui.theme import button, plain_label, say
+from shared.wire.api import Role, Session
+from shared.wire.hub_code import HubCode
+from shared.wire.trust import meet
 
 
 class SignInForm(QWidget):

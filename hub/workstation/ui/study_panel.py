@@ -7,13 +7,13 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QListWidget, QWidget
 
 from hub.workstation.desk import Desk
-from hub.workstation.study import Spot, StudyReading
-from shared import wording
+from hub.workstation.study_session import Spot, StudyReading
+from shared.cases import formatting
 from shared.errors import RefusedError
-from shared.marks import MarkKind
-from shared.studies import Offer, Task
+from shared.imaging.marks import MarkKind
 from shared.ui.layouts import Grow, hbox, panel, vbox
 from shared.ui.theme import button, plain_label, say
+from shared.wire.reader_study import Offer, Task
 
 _SCORES = [tenths / 10 for tenths in range(1, 11)]
 _ASKED = {
@@ -42,7 +42,7 @@ class StudyOffers(QWidget):
             old.deleteLater()
         for offer in offers:
             left = (
-                f"more in {wording.duration(offer.wait_s)}"
+                f"more in {formatting.duration(offer.wait_s)}"
                 if offer.wait_s
                 else f"{offer.total - offer.done} left"
             )

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import (
 )
 
 from hub.workstation.banner import Banner
-from hub.workstation.ui.board import Board
+from hub.workstation.ui.canvas import Board
 from hub.workstation.ui.controls import Controls
 from hub.workstation.ui.monitors import Monitor
 from shared.ui.layouts import Grow, hbox, panel, vbox

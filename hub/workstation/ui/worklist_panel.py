@@ -23,10 +23,10 @@ from PySide6.QtWidgets import (
 
 from hub.workstation.desk import Desk
 from hub.workstation.worklist import Filter, Scope
-from shared import wording
-from shared.cases import Summary
-from shared.facts import CadState
-from shared.states import State
+from shared.cases import formatting
+from shared.cases.case import Summary
+from shared.cases.events import CadState
+from shared.cases.states import State
 from shared.ui import theme
 from shared.ui.layouts import Grow, hbox, vbox
 
@@ -130,7 +130,7 @@ class _Rows(QStyledItemDelegate):
                 urgency or theme.DIM,
             ),
             (f"{case.site} · {case.patient.id}", option.font, _attention(case, desk.reader), theme.ACCENT),
-            (worklist.transfer_words(case), option.font, wording.cad(case), cad_colour),
+            (worklist.transfer_words(case), option.font, formatting.cad(case), cad_colour),
         )
         for number, (left, font, right, colour) in enumerate(lines):
             box = QRect(rect.x() + 9, rect.y() + round((0.3 + 1.1 * number) * line), rect.width() - 16, line)
@@ -146,4 +146,4 @@ class _Rows(QStyledItemDelegate):
 
 def _attention(case: Summary, me: str) -> str:
     unread = f"{case.unread} unread" if case.unread else ""
-    return wording.joined([unread, f"with {case.reader}" if case.reader not in (None, me) else ""])
+    return formatting.joined([unread, f"with {case.reader}" if case.reader not in (None, me) else ""])

@@ -11,23 +11,23 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent
 
 from hub.workstation.banner import banner_for
-from hub.workstation.client import HubClient
 from hub.workstation.desk import Desk
-from hub.workstation.line import Outgoing
 from hub.workstation.preferences import Preferences, WorkstationSettings
 from hub.workstation.reading import Reading
+from hub.workstation.sync.client import HubClient
+from hub.workstation.sync.connection import Outgoing
 from hub.workstation.ui.controls import Controls
 from hub.workstation.ui.gestures import CURSORS, Gestures, Tool
 from hub.workstation.ui.room import Room
 from hub.workstation.ui.sidebar import Sidebar
 from hub.workstation.ui.sign_in import SignInForm
 from hub.workstation.ui.window import ReadingWindow
-from shared import facts, wording
-from shared.api import Session
+from shared.cases import events, formatting
 from shared.errors import RefusedError, TelemammoError
 from shared.ui import theme
 from shared.ui.background import Background
 from shared.ui.idle import IdleWatch
+from shared.wire.api import Session
 
 _T = TypeVar("_T")
 _FAREWELL_S = 2  # for the last messages and the sign-out
@@ -124,7 +124,7 @@ class Workstation(QObject):
         """Sign out, which frees the open case, and forget all that was shown."""
         if self._leave():
             if unsent := sum(map(len, self._unsent.values())):
-                reason += f" {wording.count(unsent, 'message')} will be sent when the writer signs in."
+                reason += f" {formatting.count(unsent, 'message')} will be sent when the writer signs in."
             self.refresh()
             self.sign_in.begin(self._client, self._preferences.name, reason)
 
@@ -150,7 +150,7 @@ class Workstation(QObject):
             return
         event.ignore()
         self._was_warned = True
-        warning = f"{wording.count(unsent, 'message')} not sent yet. Close again to lose what is unsent."
+        warning = f"{formatting.count(unsent, 'message')} not sent yet. Close again to lose what is unsent."
         theme.say(self.sign_in.problem, warning)
         if self.desk:
             self.desk.notice = warning
@@ -228,7 +228,7 @@ class Workstation(QObject):
         for window in self.windows:
             window.board.setFocus()
 
-    def place_pin(self, pin: facts.Pin) -> None:
+    def place_pin(self, pin: events.Pin) -> None:
         self.tool = Tool.WINDOW
         if not (self.desk and self.desk.study.offer):
             self.sidebar.chat.set_pin(pin)
@@ -287,11 +287,11 @@ class Workstation(QObject):
 
     def _note_seen(self, event_ids: list[str]) -> None:
         if self.desk:
-            self.desk.act(facts.Receipt(events=tuple(event_ids), seen=True))
+            self.desk.act(events.Receipt(events=tuple(event_ids), seen=True))
 
     def _ask_for_pin(self) -> None:
         self.do(partial(self.take_tool, Tool.PIN))
 
-    def _show_pin(self, pin: facts.Pin) -> None:
+    def _show_pin(self, pin: events.Pin) -> None:
         if self.reading:
             self.do(partial(self.reading.show_pin, pin))

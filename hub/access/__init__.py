@@ -1,0 +1,1 @@
+"""Who may connect: user accounts, sites, and the hub's certificate."""

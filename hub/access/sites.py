@@ -1,0 +1,167 @@
+"""Clinics: their enrolment, credentials, policies and lines."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from pydantic import validate_call
+
+from hub.cases import event_log
+from hub.tables import sites
+from shared.cases import events
+from shared.errors import NotFoundError, SignInError
+from shared.record import new_id, one_line
+from shared.runtime.database import Database
+from shared.wire.api import Enrolled, Enrolment, SiteLine
+from shared.wire.hub_code import SECRET_BYTES
+from shared.wire.protocol import HEARTBEAT_S, Originals, Policy, SpokeStatus, sha256
+
+CODE_DAYS = 14
+
+
+@dataclass(frozen=True)
+class Site:
+    id: str
+    name: str
+    url: str
+    policy: Policy
+    enrolled: bool
+    parts_stored: int
+    online: bool
+    last_contact: float | None
+    status: SpokeStatus
+
+    @classmethod
+    def from_row(cls, row: Any) -> "Site":
+        return cls(
+            row.id,
+            row.name,
+            row.url,
+            Policy.model_validate_json(row.policy),
+            row.credential_sha256 is not None,
+            row.parts_stored,
+            row.link_id is not None and time.time() - row.last_contact < 3 * HEARTBEAT_S,
+            row.last_contact,
+            SpokeStatus.model_validate_json(row.status or "{}"),
+        )
+
+
+class Sites:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lines: tuple[float, tuple[SiteLine, ...]] | None = None
+
+    def lines(self) -> tuple[SiteLine, ...]:
+        """Up to a second old, since every update to every reader carries them."""
+        known = self._lines
+        if known is None or time.monotonic() > known[0]:
+            lines = (
+                SiteLine(name=site.name, online=site.online, rate_bps=site.status.rate_bps)
+                for site in self.all()
+            )
+            self._lines = known = time.monotonic() + 1, tuple(lines)
+        return known[1]
+
+    def all(self) -> list[Site]:
+        with self._database.read() as connection:
+            rows = connection.execute(sites.select().order_by(sites.c.name_key)).all()
+        return [Site.from_row(row) for row in rows]
+
+    def named(self, name: str) -> Site:
+        missing = NotFoundError(f"There is no site named {name!r}.")
+        return self._one(sites.c.name_key == name.strip().casefold(), missing)
+
+    def by_id(self, site_id: str) -> Site:
+        return self._one(sites.c.id == site_id, NotFoundError("There is no such site."))
+
+    @validate_call
+    def invite(self, name: Annotated[str, one_line(64, min_length=1)], url: str, actor: str) -> bytes:
+        """Add a site, or let one enrol again, and return the one-time secret for its code."""
+        secret = secrets.token_bytes(SECRET_BYTES)
+        code = {"url": url, "code_sha256": sha256(secret.hex().encode())}
+        code_row: dict[str, Any] = code | {"code_expires_at": time.time() + CODE_DAYS * 86_400}
+        with self._database.write() as connection:
+            site_id = connection.scalar(sa.select(sites.c.id).where(sites.c.name_key == name.casefold()))
+            if site_id:
+                connection.execute(sites.update().where(sites.c.id == site_id), code_row)
+            else:
+                site_id = new_id()
+                names = {"id": site_id, "name": name, "name_key": name.casefold()}
+                connection.execute(
+                    sites.insert(),
+                    code_row | names | {"policy": Policy().model_dump_json(), "parts_stored": 0},
+                )
+            event_log.administer(connection, actor, "made an enrolment code", name, site_id)
+        return secret
+
+    def enrol(self, request: Enrolment) -> Enrolled:
+        """Trade a code for a credential, once. The spoke that did so may repeat its request."""
+        mine = sites.c.credential_sha256 == request.credential_sha256
+        invited = (sites.c.code_sha256 == sha256(request.secret.encode())) & (
+            sites.c.code_expires_at > time.time()
+        )
+        with self._database.write() as connection:
+            row = connection.execute(sites.select().where(mine)).first()
+            if row is None:
+                row = connection.execute(sites.select().where(invited)).first()
+                if row is None:
+                    raise SignInError(
+                        "That code has been used or has expired. Ask the hub's admin for a new one."
+                    )
+                change = {"credential_sha256": request.credential_sha256, "code_sha256": None}
+                connection.execute(sites.update().where(sites.c.id == row.id), change)
+                event_log.administer(connection, row.name, "enrolled", row.name, row.id)
+        return Enrolled(site=row.id, name=row.name, policy=Site.from_row(row).policy)
+
+    def authenticate(self, credential: str) -> Site:
+        refusal = SignInError(
+            "The hub does not accept this clinic's credential. Ask its admin for a new enrolment code."
+        )
+        return self._one(sites.c.credential_sha256 == sha256(credential.encode()), refusal)
+
+    def revoke(self, name: str, actor: str) -> None:
+        """Its cases stay, and a new code lets it back in."""
+        self._change(name, actor, "revoked a site", {"credential_sha256": None, "code_sha256": None})
+
+    def set_policy(self, name: str, actor: str, **changes: Any) -> None:
+        policy = Policy.model_validate(self.named(name).policy.model_dump() | changes)
+        action = f"set ratio {policy.ratio:g}, originals {policy.originals}"
+        if policy.originals is Originals.HOURS:
+            action += " {} to {}".format(*policy.originals_hours)
+        self._change(name, actor, action, {"policy": policy.model_dump_json()})
+
+    def connected(self, site_id: str, link_id: str) -> None:
+        with self._database.write() as connection:
+            contact = {"link_id": link_id, "last_contact": time.time()}
+            connection.execute(sites.update().where(sites.c.id == site_id), contact)
+            event_log.append(connection, event_log.new_event(events.Connected(), site=site_id))
+        self._lines = None
+
+    def disconnected(self, link_id: str) -> None:
+        with self._database.write() as connection:
+            _note(connection, link_id, {"link_id": None})
+        self._lines = None
+
+    def _one(self, condition: sa.ColumnElement[bool], missing: Exception) -> Site:
+        with self._database.read() as connection:
+            row = connection.execute(sites.select().where(condition)).first()
+        if row is None:
+            raise missing
+        return Site.from_row(row)
+
+    def _change(self, name: str, actor: str, action: str, values: dict[str, Any]) -> None:
+        site = self.named(name)
+        with self._database.write() as connection:
+            connection.execute(sites.update().where(sites.c.id == site.id), values)
+            event_log.administer(connection, actor, action, site.name, site.id)
+
+
+def heard(connection: sa.Connection, link_id: str, status: SpokeStatus) -> None:
+    _note(connection, link_id, {"last_contact": time.time(), "status": status.model_dump_json()})
+
+
+def _note(connection: sa.Connection, link_id: str, values: dict[str, Any]) -> None:
+    """By link, so that a connection that is noticed dead late says nothing of its successor."""
+    connection.execute(sites.update().where(sites.c.link_id == link_id).values(values))

@@ -1,0 +1,1 @@
+"""What an admin runs or is told: backups, imports, exports and alerts."""

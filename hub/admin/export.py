@@ -1,0 +1,83 @@
+"""A case as DICOM objects: the best pixels so far of each image, its documents and its CAD report."""
+
+import base64
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydicom.dataset import Dataset
+
+from hub.centre import Hub
+from shared.cases import events
+from shared.cases.case import Case
+from shared.cases.regions import arrived_regions
+from shared.cases.states import State
+from shared.dicom.cad_sr import cad_report
+from shared.dicom.images import derived_image, original_image, page_image
+from shared.errors import RefusedError
+from shared.imaging.pictures import Image
+from shared.runtime.disk import write_durably
+
+
+@dataclass(frozen=True)
+class Exported:
+    dataset: Dataset
+    name: str
+    """For its file. It says nothing of the patient."""
+    image: Image | None = None
+    """None for a document's page and for the CAD report."""
+    is_original: bool = False
+
+
+def export_case(hub: Hub, case_id: str, out: Path, actor: str) -> list[Path]:
+    """Exporting to the same folder again replaces each file, so every image is there once."""
+    case = hub.reading.case(case_id, actor, "exported")
+    if case.state is State.WITHDRAWN:
+        raise RefusedError(f"The clinic has withdrawn case {case_id}.")
+    paths = []
+    for each in case_datasets(hub, case):
+        out.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file = io.BytesIO()
+        each.dataset.save_as(file, enforce_file_format=True)
+        paths.append(out / f"{case.id}-{each.name}.dcm")
+        write_durably(paths[-1], file.getbuffer())
+    if not paths:
+        raise RefusedError(f"No image of case {case_id} has arrived yet.")
+    return paths
+
+
+def case_datasets(hub: Hub, case: Case) -> Iterator[Exported]:
+    """Pictures of which nothing has arrived, and withdrawn ones, are left out."""
+    references = {}
+    for number, image in enumerate(case.images.values(), 1):
+        if image.id not in case.withdrawn and (dataset := _best(hub, case, image)):
+            references[image.id] = _identity(dataset)
+            yield Exported(dataset, f"{number:02}", image, case.original_of(image.id) is not None)
+    for number, page in enumerate(case.pages.values(), 1):
+        if page.id not in case.withdrawn and case.held(page.id).layers:
+            yield Exported(page_image(case, page, hub.archive.codestream(case, page.id)), f"page-{number:02}")
+    if report := cad_report(case, references):
+        yield Exported(report, "cad")
+
+
+def _best(hub: Hub, case: Case, image: Image) -> Dataset | None:
+    if original := case.original_of(image.id):
+        data = hub.archive.codestream(case, original.id)
+        for event in hub.reading.events(case.id, "header"):
+            if isinstance(event.fact, events.SourceHeader) and event.fact.image == image.id:
+                return original_image(case, image, base64.b64decode(event.fact.dicom_base64), data)
+        return derived_image(case, image, data, None, "original")
+    held = case.held(image.id)
+    if not held.layers:
+        return None
+    ratio = None if held.lossless else image.ratio(held.size_bytes)
+    if not (regions := arrived_regions(case, image.id)):
+        return derived_image(case, image, hub.archive.codestream(case, image.id), ratio, held.layers)
+    version = held.layers, [(each.id, case.held(each.id).layers) for each in regions]
+    return derived_image(case, image, hub.archive.best_pixels(case, image.id), ratio, version)
+
+
+def _identity(dataset: Dataset) -> Dataset:
+    """Its UIDs without its pixels, which need not stay in memory until the report is written."""
+    return dataset[:0x00280000]

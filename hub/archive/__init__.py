@@ -1,0 +1,1 @@
+"""Stored parts: their verification, and the folder or bucket that holds them."""

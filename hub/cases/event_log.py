@@ -1,0 +1,124 @@
+"""The append-only log, and the rows that keep each case as the log has made it."""
+
+from datetime import UTC, datetime
+from enum import IntEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from hub.cases import cycle_times, recall_stats
+from hub.tables import case_records, cases, events, sites
+from shared.cases import rules
+from shared.cases.case import Case
+from shared.cases.events import Administered, Connected, Event, Fact, Opened, Origin, Presence
+from shared.cases.patients import Patient, search_words
+from shared.cases.states import State
+from shared.errors import NotFoundError, RefusedError
+from shared.record import new_id
+
+# Made once: SQLAlchemy takes longer to build a statement than SQLite to run it, and these hold the writer's turn.
+_KEY = sa.bindparam("key", type_=sa.String)
+_HEAD = sa.select(sa.func.max(events.c.seq))
+_EVENT = sa.select(events.c.seq).where(events.c.id == _KEY)
+_CASE = sa.select(case_records.c.record).where(case_records.c.id == _KEY)
+_UPDATES = {table: table.update().where(table.c.id == _KEY) for table in (cases, case_records)}
+
+
+class Urgency(IntEnum):
+    """The order of a worklist."""
+
+    WAITING = 0
+    OPEN = 1
+    DECIDED = 2
+    OVER = 3
+
+
+def new_event(fact: Fact, origin: Origin = Origin.HUB, **fields: Any) -> Event:
+    return Event(**{"id": new_id(), "at": datetime.now(UTC), "origin": origin, "fact": fact, **fields})
+
+
+def append(connection: sa.Connection, event: Event, by_the_rules: bool = True) -> Event:
+    """Log an event, if its case's rules allow it. `connection` is from `Database.write`."""
+    case = _case_for(connection, event) if event.case else None
+    if case and by_the_rules and not isinstance(event.fact, Opened):
+        rules.check(case, event.fact, event.actor)
+    event = event.model_copy(update={"seq": head(connection) + 1, "site": case.site if case else event.site})
+    row = {"seq": event.seq, "id": event.id, "at": event.at.timestamp(), "kind": event.fact.kind}
+    row |= {"site_id": event.site, "case_id": event.case, "actor": event.actor}
+    if holds(connection, event.id):
+        raise RefusedError("That id is in use.")
+    connection.execute(events.insert(), row | {"record": event.model_dump_json(exclude_none=True)})
+    if case:
+        case.apply(event)
+        _save(connection, case, is_new=isinstance(event.fact, Opened))
+        cycle_times.record(connection, case, event)
+        recall_stats.record(connection, case, event)
+    elif isinstance(event.fact, Connected):
+        cycle_times.count_retry(connection, event)
+    return event
+
+
+def administer(
+    connection: sa.Connection, actor: str, action: str, subject: str, site: str | None = None
+) -> None:
+    append(connection, new_event(Administered(action=action, subject=subject), actor=actor, site=site))
+
+
+def load(connection: sa.Connection, case_id: str, site_id: str | None = None) -> Case:
+    """With `site_id`, another site's case is as good as absent."""
+    record = connection.scalar(_CASE, {"key": case_id})
+    case = Case.model_validate_json(record) if record else None
+    if case is None or site_id not in (None, case.site):
+        raise NotFoundError("There is no such case.")
+    return case
+
+
+def head(connection: sa.Connection) -> int:
+    return connection.scalar(_HEAD) or 0
+
+
+def holds(connection: sa.Connection, event_id: str) -> bool:
+    return connection.scalar(_EVENT, {"key": event_id}) is not None
+
+
+def read(connection: sa.Connection, *conditions: Any, limit: int | None = None) -> list[Event]:
+    query = sa.select(events.c.record).where(*conditions).order_by(events.c.seq).limit(limit)
+    return [Event.model_validate_json(record) for record in connection.scalars(query).all()]
+
+
+def indexed_words(patient: Patient) -> str:
+    return "".join(f" {word}" for word in search_words(f"{patient.id} {patient.name}"))
+
+
+def _case_for(connection: sa.Connection, event: Event) -> Case:
+    if isinstance(event.fact, Opened):
+        if connection.scalar(sa.select(cases.c.id).where(cases.c.id == event.case)):
+            raise RefusedError("That id is in use.")
+        site_name = connection.execute(sa.select(sites.c.name).where(sites.c.id == event.site)).scalar_one()
+        return Case.open(event, site_name)
+    return load(connection, str(event.case), event.site)
+
+
+def _save(connection: sa.Connection, case: Case, is_new: bool) -> None:
+    patient = case.details.patient
+    row = {
+        "site_id": case.site,
+        "patient_key": patient.id.casefold(),
+        "words": indexed_words(patient),
+        "opened_at": case.opened_at.timestamp(),
+        "urgency": _urgency(case),
+        "reader": case.reader,
+        "summary": case.summary().model_dump_json(),
+    }
+    record = {"record": case.model_dump_json(exclude_none=True)}
+    for table, values in ((cases, row), (case_records, record)):
+        if is_new:
+            connection.execute(table.insert(), {"id": case.id, **values})
+        else:
+            connection.execute(_UPDATES[table], {"key": case.id, **values})
+
+
+def _urgency(case: Case) -> Urgency:
+    if case.state is State.OPEN:
+        return Urgency.WAITING if case.presence is Presence.WAITING else Urgency.OPEN
+    return Urgency.OVER if case.state.is_over else Urgency.DECIDED

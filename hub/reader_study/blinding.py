@@ -1,0 +1,65 @@
+"""A case as a study's reader gets it. It is built up from nothing, so that no new field can slip through."""
+
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+
+import cv2
+import numpy as np
+
+from shared.cases.case import Case
+from shared.cases.events import CadResult, CadState, Details, Presence
+from shared.cases.patients import Patient
+from shared.imaging import codestream
+from shared.imaging.breast import find_breast
+from shared.imaging.mammogram import Mammogram
+from shared.imaging.pictures import Image, Received, Stage
+from shared.wire.protocol import sha256
+
+_NOBODY = Details(patient=Patient(id="study"), exam_date=date.min)
+_SKIN_MARGIN = 0.02  # of the film's length: 5 mm, for skin and nipple too faint to be outlined
+_HEADROOM = 3  # times the bytes that were sent, so that coding again adds next to no error
+
+
+def alias(reading_id: str, image_id: str) -> str:
+    """Different in each reading, so that no case is known again by its ids."""
+    return sha256(f"{reading_id}/{image_id}".encode())[:16]
+
+
+def blinded(case: Case, image_ids: Sequence[str], cues: CadResult | None, reading_id: str) -> Case:
+    """With no regions, whose sharpness would show where CAD or an earlier reader looked."""
+    blind = Case(
+        id=reading_id,
+        site=reading_id,
+        opened_at=datetime.fromtimestamp(0, UTC),
+        details=_NOBODY,
+        presence=Presence.NOT_URGENT,
+        finished=True,
+    )
+    for image in (case.images[each] for each in image_ids):
+        new_id, held = alias(reading_id, image.id), case.held(image.id)
+        looks = {"rows", "columns", "label", "greyscale", "spacing", "hanging", "breast", "auto_window"}
+        blind.images[new_id] = Image(
+            id=new_id,
+            budget_bytes=held.size_bytes,
+            pixels_sha256=sha256(new_id.encode()),
+            **{name: getattr(image, name) for name in looks},
+        )
+        blind.received[new_id] = Received(layers=1, size_bytes=held.size_bytes, stage=Stage.COMPLETE)
+    if cues:
+        images = tuple(alias(reading_id, each) for each in cues.images)
+        blind.cad = CadResult(state=CadState.DONE, images=images, findings=cues.findings)
+    return blind
+
+
+def without_labels(image: Image, data: bytes) -> bytes:
+    """The codestream again, with all that lies outside the breast made even: a film's label names her."""
+    pixels = codestream.decode(data)
+    breast = find_breast(Mammogram(pixels, image.greyscale, image.spacing, image.label)).mask
+    distance = cv2.distanceTransform((~breast).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    distance /= _SKIN_MARGIN * max(breast.shape)
+    if not (distance > 1).any():
+        return data
+    coarse = cv2.resize(pixels, breast.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    air = np.median(coarse[(distance > 0.5) & (distance < 2)])
+    pixels[cv2.resize(distance, pixels.shape[::-1], interpolation=cv2.INTER_LINEAR) > 1] = air
+    return codestream.join(codestream.encode(pixels, image.greyscale.bits_stored, [_HEADROOM * len(data)]))

@@ -1,0 +1,1 @@
+"""The running server: the application, its routes, the link and monitoring."""

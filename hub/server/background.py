@@ -1,0 +1,68 @@
+"""The work that a serving hub does by itself. Every hub runs all of it, and the database makes it happen once."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+from hub.admin import alerts
+from hub.centre import Hub
+from hub.jobs import Work
+from shared.errors import safe_words
+
+_LOOK_EVERY_S = 0.5
+_ALERT_EVERY_S = 15.0
+_FIGURES_EVERY_S = 600.0
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def running(hub: Hub) -> Iterator[None]:
+    """Each chore has a thread, so that a PACS that hangs holds up nothing else."""
+    settings, stop = hub.settings, threading.Event()
+    threads: list[threading.Thread] = []
+    lanes: dict[str, Work] = {}
+
+    def every(period_s: float, name: str, chore: Callable[[], object], first_after_s: float = 0) -> None:
+        arguments = (stop, period_s, chore, first_after_s)
+        threads.append(threading.Thread(target=_repeat, args=arguments, name=name, daemon=True))
+
+    # After a restart, readers and sites need time to get back in touch.
+    grace_s = settings.claim_lapse_s
+    every(grace_s / 5, "claims", lambda: hub.reading.lapse_claims(hub.accounts.readers_present()), grace_s)
+    every(_FIGURES_EVERY_S, "figures", hub.figures.refresh)  # so that no page waits for the whole table
+    if settings.webhook_url:
+        every(min(_ALERT_EVERY_S, grace_s), "alerts", partial(alerts.queue, hub), grace_s)
+        lanes[alerts.LANE] = partial(alerts.post, hub)
+    with ExitStack() as stack:
+        if settings.dicom.pacs or settings.dicom.printers or settings.dicom.devices:
+            from hub.gateway.service import serving  # a hub without them never loads the DICOM libraries
+
+            its_lanes, rules = stack.enter_context(serving(hub))
+            lanes |= its_lanes
+            for rule in rules:
+                every(2 * _LOOK_EVERY_S, "a sending rule", rule)
+        for lane, work in lanes.items():
+            every(_LOOK_EVERY_S, lane, partial(hub.errands.do_next, lane, work))
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            deadline = time.monotonic() + 2  # an errand that is cut short is taken up again
+            for thread in threads:
+                thread.join(max(0, deadline - time.monotonic()))
+
+
+def _repeat(stop: threading.Event, period_s: float, chore: Callable[[], object], wait_s: float) -> None:
+    """A chore that returns something true has more to do at once."""
+    while not stop.wait(wait_s):
+        try:
+            wait_s = 0 if chore() else period_s
+        except Exception as error:  # the database may be away for a while
+            logger.error("%s: %s", threading.current_thread().name, safe_words(error))
+            wait_s = max(period_s, 2)

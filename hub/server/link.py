@@ -1,0 +1,226 @@
+"""The hub's end of one spoke's WebSocket: parts in, acknowledgements and events out."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections import deque
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+from fastapi import WebSocket, WebSocketDisconnect
+
+from hub.access.sites import Site
+from hub.archive.parts import Fragment
+from hub.cases.notifier import Feed
+from hub.centre import Hub
+from hub.server.batch_writer import Scribe, Wait
+from hub.tables import events
+from shared.cases.events import Event
+from shared.errors import CodestreamError, RefusedError, TelemammoError
+from shared.record import Record, new_id
+from shared.runtime.database import STORAGE_ERRORS
+from shared.wire import protocol
+from shared.wire.protocol import Ack, Chunk, Offer, Part, ProtocolError, SpokeStatus
+
+_SILENCE_S = 8 * protocol.HEARTBEAT_S
+_SAVE_EVERY_S = 2.0  # a break costs at most this much of the line, and one window
+_SAVE_EVERY_BYTES = 8_000_000
+_LAYERS_WAITING = 8
+_EVENTS_FRAME_BYTES = 32_000  # before deflating; acknowledgements queue behind each frame
+_EVENTS_AT_ONCE = 100
+_GONE = (WebSocketDisconnect, RuntimeError, OSError)  # each is how some layer says that the line has dropped
+_TRY_AGAIN_LATER = 1013  # RFC 6455's registry of close codes
+_SITES_EVENTS = (
+    sa.select(events.c.record)
+    .where(events.c.site_id == sa.bindparam("site"), events.c.seq > sa.bindparam("seq"))
+    .order_by(events.c.seq)
+    .limit(_EVENTS_AT_ONCE)
+)
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Arrival:
+    """The part on offer, and those of its bytes that are not saved yet."""
+
+    part: Part
+    start: int
+    queued_at: float
+    data: bytearray = field(default_factory=bytearray)
+    saved_at: float = field(default_factory=time.monotonic)
+    saves: tuple[Wait, ...] = ()
+    """For its earlier bytes, which may not be written yet."""
+
+
+class Link:
+    def __init__(self, socket: WebSocket, hub: Hub, feed: Feed, site: Site, credential: str) -> None:
+        self._socket, self._hub, self._feed = socket, hub, feed
+        self._decoding: Executor = socket.app.state.decoding
+        self._scribe: Scribe = socket.app.state.scribe
+        self._saves: deque[Wait] = deque()
+        self._site, self._credential = site, credential
+        self._id = new_id()
+        self._arrival: _Arrival | None = None
+        # Layers take a while to verify, so they wait here while messages go past.
+        self._layers: asyncio.Queue[_Arrival | None] = asyncio.Queue(_LAYERS_WAITING)
+
+    async def serve(self) -> None:
+        """Any failure closes the link. The spoke then sends again, in order, whatever was not confirmed."""
+        reason = ""
+        try:
+            await asyncio.to_thread(self._hub.sites.connected, self._site.id, self._id)
+            await self._send(await asyncio.to_thread(self._welcome))
+            async with asyncio.TaskGroup() as tasks:
+                pushing = tasks.create_task(self._push_events())
+                tasks.create_task(self._store_layers())
+                await self._read_frames()
+                pushing.cancel()
+                self._save_fragment()
+                for saved in self._saves:
+                    await saved()
+                await self._layers.put(None)
+        except* TelemammoError as errors:
+            reason = str(errors.exceptions[0])
+        except* STORAGE_ERRORS as errors:
+            logger.error("Storage failed: %r", errors.exceptions[0])
+            reason = "The hub cannot store anything just now. Its disk may be full."
+        if reason:
+            logger.warning("Closing the link to %s: %s", self._site.name, reason)
+        with contextlib.suppress(*_GONE):
+            await self._socket.close(_TRY_AGAIN_LATER, reason[:120])
+        with contextlib.suppress(*STORAGE_ERRORS):
+            await asyncio.to_thread(self._hub.sites.disconnected, self._id)
+
+    async def _read_frames(self) -> None:
+        count = 0
+        while (data := await self._receive()) is not None:
+            count += 1
+            await self._send(Ack(count))
+            match frame := protocol.read_from_spoke(data):
+                case Chunk():
+                    await self._take(frame)
+                case Offer():
+                    await self._consider(frame)
+                case SpokeStatus():
+                    self._scribe.heard(self._id, frame)
+                    await self._send(await asyncio.to_thread(self._status))
+
+    async def _consider(self, offer: Offer) -> None:
+        self._save_fragment()
+        if offer.offset >= offer.part.size or (
+            not offer.part.layer and offer.part.size > protocol.MAX_BATCH_BYTES
+        ):
+            raise ProtocolError("An offer is out of bounds.")
+        stored = await asyncio.to_thread(self._hub.archive.confirmation, self._site.id, offer.part)
+        self._arrival = None if stored else _Arrival(offer.part, offer.offset, time.monotonic() - offer.age_s)
+        if stored:
+            await self._send(stored)
+        elif offer.part.layer:
+            self._hub.archive.need_room(offer.part.size)
+
+    async def _take(self, chunk: Chunk) -> None:
+        if (arrival := self._arrival) is None:
+            return  # it was on its way when the part was confirmed
+        arrival.data += chunk
+        missing = arrival.part.size - arrival.start - len(arrival.data)
+        if missing < 0:
+            raise ProtocolError("A part is longer than it was offered.")
+        if missing == 0:
+            self._arrival = None
+            arrival.saves = tuple(self._saves) if arrival.start else ()
+            await (self._layers.put(arrival) if arrival.part.layer else self._store(arrival, None))
+        elif time.monotonic() - arrival.saved_at > _SAVE_EVERY_S or len(arrival.data) > _SAVE_EVERY_BYTES:
+            self._save_fragment()
+        if len(self._saves) > 2:  # the disk is behind the line
+            await self._saves.popleft()()
+
+    def _save_fragment(self) -> None:
+        if (arrival := self._arrival) and arrival.data:
+            data = bytes(arrival.data)
+            stop = arrival.start + len(data)
+            self._saves.append(
+                self._scribe.keep(Fragment(self._site.id, arrival.part.id, arrival.start, stop, data))
+            )
+            self._arrival = _Arrival(arrival.part, stop, arrival.queued_at)
+
+    async def _store_layers(self) -> None:
+        while arrival := await self._layers.get():
+            await self._store(arrival, self._decoding)
+
+    async def _store(self, arrival: _Arrival, executor: Executor | None) -> None:
+        for saved in arrival.saves:
+            await saved()
+        job = (self._site.id, arrival.part, bytes(arrival.data), time.monotonic() - arrival.queued_at)
+        answer: Record
+        try:
+            answer = await asyncio.get_running_loop().run_in_executor(executor, self._hub.archive.store, *job)
+        except (RefusedError, CodestreamError, ProtocolError) as error:
+            logger.warning("Refused part %s from %s: %s", arrival.part.id, self._site.name, error)
+            answer = protocol.Refused(part=arrival.part.id, reason=str(error))
+        self._feed.poke()
+        await self._send(answer)
+
+    async def _push_events(self) -> None:
+        cursor = await asyncio.to_thread(self._cursor)
+        while True:
+            signal = self._feed.signal(self._site.id)
+            news, is_all = await asyncio.to_thread(self._events_after, cursor)
+            cursor = news[-1].seq if news else cursor
+            if any(event.fact.kind == "administered" for event in news):
+                # The site may be revoked, or its policy new.
+                await self._send(await asyncio.to_thread(self._status))
+            if wanted := [event for event in news if event.case and event.fact.kind != "accessed"]:
+                await self._send(protocol.Events(events=tuple(wanted)))
+            if is_all:
+                await signal.wait()
+
+    def _cursor(self) -> int:
+        last = events.c.id == self._socket.headers.get(protocol.CURSOR_HEADER, "")
+        with self._hub.database.read() as connection:
+            return (
+                connection.scalar(sa.select(events.c.seq).where(last, events.c.site_id == self._site.id)) or 0
+            )
+
+    def _events_after(self, seq: int) -> tuple[list[Event], bool]:
+        """One frame's worth, and whether that is all of them."""
+        with self._hub.database.read() as connection:
+            records = connection.scalars(_SITES_EVENTS, {"site": self._site.id, "seq": seq}).all()
+        news, size = [], 0
+        for record in records:
+            news.append(Event.model_validate_json(record))
+            if (size := size + len(record)) > _EVENTS_FRAME_BYTES:
+                return news, False
+        return news, len(records) < _EVENTS_AT_ONCE
+
+    def _welcome(self) -> protocol.Welcome:
+        offsets = self._hub.archive.offsets(self._site.id)
+        return protocol.Welcome(status=self._status(), offsets=offsets, parts_stored=self._site.parts_stored)
+
+    def _status(self) -> protocol.HubStatus:
+        self._site = self._hub.sites.authenticate(self._credential)
+        return protocol.HubStatus(
+            policy=self._site.policy,
+            readers=len(self._hub.accounts.readers_present()),
+            phone=self._hub.settings.phone,
+            overdue_minutes=self._hub.settings.overdue_minutes,
+            clock=round(time.time(), 1),
+        )
+
+    async def _receive(self) -> bytes | None:
+        """None once the spoke has gone, or gone silent."""
+        try:
+            async with asyncio.timeout(_SILENCE_S):
+                message = await self._socket.receive()
+        except (
+            OSError,
+            AttributeError,
+        ):  # the second from asyncio, on resuming a TLS transport that has closed
+            return None
+        return message.get("bytes") or b"" if message["type"] == "websocket.receive" else None
+
+    async def _send(self, frame: Ack | Record) -> None:
+        with contextlib.suppress(*_GONE):  # the reader finds out, and winds up
+            await self._socket.send_bytes(protocol.write(frame))

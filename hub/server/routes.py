@@ -1,0 +1,137 @@
+"""The routes that spokes and workstations call."""
+
+import asyncio
+import contextlib
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response, WebSocket
+from fastapi.responses import PlainTextResponse
+
+from hub.auth import (
+    Address,
+    Credential,
+    Reader,
+    TheFeed,
+    TheHub,
+    TheSite,
+    Token,
+    any_user,
+    anyone,
+    radiologist,
+)
+from hub.centre import Hub
+from hub.server.link import Link
+from shared.cases.case import Case, Summary
+from shared.cases.events import Event
+from shared.record import Id
+from shared.wire import protocol
+from shared.wire.api import LAYERS_HEADER, Action, Enrolled, Enrolment, Search, Session, SignIn, Update
+
+_GATHER_S = 0.04  # so that a busy hub answers a reader once for several events
+
+router = APIRouter()
+reading = APIRouter(prefix="/api", tags=["reading"], dependencies=[Depends(radiologist)])
+
+
+@router.post("/api/enrolment", tags=["access"], dependencies=[Depends(anyone)])
+def enrol(request: Enrolment, hub: TheHub) -> Enrolled:
+    """Trade a site's one-time code for its credential."""
+    return hub.sites.enrol(request)
+
+
+@router.post("/api/session", tags=["access"], dependencies=[Depends(anyone)])
+def sign_in(request: SignIn, hub: TheHub, address: Address) -> Session:
+    return hub.accounts.sign_in(request, address)
+
+
+@router.delete("/api/session", tags=["access"], dependencies=[Depends(any_user)], status_code=204)
+def sign_out(hub: TheHub, token: Token) -> None:
+    """End the session, and free the reader's cases."""
+    hub.accounts.sign_out(token)
+    hub.reading.lapse_claims(hub.accounts.readers_present())
+
+
+@router.websocket(protocol.PATH)
+async def link(socket: WebSocket, hub: TheHub, feed: TheFeed, site: TheSite, credential: Credential) -> None:
+    if protocol.SUBPROTOCOL not in socket.scope["subprotocols"]:
+        reason = f"The hub speaks {protocol.SUBPROTOCOL}. Install the hub's version of telemammo."
+        await socket.send_denial_response(PlainTextResponse(reason, 426))
+        return
+    await socket.accept(protocol.SUBPROTOCOL)
+    await Link(socket, hub, feed, site, credential).serve()
+
+
+@reading.post("/worklist")
+def worklist(search: Search, hub: TheHub) -> Update:
+    return _update(hub, *hub.reading.search(search), [])
+
+
+@reading.get("/updates")
+async def updates(
+    hub: TheHub,
+    feed: TheFeed,
+    after: Annotated[int, Query(ge=0, lt=2**62)],
+    wait_s: Annotated[float, Query(ge=0, le=20)] = 0,
+) -> Update:
+    """What follows event `after`. If nothing does, the answer waits up to `wait_s` for something."""
+
+    def look() -> Update:
+        return _update(hub, *hub.reading.changes(after))
+
+    await asyncio.sleep(min(wait_s, _GATHER_S))
+    signal = feed.signal()
+    update = await asyncio.to_thread(look)
+    if update.seq == after:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(wait_s):
+                await signal.wait()
+        update = await asyncio.to_thread(look)
+    return update
+
+
+@reading.get("/cases/{case_id}")
+def get_case(case_id: Id, hub: TheHub, reader: Reader) -> Case:
+    return hub.reading.case(case_id, reader.name)
+
+
+@reading.get("/cases/{case_id}/earlier")
+def earlier_cases(case_id: Id, hub: TheHub, reader: Reader) -> list[Summary]:
+    """The patient's earlier cases from the same site."""
+    return hub.reading.earlier(hub.reading.case(case_id, reader.name))
+
+
+@reading.get("/cases/{case_id}/events")
+def case_events(case_id: Id, hub: TheHub, reader: Reader) -> list[Event]:
+    return hub.reading.events(hub.reading.case(case_id, reader.name).id)
+
+
+@reading.post("/cases/{case_id}/events")
+async def act(case_id: Id, action: Action, hub: TheHub, feed: TheFeed, reader: Reader) -> Event:
+    """Send a message, a receipt, a request for detail or a decision; claim, free or close the case."""
+    event = await asyncio.to_thread(hub.reading.act, case_id, reader.name, action)
+    feed.poke()
+    return event
+
+
+@reading.get(
+    "/cases/{case_id}/pictures/{picture_id}",
+    response_class=Response,
+    responses={200: {"content": {"image/j2c": {}}}},
+)
+def picture(case_id: Id, picture_id: Id, hub: TheHub, reader: Reader) -> Response:
+    """All that has arrived of an image, a region or a page, as one JPEG 2000 codestream."""
+    case = hub.reading.case(case_id, reader.name)
+    data, layers = hub.archive.codestream(case, picture_id), case.held(picture_id).layers
+    return Response(data, media_type="image/j2c", headers={LAYERS_HEADER: str(layers)})
+
+
+def _update(hub: Hub, seq: int, cases: list[Summary], events: list[Event]) -> Update:
+    return Update(
+        seq=seq,
+        clock=time.time(),
+        overdue_minutes=hub.settings.overdue_minutes,
+        sites=hub.sites.lines(),
+        cases=tuple(cases),
+        events=tuple(events),
+    )

@@ -1,0 +1,141 @@
+"""A sheet's decoded pixels, and their way to grey levels on the glass."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from hub.workstation.display.sheets import Sheet
+from hub.workstation.display.viewport import Rect
+from shared.cases.regions import arrived_regions, blend
+from shared.imaging import codestream
+from shared.imaging.geometry import Box
+from shared.imaging.greyscale import Greyscale
+from shared.imaging.pictures import Purpose, Received, Region, Stage
+from shared.imaging.windowing import apply_table, find_air
+
+COARSEST = 5
+"""The most halvings that are ever shown. The smallest image, 32 pixels a side, has this many."""
+_QUICK_REGION_BYTES = 600_000  # about a tenth of a second of decoding
+_AIR_SIDE = 1500  # air is found on a copy no longer than this
+
+
+class Recipe(NamedTuple):
+    """What goes into a sheet's picture: its own layers, then regions in the order that they are laid on."""
+
+    picture: str
+    received: Received
+    regions: tuple[tuple[Region, Received], ...] = ()
+
+    @classmethod
+    def of(cls, sheet: Sheet, quick: bool = False) -> "Recipe":
+        """With `quick`, leave out the large regions, such as an original, that take seconds."""
+        case, picture = sheet.case, sheet.picture.id
+        arrived = (
+            [(each, case.held(each.id)) for each in arrived_regions(case, picture)] if sheet.image else []
+        )
+        regions = [each for each in arrived if not quick or each[1].size_bytes <= _QUICK_REGION_BYTES]
+        whole = [at for at, (region, _) in enumerate(regions) if region.box == sheet.whole]
+        if not whole:
+            return cls(picture, case.held(picture), tuple(regions))
+        region, received = regions[whole[-1]]
+        stage = Stage.ORIGINAL if region.purpose is Purpose.ORIGINAL else case.held(picture).stage
+        return cls(region.id, received.model_copy(update={"stage": stage}), tuple(regions[whole[-1] + 1 :]))
+
+    @property
+    def parts(self) -> list[tuple[str, int]]:
+        """Each codestream's picture, and how many layers of it are needed."""
+        return [
+            (self.picture, self.received.layers),
+            *((each.id, held.layers) for each, held in self.regions),
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Pixels:
+    recipe: Recipe
+    levels: Mapping[int, NDArray]
+    """By halvings. Sample i of a level is centred on the image's pixel i x 2^halvings, as in JPEG 2000."""
+    air: tuple[int, NDArray[np.uint8]] | None
+    """Where the padding is, and at how many halvings."""
+    codestreams: Mapping[tuple[str, int], bytes]
+
+    @property
+    def finest(self) -> int:
+        return min(self.levels)
+
+    def level_for(self, zoom: float) -> int:
+        return max(self.finest, halvings_for(zoom))
+
+    def down_to(self, halvings: int) -> "Pixels":
+        """Less the levels that are finer."""
+        if halvings <= self.finest:
+            return self
+        return replace(self, levels={at: level for at, level in self.levels.items() if at >= halvings})
+
+
+def halvings_for(zoom: float) -> int:
+    """The coarsest level that still has a sample for each pixel on the screen."""
+    return min(COARSEST, max(0, math.floor(1e-6 - math.log2(zoom))))
+
+
+def develop(
+    recipe: Recipe,
+    codestreams: Mapping[tuple[str, int], bytes],
+    greyscale: Greyscale,
+    halvings: int,
+    earlier: Pixels | None,
+) -> Pixels:
+    """Levels that `earlier` has of the same recipe are kept, so that nothing on the screen changes."""
+    base, *details = (codestreams[part] for part in recipe.parts)
+    pixels = codestream.decode(base, halvings)
+    for (region, _), data in zip(recipe.regions, details, strict=True):
+        blend(pixels, _reduced(region, codestream.decode(data), halvings))
+    levels = {halvings: pixels}
+    kept = earlier.levels if earlier and earlier.recipe == recipe else {}
+    for level in range(halvings + 1, COARSEST + 1):
+        levels[level] = kept[level] if level in kept else cv2.pyrDown(levels[level - 1])
+    air = None
+    if greyscale.padding:
+        level = next((at for at, each in levels.items() if max(each.shape) <= _AIR_SIDE), COARSEST)
+        air = level, find_air(levels[level], greyscale)
+    return Pixels(recipe, levels, air, codestreams)
+
+
+def render(pixels: Pixels, matrix: NDArray, rect: Rect, table: NDArray[np.uint8], hide_air: bool) -> NDArray:
+    """The greys for `rect` of the screen, which `matrix` maps the image onto."""
+    level = pixels.level_for(float(np.abs(matrix[:2, :2]).sum(axis=0).min()))
+    greys = apply_table(_resample(pixels.levels[level], level, matrix, rect), table)
+    if hide_air and pixels.air:
+        level, air = pixels.air
+        cv2.subtract(greys, _resample(air, level, matrix, rect), greys)
+    return greys
+
+
+def _resample(samples: NDArray, halvings: int, matrix: NDArray, rect: Rect) -> NDArray:
+    from_screen = np.linalg.inv(matrix) @ [[1, 0, rect.x + 0.5], [0, 1, rect.y + 0.5], [0, 0, 1]]
+    from_screen[:2, 2] -= 0.5
+    return cv2.warpAffine(
+        samples,
+        from_screen[:2] / 2**halvings,
+        (rect.width, rect.height),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+
+
+def _reduced(region: Region, detail: NDArray, halvings: int) -> list[tuple[Region, NDArray]]:
+    """A region on the grid of a coarser level, or nothing if it falls between the samples."""
+    step, box = 2**halvings, region.box
+    detail = detail[-box.y % step :, -box.x % step :]
+    if not detail.size:
+        return []
+    for _ in range(halvings):
+        detail = cv2.pyrDown(detail)
+    rows, columns = detail.shape
+    on_grid = Box(x=math.ceil(box.x / step), y=math.ceil(box.y / step), width=columns, height=rows)
+    return [(region.model_copy(update={"box": on_grid}), detail)]

@@ -1,0 +1,1 @@
+"""The workstation's connection to the hub, and its copies of cases."""

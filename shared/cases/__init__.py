@@ -1,0 +1,1 @@
+"""What a case is: its events, its states, its patient, and the rules for changing it."""

@@ -1,0 +1,168 @@
+"""A case's conversation in words, the same at both ends. Nothing here needs Qt."""
+
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
+from enum import StrEnum
+from typing import NamedTuple
+
+from shared.cases.case import Case
+from shared.cases.events import (
+    RELEASE_WORDS,
+    Answer,
+    Closed,
+    Corrected,
+    Decision,
+    Event,
+    Fact,
+    Finished,
+    FollowedUp,
+    ImageRelabelled,
+    Message,
+    Observation,
+    Origin,
+    Pin,
+    Presence,
+    PresenceChanged,
+    Procedures,
+    Receipt,
+    Withdrawn,
+)
+from shared.cases.patients import History, Patient
+
+ANSWERS = {
+    Answer.AS_PROPOSED: "Do as proposed",
+    Answer.INSTEAD: "Do these instead",
+    Answer.NO_FURTHER: "No further procedures",
+    Answer.WORK_UP: "Needs prompt work-up",
+    Answer.CANNOT_JUDGE: "Cannot judge from these images",
+}
+PRESENCE = {Presence.WAITING: "waiting", Presence.GONE: "has left", Presence.NOT_URGENT: "not urgent"}
+
+
+class Delivery(StrEnum):
+    QUEUED = "queued"
+    SENT = "sent"
+    """The hub has it."""
+    DELIVERED = "delivered"
+    SEEN = "seen"
+
+
+class Entry(NamedTuple):
+    id: str
+    origin: Origin
+    author: str
+    at: datetime
+    text: str
+    delivery: Delivery | None = None
+    """None for a note of something that happened, which nobody wrote."""
+    headline: str = ""
+    """Set for a decision."""
+    struck: str = ""
+    """Why a decision no longer stands: amended or voided."""
+    pin: Pin | None = None
+    pin_words: str = ""
+
+
+def entries(case: Case, events: Sequence[Event]) -> list[Entry]:
+    receipts: dict[tuple[str, Origin], Delivery] = {}
+    struck = {verdict.id: "voided by a correction" for verdict in case.verdicts if verdict.voided}
+    for event in events:
+        if isinstance(fact := event.fact, Receipt):
+            for event_id in fact.events:
+                if receipts.get((event_id, event.origin)) is not Delivery.SEEN:
+                    receipts[event_id, event.origin] = Delivery.SEEN if fact.seen else Delivery.DELIVERED
+        elif isinstance(fact, Decision) and fact.amends:
+            struck[fact.amends] = "amended"
+    found = []
+    for event in events:
+        fact, other = event.fact, Origin.READER if event.origin is Origin.CLINIC else Origin.CLINIC
+        delivery: Delivery | None = receipts.get(
+            (event.id, other), Delivery.SENT if event.seq else Delivery.QUEUED
+        )
+        headline, pin = "", None
+        if isinstance(fact, Message):
+            text, pin = message_words(fact), fact.pin
+        elif isinstance(fact, Decision):
+            text, headline = fact.text, decision_words(fact)
+        elif text := _note(case, fact):
+            delivery = None
+        else:
+            continue
+        author = event.actor or ("Clinic" if event.origin is Origin.CLINIC else "Radiologist")
+        at = event.at - timedelta(seconds=event.delay_s)
+        why_struck, where = struck.get(event.id, ""), pin_words(case, pin) if pin else ""
+        found.append(
+            Entry(event.id, event.origin, author, at, text, delivery, headline, why_struck, pin, where)
+        )
+    return found
+
+
+def procedure_words(procedures: Procedures) -> str:
+    steps = [*map(str, procedures.views), *(f"retake {label}" for label in procedures.retakes)]
+    return ", ".join(steps + ["more views"] * procedures.more_views + ["ultrasound"] * procedures.ultrasound)
+
+
+def decision_words(decision: Decision) -> str:
+    if decision.answer is Answer.NO_FURTHER:
+        return RELEASE_WORDS
+    if decision.answer.is_order:
+        start = "Do as proposed" if decision.answer is Answer.AS_PROPOSED else "Please do"
+        return f"{start}: {procedure_words(decision.procedures)}."
+    return f"{ANSWERS[decision.answer]}."
+
+
+def observation_words(observation: Observation) -> str:
+    side = f"{observation.side.name.lower()} breast" if observation.side else ""
+    parts = [side, " and ".join(observation.views), observation.finding, observation.comparison]
+    words = ", ".join(filter(None, parts))
+    return words[:1].upper() + words[1:]
+
+
+def message_words(message: Message) -> str:
+    noticed = observation_words(message.observation) if message.observation else ""
+    proposed = f"Proposes: {procedure_words(message.proposal)}" if message.proposal else ""
+    return "\n".join(filter(None, [noticed, proposed, message.text]))
+
+
+def pin_words(case: Case, pin: Pin) -> str:
+    image = case.images.get(pin.image)
+    if image is None or image.id in case.withdrawn:
+        return "Pin on a withdrawn image"
+    return f"Pin on {image.label}" + (f" of {image.prior_date}" if image.prior_date else "")
+
+
+def identity_words(patient: Patient, on: date) -> str:
+    """What stands under her name."""
+    if (born := patient.birth_date) is None:
+        return f"{patient.id} · birth date not given"
+    age = on.year - born.year - ((on.month, on.day) < (born.month, born.day))
+    return f"{patient.id} · born {born} ({age})"
+
+
+def history_words(history: History) -> str:
+    stated = {"Symptoms": history.symptoms, "Lump": history.lump_site, "Surgery": history.surgery}
+    parts = [f"{name}: {text}" for name, text in stated.items() if text]
+    if history.implants is not None:
+        parts.append("Implants" if history.implants else "No implants")
+    return " · ".join(parts) or "No history given"
+
+
+def _note(case: Case, fact: Fact) -> str:
+    match fact:
+        case Finished():
+            return "Exam finished"
+        case PresenceChanged():
+            return f"Patient: {PRESENCE[fact.presence]}"
+        case Corrected():
+            return "Patient details corrected"
+        case ImageRelabelled():
+            return f"An image is now labelled {fact.label}"
+        case Withdrawn():
+            image = case.images.get(fact.picture or "")
+            what = image.label if image else "A page" if fact.picture else "Case"
+            return f"{what} withdrawn" + (f": {fact.reason}" if fact.reason else "")
+        case FollowedUp():
+            return f"Call-back: {fact.outcome}"
+        case Closed():
+            return "Sent for final interpretation"
+    return ""

@@ -1,0 +1,351 @@
+"""All that can happen to a case, and the event that records each in the hub's log."""
+
+from datetime import date
+from enum import StrEnum
+from typing import Annotated, Literal, Self
+
+from pydantic import AwareDatetime, Field, StringConstraints, model_validator
+
+from shared.cases.patients import History, Patient
+from shared.imaging.geometry import Orientation
+from shared.imaging.marks import Findings, Mark, MarkKind
+from shared.imaging.pictures import MAX_IMAGES, Image, Page, Provenance, Received, Region, Stage, Uid
+from shared.imaging.views import Label, Side, View
+from shared.record import Id, Record, one_line
+
+MAX_CHARACTERS = 2000
+MAX_ORDERED_VIEWS = 12
+
+Text = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=MAX_CHARACTERS, pattern=r"^[^\x00]*$")
+]
+Name = Annotated[str, one_line(64)]
+
+RELEASE_WORDS = "No more images today. This is not a result."
+
+
+class Origin(StrEnum):
+    CLINIC = "clinic"
+    READER = "reader"
+    HUB = "hub"
+
+
+class Presence(StrEnum):
+    WAITING = "waiting"
+    GONE = "gone"
+    NOT_URGENT = "not_urgent"
+
+
+class CadState(StrEnum):
+    RUNNING = "running"
+    DONE = "done"
+    NOT_RUN = "not_run"
+    FAILED = "failed"
+
+
+class Details(Record):
+    patient: Patient
+    exam_date: date
+    study_uid: Uid = ""
+    accession: Annotated[str, one_line(16)] = ""
+    history: History = History()
+
+    @classmethod
+    def of_study(cls, patient: Patient, exam_date: date, source: Provenance | None) -> Self:
+        source = source or Provenance()
+        return cls(
+            patient=patient, exam_date=exam_date, study_uid=source.study_uid, accession=source.accession
+        )
+
+
+# What the clinic says.
+
+
+class Opened(Record):
+    kind: Literal["opened"] = "opened"
+    details: Details
+    presence: Presence = Presence.WAITING
+    entry_s: float = Field(0, ge=0, le=86_400)
+    """How long the technologist spent on the case before it was queued."""
+
+
+class Corrected(Record):
+    kind: Literal["corrected"] = "corrected"
+    details: Details
+
+
+class PresenceChanged(Record):
+    kind: Literal["presence"] = "presence"
+    presence: Presence
+
+
+class ImageAdded(Record):
+    kind: Literal["image"] = "image"
+    image: Image
+
+
+class ImageRelabelled(Record):
+    kind: Literal["relabelled"] = "relabelled"
+    image: Id
+    label: Label
+    hanging: Orientation
+
+
+class Withdrawn(Record):
+    kind: Literal["withdrawn"] = "withdrawn"
+    picture: Id | None = None
+    """An image or a page; None for the whole case."""
+    reason: Text = ""
+
+
+class PageAdded(Record):
+    kind: Literal["page"] = "page"
+    page: Page
+
+
+class Finished(Record):
+    """The technologist will add no more views unless asked."""
+
+    kind: Literal["finished"] = "finished"
+
+
+class CadResult(Record):
+    kind: Literal["cad"] = "cad"
+    state: CadState
+    reason: Text = ""
+    algorithm: Name = ""
+    images: tuple[Id, ...] = Field((), max_length=MAX_IMAGES)
+    findings: tuple[Findings, ...] = ()
+    """One for each of `images`, which a mark's partner also counts in."""
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        partners = [mark.partner for each in self.findings for mark in each.marks if mark.partner]
+        if len(self.images) != len(self.findings) or any(
+            at.image >= len(self.findings) or at.mark >= len(self.findings[at.image].marks) for at in partners
+        ):
+            raise ValueError("the marks do not match the images")
+        return self
+
+    def on(self, image: str) -> Findings | None:
+        """None where CAD has not looked, which is not the same as no marks."""
+        return dict(zip(self.images, self.findings, strict=True)).get(image)
+
+    def shown_on(self, image: str) -> tuple[Mark, ...]:
+        return tuple(mark for mark in (self.on(image) or Findings()).marks if mark.shown)
+
+
+class FidelityMeasured(Record):
+    kind: Literal["fidelity"] = "fidelity"
+    image: Id
+    tissue_psnr_db: float
+
+
+class SourceHeader(Record):
+    """A DICOM source without its pixels, sent ahead of the lossless original."""
+
+    kind: Literal["header"] = "header"
+    image: Id
+    dicom_base64: str
+
+
+class FollowedUp(Record):
+    """What came of a call to a patient who had left."""
+
+    kind: Literal["followed_up"] = "followed_up"
+    outcome: Text
+
+
+# What either end says.
+
+
+class Pin(Record):
+    image: Id
+    x: float
+    y: float
+
+
+class Comparison(StrEnum):
+    BASELINE = "baseline"
+    NEW = "new"
+    INCREASED = "increased"
+
+
+class Procedures(Record):
+    """Things to do before the patient leaves, as proposed or as ordered."""
+
+    views: tuple[Label, ...] = Field((), max_length=MAX_ORDERED_VIEWS)
+    retakes: tuple[Label, ...] = Field((), max_length=MAX_ORDERED_VIEWS)
+    more_views: bool = False
+    """Further views of the technologist's choice."""
+    ultrasound: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.views or self.retakes or self.more_views or self.ultrasound)
+
+
+class Observation(Record):
+    """What the technologist noticed, from the Pittsburgh system's menus."""
+
+    side: Side | None = None
+    views: tuple[View, ...] = Field((), max_length=4)
+    finding: MarkKind | None = None
+    comparison: Comparison | None = None
+
+
+class Message(Record):
+    kind: Literal["message"] = "message"
+    text: Text = ""
+    observation: Observation | None = None
+    proposal: Procedures | None = None
+    pin: Pin | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.text or self.observation or self.proposal or self.pin):
+            raise ValueError("the message is empty")
+        return self
+
+
+class Receipt(Record):
+    """The other end's messages or decisions have arrived here, or have been on screen."""
+
+    kind: Literal["receipt"] = "receipt"
+    events: tuple[Id, ...] = Field(min_length=1, max_length=10_000)
+    seen: bool = False
+
+
+class RegionAdded(Record):
+    """From the clinic, a region that is on its way. From a reader, a request for one."""
+
+    kind: Literal["region"] = "region"
+    region: Region
+
+
+# What a radiologist says.
+
+
+class Answer(StrEnum):
+    AS_PROPOSED = "as_proposed"
+    INSTEAD = "instead"
+    NO_FURTHER = "no_further"
+    WORK_UP = "work_up"
+    CANNOT_JUDGE = "cannot_judge"
+
+    @property
+    def is_order(self) -> bool:
+        return self in (Answer.AS_PROPOSED, Answer.INSTEAD)
+
+
+class Decision(Record):
+    kind: Literal["decision"] = "decision"
+    answer: Answer
+    procedures: Procedures = Procedures()
+    """What to do. With AS_PROPOSED, the proposal as the reader saw it."""
+    text: Text = ""
+    basis: dict[Id, Stage] = Field(max_length=MAX_IMAGES)
+    """Each image that was displayed, and the best stage at which it was."""
+    revision: int
+    """The case's revision as the reader saw it."""
+    amends: Id | None = None
+    confirmed_early: bool = False
+    """The reader accepts that blur in an incomplete image may be compression."""
+    default_window: bool = True
+    """No image's window was changed."""
+
+    @model_validator(mode="after")
+    def _orders_something(self) -> Self:
+        if self.answer.is_order != bool(self.procedures):
+            raise ValueError("an order, and only an order, names procedures")
+        return self
+
+
+class Claimed(Record):
+    kind: Literal["claimed"] = "claimed"
+    take_over: bool = False
+
+
+class Unclaimed(Record):
+    kind: Literal["unclaimed"] = "unclaimed"
+
+
+class PriorOpened(Record):
+    """The rest of this prior is wanted sooner."""
+
+    kind: Literal["prior_opened"] = "prior_opened"
+    image: Id
+
+
+class Closed(Record):
+    kind: Literal["closed"] = "closed"
+
+
+# What the hub says.
+
+
+class LayerStored(Record):
+    kind: Literal["layer"] = "layer"
+    picture: Id
+    received: Received
+
+
+class Accessed(Record):
+    """Someone fetched the case, or took a copy of it out of the hub."""
+
+    kind: Literal["accessed"] = "accessed"
+    how: Name = "viewed"
+
+
+class Administered(Record):
+    """A change to a site, a user or the hub. It belongs to no case."""
+
+    kind: Literal["administered"] = "administered"
+    action: Name
+    subject: Annotated[str, one_line(200)] = ""
+
+
+class Connected(Record):
+    kind: Literal["connected"] = "connected"
+
+
+_Shared = Message | Receipt | RegionAdded
+_Clinic = (
+    Opened
+    | Corrected
+    | PresenceChanged
+    | ImageAdded
+    | ImageRelabelled
+    | Withdrawn
+    | PageAdded
+    | Finished
+    | CadResult
+    | FidelityMeasured
+    | SourceHeader
+    | FollowedUp
+)
+_Reader = Decision | Claimed | Unclaimed | PriorOpened | Closed
+_Hub = LayerStored | Accessed | Administered | Connected
+
+ClinicFact = Annotated[_Clinic | _Shared, Field(discriminator="kind")]
+ReaderFact = Annotated[_Reader | _Shared, Field(discriminator="kind")]
+Fact = Annotated[_Clinic | _Reader | _Shared | _Hub, Field(discriminator="kind")]
+
+SEALED = (Message, Decision, RegionAdded, Closed)
+"""What a reader says that must outlive a restore, and that the clinic acknowledges."""
+
+
+class Event(Record):
+    id: Id
+    seq: int = 0
+    """Its place in the hub's log; 0 until it has one."""
+    at: AwareDatetime
+    """When the hub logged it, by the hub's clock."""
+    delay_s: float = 0
+    """How long before that it happened: the time that it spent in the outbox and on the line."""
+    site: Id | None = None
+    case: Id | None = None
+    origin: Origin
+    actor: Name = ""
+    fact: Fact
+    seal: Annotated[str, StringConstraints(max_length=64)] | None = None
+    """On what a reader said: the hub's proof of it, by which a restored hub can take it back from the clinic."""

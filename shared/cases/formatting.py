@@ -1,0 +1,39 @@
+"""Quantities and states in the words that every screen uses."""
+
+from collections.abc import Iterable
+
+from shared.cases.case import Summary
+from shared.cases.events import CadState
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(0, round(seconds))} s"
+    if seconds < 90 * 60:
+        return f"{round(seconds / 60)} min"
+    return f"{round(seconds / 3600)} h" if seconds < 48 * 3600 else f"{round(seconds / 86_400)} days"
+
+
+def rate(bps: float) -> str:
+    return f"{bps / 1000:.0f} kbit/s" if bps < 1e6 else f"{bps / 1e6:.1f} Mbit/s"
+
+
+def size(size_bytes: float) -> str:
+    if size_bytes < 1e6:
+        return f"{size_bytes / 1e3:.0f} kB"
+    return f"{size_bytes / 1e6:.1f} MB" if size_bytes < 1e9 else f"{size_bytes / 1e9:.1f} GB"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def joined(parts: Iterable[str | None]) -> str:
+    """On one line, less the empty ones."""
+    return " · ".join(filter(None, parts))
+
+
+def cad(summary: Summary) -> str:
+    if summary.cad is not CadState.DONE:
+        return f"CAD {summary.cad.replace('_', ' ')}"
+    return f"CAD: {count(summary.marks, 'mark') if summary.marks else 'no marks'}"

@@ -1,0 +1,1 @@
+"""Tables that users supply: lesions, marks and outcomes."""

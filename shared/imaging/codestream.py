@@ -1,0 +1,130 @@
+"""Layered JPEG 2000: each prefix of a picture's layers is itself a picture.
+
+A layer is one tile-part (ISO 15444-1 A.4.2), and the first also carries the main header. So the
+layers join without being parsed, and any decoder reads the result.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from shared.errors import CodestreamError
+from shared.imaging import openjpeg
+from shared.imaging.pictures import Shape
+
+_SOC, _SIZ, _COD, _QCD, _COM, _SOT, _SOD, _EOC = (
+    bytes([0xFF, code]) for code in (0x4F, 0x51, 0x52, 0x5C, 0x64, 0x90, 0x93, 0xD9)
+)
+# Each of these starts after its segment's marker and length.
+_SIZ_FIELDS = struct.Struct(">H8IHBBB")
+_COD_FIELDS = struct.Struct(">BBHBBBBBB")
+_SOT_FIELDS = struct.Struct(">HIBB")
+_TILE_PART_HEADER_BYTES = 14
+_RESOLUTIONS = 7
+_HEADROOM = 4
+_CODE_BLOCK_64 = 4  # the exponent, less two
+
+
+def encode(
+    pixels: NDArray, bits: int, layer_bytes: Sequence[int | None], reversible: bool = False
+) -> list[bytes]:
+    """Layers whose running totals stay within `layer_bytes`. Reversible ones ending in None are lossless."""
+    budget = layer_bytes[-1]
+    if not reversible and budget and (spare_bits := _bits_of_grain(pixels)):
+        # OpenJPEG codes every bit plane and then throws most away. Leaving out those that hold only grain is
+        # a third faster. One more layer checks that the budget ran out well before the planes did.
+        coarse = cv2.multiply(pixels, 1, scale=0.5**spare_bits)
+        *layers, probe = _layers(coarse, bits - spare_bits, [*layer_bytes, _HEADROOM * budget], reversible)
+        if len(probe) > 0.95 * (_HEADROOM - 1) * budget:
+            # Quantization steps are relative to the depth (ISO 15444-1 E.1.1), so this restores the scale.
+            return [_with_depth(layers[0], bits - 1), *layers[1:]]
+    return _layers(pixels, bits, layer_bytes, reversible)
+
+
+def join(layers: Sequence[bytes]) -> bytes:
+    """A whole, standard codestream from a picture's first layers."""
+    head = bytearray(layers[0])
+    struct.pack_into(">H", head, _segments(head)[_COD] + 2, len(layers))
+    return b"".join([head, *layers[1:], _EOC])
+
+
+def decode(codestream: bytes, halvings: int = 0) -> NDArray:
+    """The pixels, with each side halved `halvings` times (rounding up), or as often as the picture allows."""
+    levels = _COD_FIELDS.unpack_from(codestream, _segments(codestream)[_COD])[4]
+    return openjpeg.decompress(codestream, min(halvings, levels))
+
+
+def as_signed(codestream: bytes) -> bytes:
+    """The same data, read as two's complement: every value falls by half the range (ISO 15444-1 G.1)."""
+    return _with_depth(codestream, codestream[_depth_at(codestream)] | 0x80)
+
+
+def check(layers: Sequence[bytes], shape: Shape) -> None:
+    """Refuse layers not laid out as `encode` does it for `shape`, before a decoder sets memory aside."""
+    try:
+        segments = _segments(layers[0])
+        size = _SIZ_FIELDS.unpack_from(layers[0], segments[_SIZ])
+        style, order, _, _, levels, width, height, _, _ = _COD_FIELDS.unpack_from(layers[0], segments[_COD])
+        tile_parts = [layers[0][segments[_SOT] - 4 :], *layers[1:]]
+        headers = [(part[:4], *_SOT_FIELDS.unpack_from(part, 4), part[12:14]) for part in tile_parts]
+    except struct.error as error:
+        raise CodestreamError("The JPEG 2000 data is cut short.") from error
+    whole = (shape.columns, shape.rows, 0, 0)
+    if size[1:] != (*whole, *whole, 1, shape.bits - 1, 1, 1):
+        raise CodestreamError(f"The JPEG 2000 data is not {shape.columns} x {shape.rows}, {shape.bits} bits.")
+    expected = [(_SOT + b"\0\x0a", 0, len(part), index, 0, _SOD) for index, part in enumerate(tile_parts)]
+    coding = (style, order, width, height)
+    if headers != expected or coding != (0, 0, _CODE_BLOCK_64, _CODE_BLOCK_64) or levels >= _RESOLUTIONS:
+        raise CodestreamError("The JPEG 2000 data is not one tile-part a layer.")
+
+
+def _layers(pixels: NDArray, bits: int, layer_bytes: Sequence[int | None], reversible: bool) -> list[bytes]:
+    resolutions = min(_RESOLUTIONS, min(pixels.shape).bit_length())
+    data = bytearray(openjpeg.compress(pixels, bits, layer_bytes, resolutions, reversible))
+    starts = []
+    position = _segments(data)[_SOT] - 4
+    while data[position : position + 2] == _SOT:
+        starts.append(position)
+        tile, length, index, _ = _SOT_FIELDS.unpack_from(data, position + 4)
+        _SOT_FIELDS.pack_into(data, position + 4, tile, length, index, 0)  # 0: any number may follow
+        position += length
+    return [bytes(data[start:end]) for start, end in pairwise([0, *starts[1:], position])]
+
+
+def _bits_of_grain(pixels: NDArray) -> int:
+    """How many low bits come to under half the usual step between neighbours. One more costs 0.1 dB."""
+    steps = np.abs(np.diff(pixels[::64].astype(np.int32)))
+    return max(0, int(np.log2(np.median(steps[steps > 0]))) - 1) if steps.any() else 0
+
+
+def _depth_at(data: bytes) -> int:
+    return _segments(data)[_SIZ] + _SIZ_FIELDS.size - 3
+
+
+def _with_depth(data: bytes, ssiz: int) -> bytes:
+    at = _depth_at(data)
+    return data[:at] + bytes([ssiz]) + data[at + 1 :]
+
+
+def _segments(data: bytes | bytearray) -> dict[bytes, int]:
+    """Where the fields of each main header segment, and of the first tile-part, begin."""
+    found = list(_walk(data))
+    if [marker for marker, _ in found if marker != _COM] != [_SIZ, _COD, _QCD, _SOT]:
+        raise CodestreamError("The JPEG 2000 header is damaged.")
+    return dict(found)
+
+
+def _walk(data: bytes | bytearray) -> Iterator[tuple[bytes, int]]:
+    position = 2
+    for _ in range(5 if data[:2] == _SOC else 0):
+        if position + _TILE_PART_HEADER_BYTES > len(data):
+            return
+        marker = bytes(data[position : position + 2])
+        yield marker, position + 4
+        if marker == _SOT:
+            return
+        position += 2 + int.from_bytes(data[position + 2 : position + 4])

@@ -1,0 +1,1 @@
+"""What every process needs: database, disk, worker processes, settings and command-line helpers."""

@@ -1,0 +1,1 @@
+"""What crosses between machines: the link's protocol, API bodies, bundles, hub codes and certificate pins."""

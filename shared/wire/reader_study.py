@@ -1,0 +1,52 @@
+"""What passes between the hub and a reader in a study. None of it says who the patient is."""
+
+from enum import StrEnum
+
+from pydantic import Field
+
+from shared.cases.case import Case
+from shared.imaging.marks import MarkKind
+from shared.record import Id, Record
+
+MAX_FINDINGS = 20  # in one case
+
+
+class Task(StrEnum):
+    FINDINGS = "findings"
+    """Click each finding and rate it."""
+    RECALL = "recall"
+    """Say whether she would be recalled."""
+
+
+class Offer(Record):
+    """How one reader stands in one study."""
+
+    study: Id
+    name: str
+    task: Task
+    done: int
+    total: int
+    wait_s: float = 0
+    """How long the minimum gap keeps back every case that is left."""
+
+
+class Turn(Record):
+    offer: Offer
+    case: Case | None
+    """None while there is nothing to read. Its id, and those of its images, serve for this one reading."""
+
+
+class Finding(Record):
+    image: Id
+    kind: MarkKind
+    x: float
+    y: float
+    score: float = Field(ge=0, le=1)
+    """The reader's confidence that it is there."""
+
+
+class Rating(Record):
+    """A reader's whole answer on one case: the findings, or the recall, as the task is."""
+
+    findings: tuple[Finding, ...] = Field((), max_length=MAX_FINDINGS)
+    recall: bool | None = None

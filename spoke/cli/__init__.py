@@ -1,0 +1,1 @@
+"""The `telemammo spoke` commands."""

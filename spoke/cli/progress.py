@@ -1,0 +1,60 @@
+"""Following a case in the terminal."""
+
+import time
+from collections.abc import Callable
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from shared.cases import formatting
+from shared.cases.events import CadState
+from shared.errors import RefusedError, SignInError
+from shared.imaging.pictures import Stage
+from spoke.clinic import Clinic
+
+_POLL_S = 0.05
+
+
+def watch_case(
+    clinic: Clinic, case_id: str, started_at: float, pause: Callable[[float], object] = time.sleep
+) -> None:
+    """Show progress, and the time to each stage from `started_at` on the monotonic clock, until the case is done."""
+    console = Console(markup=False, highlight=False, soft_wrap=True)
+    said: set[str] = set()
+
+    def say_once(text: str) -> None:
+        if text not in said:
+            said.add(text)
+            console.print(f"{time.monotonic() - started_at:6.1f} s  {text}")
+
+    columns = (BarColumn(), TextColumn("{task.description}", markup=False))
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal, refresh_per_second=4
+    ) as bar:
+        task, total = bar.add_task(""), 1
+        while True:
+            progress, line = clinic.progress(case_id), clinic.line()
+            summary = progress.summary
+            if progress.refusals:
+                raise RefusedError(f"The hub refused a part of case {case_id}. {progress.refusals[0]}")
+            if line.shut_out:
+                raise SignInError(f"{line.problem} The case stays queued.")
+            for stage in (Stage.FIRST_LOOK, Stage.PREVIEW, Stage.COMPLETE):
+                if summary.transfer.reaches(stage):
+                    say_once(stage.words)
+            if summary.cad is not CadState.RUNNING:
+                say_once(
+                    f"{formatting.cad(summary)}{'. ' * bool(progress.case.cad.reason)}{progress.case.cad.reason}"
+                )
+            for problem in [*progress.failures, *([f"{line.problem} Trying again."] if line.problem else [])]:
+                say_once(problem)
+            if progress.done and summary.transfer.reaches(Stage.COMPLETE):
+                return
+            total = max(total, progress.bytes_left)
+            status = f"{formatting.size(progress.bytes_left)} left"
+            if progress.seconds_left is not None:
+                status += (
+                    f", {formatting.duration(progress.seconds_left)} at {formatting.rate(line.rate_bps)}"
+                )
+            bar.update(task, total=total, completed=total - progress.bytes_left, description=status)
+            pause(_POLL_S if (progress.seconds_left or 0) < 3 else 4 * _POLL_S)

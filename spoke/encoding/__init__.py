@@ -1,0 +1,1 @@
+"""Turning originals into parts: compression, CAD and its regions, and documents."""

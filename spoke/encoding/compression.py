@@ -1,0 +1,82 @@
+"""How many bytes each kind of picture gets, in which layers, and how urgent each layer is."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from shared.files import describe
+from shared.imaging import codestream
+from shared.imaging.breast import find_breast
+from shared.imaging.mammogram import Mammogram
+from shared.imaging.pictures import Image, Purpose, Stage, raw_bytes
+from spoke.store.outbox import Tier
+
+DETAIL_RATIO = 10
+PAGE_BYTES = 60_000
+_QUICK_REQUEST_BYTES = 150_000  # half a minute of modem; a larger request must not hold up first looks
+
+_TIERS = (
+    Tier.FIRST_LOOK,
+    Tier.PREVIEW,
+    Tier.PREVIEW,
+    Tier.COMPLETE,
+    Tier.COMPLETE,
+    Tier.COMPLETE,
+)  # by layer
+
+
+@dataclass(frozen=True)
+class Cut:
+    """One layer, ready to queue."""
+
+    data: bytes
+    stage: Stage
+    tier: Tier
+    lossless: bool = False
+
+
+def compress_image(pixels: NDArray, image: Image, is_latest_prior: bool = False) -> list[Cut]:
+    layers, lossless = describe.compress(pixels, image)
+    cuts = []
+    for data, (_, stage), tier in zip(layers, describe.LAYERS, _TIERS, strict=True):
+        if image.prior_date:
+            tier = Tier.CONTEXT if is_latest_prior and tier is Tier.FIRST_LOOK else Tier.PRIOR
+        cuts.append(Cut(data, stage, tier, lossless and stage is Stage.COMPLETE))
+    return cuts
+
+
+def compress_region(pixels: NDArray, bits: int, purpose: Purpose) -> list[Cut]:
+    if purpose is Purpose.ORIGINAL:
+        (data,) = codestream.encode(pixels, bits, [None], reversible=True)
+        return [Cut(data, Stage.ORIGINAL, Tier.ORIGINAL, True)]
+    size = detail_bytes(pixels.size, bits)
+    if purpose is Purpose.CAD:
+        (data,) = codestream.encode(pixels, bits, [size])
+        return [Cut(data, Stage.COMPLETE, Tier.CAD_REGION)]
+    detail, rest = codestream.encode(pixels, bits, [size, None], reversible=True)
+    quick = len(detail) <= _QUICK_REQUEST_BYTES
+    rest_is_quick = len(detail) + len(rest) <= _QUICK_REQUEST_BYTES
+    return [
+        Cut(detail, Stage.COMPLETE, Tier.REQUEST if quick else Tier.PRIOR),
+        Cut(rest, Stage.ORIGINAL, Tier.REQUEST if rest_is_quick else Tier.REQUESTED_ORIGINAL, True),
+    ]
+
+
+def compress_page(pixels: NDArray[np.uint8]) -> list[Cut]:
+    (data,) = codestream.encode(pixels, 8, [PAGE_BYTES])
+    return [Cut(data, Stage.COMPLETE, Tier.CONTEXT)]
+
+
+def detail_bytes(pixel_count: int, bits: int) -> int:
+    return max(500, int(raw_bytes(pixel_count, bits) / DETAIL_RATIO))  # the headers alone take 150
+
+
+def tissue_psnr_db(original: Mammogram, decoded: NDArray) -> float:
+    """Against the full range of the stored bits. A lossless copy is given as 99 dB."""
+    mask = cv2.resize(
+        find_breast(original).mask.view(np.uint8), decoded.shape[::-1], interpolation=cv2.INTER_NEAREST
+    )
+    error = cv2.norm(original.pixels, decoded, cv2.NORM_L2SQR, mask) / max(1, cv2.countNonZero(mask))
+    return min(99.0, float(10 * np.log10(original.greyscale.maximum**2 / max(error, 1e-12))))

@@ -1,0 +1,142 @@
+"""Doing the jobs. Each works outside any transaction, then queues its parts and ends itself in one."""
+
+import base64
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from shared.cases import events
+from shared.cases.case import Case
+from shared.cases.events import CadResult, CadState
+from shared.imaging import codestream
+from shared.imaging.marks import Findings
+from shared.imaging.pictures import Image, Purpose
+from shared.runtime.database import Database
+from shared.runtime.workers import Worker
+from shared.wire.protocol import Layer
+from spoke.encoding import compression
+from spoke.encoding.cad_regions import regions_under_marks
+from spoke.encoding.compression import Cut
+from spoke.store import case_store, jobs, outbox
+from spoke.store.hub_events import hurry_if_requested
+from spoke.store.jobs import Job, Task
+from spoke.store.originals import FilmStore, open_original
+from spoke.store.outbox import Tier
+from spoke.tables import films
+
+_CAD_TIMEOUT_S = 900  # it runs on what the other work leaves of the cores
+
+logger = logging.getLogger(__name__)
+
+Outcome = Callable[[sa.Connection], object]
+
+
+class Preparation:
+    def __init__(self, database: Database, store: FilmStore) -> None:
+        self._database, self._store = database, store
+        self._cad = Worker(low_priority=True)
+        self._closed = False
+
+    def do(self, job: Job) -> None:
+        with self._database.read() as connection:
+            case = case_store.load(connection, job.case_id)
+        work = {Task.COMPRESS: self._compress, Task.MEASURE: self._measure, Task.DETECT: self._detect}
+        outcome = work.get(job.task, self._cut)(case, job.subject)
+        with self._database.write() as connection:
+            if not self._closed and jobs.finish(connection, job):
+                outcome(connection)
+
+    def close(self) -> None:
+        """Jobs in hand stay queued for the next start."""
+        self._closed = True
+        self._cad.close()
+
+    def _compress(self, case: Case, image_id: str) -> Outcome:
+        image = case.images[image_id]
+        latest = max((other.prior_date for other in case.live_images if other.prior_date), default=None)
+        cuts = compression.compress_image(self._store.open(image).pixels, image, image.prior_date == latest)
+
+        def outcome(connection: sa.Connection) -> None:
+            queue_layers(connection, case.id, image_id, cuts)
+            jobs.add(connection, Task.MEASURE, case.id, image_id)
+
+        return outcome
+
+    def _measure(self, case: Case, image_id: str) -> Outcome:
+        with self._database.read() as connection:
+            layers = outbox.layers(connection, image_id)
+        decoded = codestream.decode(codestream.join(layers))
+        psnr_db = compression.tissue_psnr_db(self._store.open(case.images[image_id]), decoded)
+        fact = events.FidelityMeasured(image=image_id, tissue_psnr_db=round(psnr_db, 2))
+        return lambda connection: case_store.tell(connection, case.id, [fact], tier=Tier.CONTEXT)
+
+    def _detect(self, case: Case, _: str) -> Outcome:
+        originals = [(self._store.path(image), image) for image in case.current_images]
+        try:
+            result = self._cad.run(_CAD_TIMEOUT_S, _detect_in_worker, originals)
+        except Exception as error:  # whatever goes wrong in CAD, the images go on
+            if not self._closed:
+                logger.error("CAD failed on case %s: %r", case.id, error)
+            result = CadResult(state=CadState.FAILED, reason="CAD stopped with an error.")
+
+        def outcome(connection: sa.Connection) -> None:
+            regions = regions_under_marks(case_store.tell(connection, case.id, [result]))
+            if regions:
+                added = [events.RegionAdded(region=region) for region in regions]
+                case_store.tell(connection, case.id, added, tier=Tier.CAD_REGION)
+            for region in regions:
+                jobs.add(connection, Task.CUT, case.id, region.id)
+
+        return outcome
+
+    def _cut(self, case: Case, region_id: str) -> Outcome:
+        region = case.regions[region_id]
+        image = case.images[region.image]
+        pixels = self._store.open(image).pixels[region.box.slices]
+        cuts = compression.compress_region(pixels, image.greyscale.bits_stored, region.purpose)
+
+        def outcome(connection: sa.Connection) -> None:
+            header = connection.scalar(sa.select(films.c.header_sha256).where(films.c.image_id == image.id))
+            if header and region.purpose is Purpose.ORIGINAL:
+                text = base64.b64encode(self._store.blobs.get(header)).decode()
+                case_store.tell(
+                    connection,
+                    case.id,
+                    [events.SourceHeader(image=image.id, dicom_base64=text)],
+                    tier=cuts[0].tier,
+                    picture_id=region_id,
+                )
+            queue_layers(connection, case.id, region_id, cuts)
+            hurry_if_requested(connection, case.id, image.id)
+
+        return outcome
+
+
+def queue_layers(connection: sa.Connection, case_id: str, picture_id: str, cuts: Sequence[Cut]) -> None:
+    """Steps count from 1, so that views take turns and a tier's facts go before its layers."""
+    for index, cut in enumerate(cuts):
+        layer = Layer(picture=picture_id, index=index, stage=cut.stage, lossless=cut.lossless)
+        part = outbox.describe(case_id, cut.data, layer)
+        outbox.add(connection, part, cut.data, cut.tier, step=index + 1, urgent=cut.tier is Tier.REQUEST)
+
+
+def _detect_in_worker(originals: list[tuple[Path, Image]]) -> CadResult:
+    from cad.batch import shown_only
+    from cad.detect import ALGORITHM, detect_exam
+    from cad.preprocessing import why_not
+
+    images = {image.id: open_original(path, image) for path, image in originals}
+    usable = {image_id: image for image_id, image in images.items() if not why_not(image)}
+    reason = next((f"{image.label} {fault}" for image in images.values() if (fault := why_not(image))), "")
+    if not usable:
+        return CadResult(state=CadState.NOT_RUN, reason=reason)
+    findings: list[Findings] = shown_only(detect_exam(list(usable.values())))
+    return CadResult(
+        state=CadState.DONE,
+        reason=reason,
+        algorithm=ALGORITHM,
+        images=tuple(usable),
+        findings=tuple(findings),
+    )

@@ -1,0 +1,1 @@
+"""Taking images into cases: chosen files, automatic routing, and the tray for those that need a person."""

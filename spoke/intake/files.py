@@ -1,0 +1,114 @@
+"""Making one finished exam out of files."""
+
+import os
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date
+from itertools import permutations
+from pathlib import Path
+
+from shared.cases import events
+from shared.cases.case import Case
+from shared.cases.events import Details, Presence
+from shared.cases.patients import Patient, tidy
+from shared.errors import InputError
+from shared.files import find_files, read_source
+from shared.imaging.pictures import MAX_IMAGES
+from shared.imaging.views import STANDARD_VIEWS, read_name
+from spoke.clinic import Clinic
+from spoke.store.originals import Film
+
+
+@dataclass(frozen=True)
+class Typed:
+    """What the technologist gave beside the files. It fills gaps in their tags, and may not contradict them."""
+
+    patient_id: str | None = None
+    patient_name: str | None = None
+    birth_date: date | None = None
+    pixel_size_mm: float | None = None
+    presence: Presence = Presence.WAITING
+    with_cad: bool = True
+    confirmed: bool = False
+
+
+def queue_files(clinic: Clinic, paths: Sequence[Path], typed: Typed) -> Case:
+    """All of the files are queued, or none is."""
+    files = find_files(paths, MAX_IMAGES)
+
+    def keep(file: Path) -> Film:
+        return clinic.store.keep(read_source(file, typed.pixel_size_mm, clinic.settings.files))
+
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        readings = [pool.submit(keep, file) for file in files]
+    try:
+        films = _for_presentation([reading.result() for reading in readings])
+        patient = _patient(films, typed)
+        _check_one_exam([film for film in films if not film.patient])
+        details, films = _date_films(patient, films)
+        opened = events.Opened(details=details, presence=typed.presence)
+        return clinic.exams.open(
+            opened, films, finished=True, with_cad=typed.with_cad, confirmed=typed.confirmed
+        )
+    finally:
+        with clinic.database.write() as connection:
+            for film in (reading.result() for reading in readings if not reading.exception()):
+                clinic.store.discard(connection, film.image.pixels_sha256, film.header_sha256)
+
+
+def _for_presentation(films: list[Film]) -> list[Film]:
+    """Less raw images that have a processed twin, in hanging order."""
+    shown = {(film.image.label, film.exam_date) for film in films if not film.for_processing}
+    kept = [
+        film for film in films if not (film.for_processing and (film.image.label, film.exam_date) in shown)
+    ]
+    order = {label: position for position, label in enumerate(STANDARD_VIEWS)}
+    return sorted(kept, key=lambda film: order.get(film.image.label, len(order)))
+
+
+def _patient(films: list[Film], typed: Typed) -> Patient:
+    """Whether the films agree with the result is checked as they join the case."""
+    tagged = [film.patient for film in films if film.patient]
+    patient_id = tidy(typed.patient_id or "") or next((patient.id for patient in tagged if patient.id), "")
+    if not patient_id:
+        raise InputError(f"{films[0].name} does not say whose it is. Pass --patient-id.")
+    return Patient(
+        id=patient_id,
+        name=tidy(typed.patient_name or "") or next((patient.name for patient in tagged if patient.name), ""),
+        birth_date=typed.birth_date
+        or next((patient.birth_date for patient in tagged if patient.birth_date), None),
+    )
+
+
+def _check_one_exam(films: list[Film]) -> None:
+    """Plain files name no patient. A view that repeats in another folder or series is most likely another woman's."""
+    series = [_series(Path(film.name)) for film in films]
+    for (one, ones), (other, others) in permutations(zip(films, series, strict=True), 2):
+        apart = Path(one.name).resolve().parent != Path(other.name).resolve().parent
+        unrelated = series.count(ones) > 1 and ones - others and others - ones
+        if one.image.label == other.image.label and (apart or unrelated):
+            raise InputError(f"{one.name} and {other.name} look like two exams. Send one at a time.")
+
+
+def _series(path: Path) -> set[str]:
+    """The words of a file's name, less its label and a count such as the 2 of a retake."""
+    words = re.findall(r"[^\W_]+", path.stem.casefold())
+    return {w for w in words if not re.fullmatch(r"\d\d?|[lr]", w) and not any(read_name(w))}
+
+
+def _date_films(patient: Patient, films: list[Film]) -> tuple[Details, list[Film]]:
+    """The latest study is the exam, and earlier ones are its priors. Undated films are the exam's."""
+    undated = {film.image.label for film in films if not film.exam_date}
+    dated = [film.exam_date for film in films if film.exam_date]
+    repeats_undated = any(film.exam_date and film.image.label in undated for film in films)
+    exam_date = max([*dated, date.today()] if repeats_undated or not dated else dated)
+    films = [
+        film.changed(prior_date=film.exam_date) if film.exam_date and film.exam_date < exam_date else film
+        for film in films
+    ]
+    study = next(
+        (film.image.provenance for film in films if film.image.provenance and not film.image.prior_date), None
+    )
+    return Details.of_study(patient, exam_date, study), films

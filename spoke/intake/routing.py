@@ -1,0 +1,233 @@
+"""Images that come by themselves, from watched folders and DICOM callers.
+
+One that states its patient, side and view joins her case. Any other waits in the tray.
+"""
+
+import contextlib
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from datetime import date
+from typing import TYPE_CHECKING, Self
+
+import sqlalchemy as sa
+
+from shared.cases import events
+from shared.cases.case import Case
+from shared.cases.events import Details, Presence
+from shared.cases.patients import Patient
+from shared.cases.states import State
+from shared.errors import InputError, RefusedError, TelemammoError
+from shared.imaging.views import STANDARD_VIEWS, Label
+from spoke.clinic import Clinic
+from spoke.exams import retaken
+from spoke.intake.tray import Held, Tray
+from spoke.sources import Arrival
+from spoke.sources.folder import WatchedFolder
+from spoke.store import case_store
+from spoke.store.leader_lock import Duty
+from spoke.store.state import Note
+from spoke.tables import cases
+
+if TYPE_CHECKING:
+    from spoke.sources.receiver import Receiver
+
+_TEND_S = 0.5
+_RETRY_S = 5.0
+_DAY_S = 86_400
+
+logger = logging.getLogger(__name__)
+
+
+class SourceProblems(Note):
+    """Why a source is not working, for a window in any process to show. Each is tried again and again."""
+
+    KEY = "SourceProblems"
+
+    texts: tuple[str, ...] = ()
+
+
+def source_problems(clinic: Clinic) -> tuple[str, ...]:
+    with clinic.database.read() as connection:
+        return (SourceProblems.read(connection) or SourceProblems()).texts
+
+
+class Reception:
+    """A context manager. If another process has the sources, this one stands by, and takes over when it stops."""
+
+    def __init__(self, clinic: Clinic, report: Callable[[str], object] = logger.info) -> None:
+        """`report` is told what happens, in words that name no patient and no file."""
+        self._clinic, self._tray, self._report = clinic, Tray(clinic), report
+        self._duty = Duty(clinic.folder / "sources.lock")
+        self._stopping, self._tried, self._turn = threading.Event(), threading.Event(), threading.Lock()
+        self._thread = threading.Thread(target=self._run, name="reception", daemon=True)
+        self._sources: list[WatchedFolder | Receiver] = []
+        self._problems: dict[object, str] = {}
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._thread.join()
+        self._duty.give_up()
+
+    def is_idle(self) -> bool:
+        return self._tried.is_set() and all(each.is_idle or each in self._problems for each in self._sources)
+
+    def take(self, arrival: Arrival) -> None:
+        try:
+            for held in self._tray.read(arrival):
+                with self._turn:
+                    self._route(held)
+        except InputError as error:
+            self._tray.note(arrival.name, str(error))
+            self._report("An image was refused. The station's tray says why.")
+            raise
+        if arrival.name == str(arrival.path):  # a file that was refused while it was half written
+            self._tray.note(arrival.name, None)
+
+    def _run(self) -> None:
+        if not self._duty.try_to_take():
+            self._tried.set()
+            if not self._duty.stand_by(self._stopping):
+                return
+        settings = self._clinic.settings
+        self._note(None, "")  # what an earlier process left is no longer true
+        self._sources += [WatchedFolder(self._clinic, folder) for folder in settings.folders]
+        if settings.receiver:
+            from spoke.sources.receiver import Receiver  # pynetdicom takes 0.3 s to import
+
+            self._sources.append(Receiver(settings.receiver, self._clinic.folder))
+        threads = [threading.Thread(target=self._serve, args=[each], daemon=True) for each in self._sources]
+        for thread in threads:
+            thread.start()
+        self._clear_spool()
+        while not self._stopping.is_set():
+            with contextlib.suppress(sa.exc.OperationalError):
+                self._finish_quiet_exams()
+            self._tried.set()
+            self._stopping.wait(_TEND_S)
+        for thread in threads:
+            thread.join()
+
+    def _clear_spool(self) -> None:
+        """Of what a killed process left in transit."""
+        for folder in self._clinic.folder.glob("incoming/*"):
+            with contextlib.suppress(OSError):
+                if time.time() - folder.stat().st_mtime > _DAY_S:
+                    shutil.rmtree(folder)
+
+    def _serve(self, source: "WatchedFolder | Receiver") -> None:
+        while not self._stopping.is_set():
+            # A problem stands until the source has run for a moment, so that it does not flicker.
+            mended = threading.Timer(_TEND_S, self._note, (source, ""))
+            mended.start()
+            try:
+                source.run(self.take, self._stopping)
+            except Exception as error:  # such as a full disk; its own text may quote a patient
+                mended.cancel()
+                foreseen = isinstance(error, TelemammoError)
+                words = str(error) if foreseen else f"Images cannot be taken in ({type(error).__name__})."
+                if words != self._problems.get(source):
+                    self._report(words)
+                self._note(source, words)
+            mended.cancel()
+            self._stopping.wait(_RETRY_S)
+
+    def _note(self, source: object, problem: str) -> None:
+        with self._turn:
+            problems = {each: text for each, text in (self._problems | {source: problem}).items() if text}
+            if (texts := tuple(problems.values())) != source_problems(self._clinic):
+                with (
+                    contextlib.suppress(sa.exc.OperationalError),
+                    self._clinic.database.write() as connection,
+                ):
+                    SourceProblems(texts=texts).write(connection)
+            self._problems = problems
+
+    def _route(self, held: Held) -> None:
+        try:
+            self._join(held)
+        except (InputError, RefusedError) as error:
+            self._tray.hold(held.model_copy(update={"reason": str(error)}))
+            self._report("An image waits in the station's tray.")
+            return
+        self._tray.release(held)
+        for raw in self._tray.contents() if held.scan.provenance and not held.for_processing else ():
+            if raw.is_raw_twin_of(held.scan.label, held.patient, held.exam_date):
+                self._tray.release(raw)
+
+    def _join(self, held: Held) -> None:
+        label = held.scan.label
+        if not (held.patient and held.patient.id):
+            raise InputError("It does not say whose it is.")
+        if label is None:
+            raise InputError("It does not say its side and view.")
+        taken_on = held.exam_date or date.today()
+        case = self._case_for(held, label, taken_on)
+        is_prior = case is not None and taken_on < case.details.exam_date
+        if held.for_processing:
+            twins = (image for image in (case.live_images if case else ()) if image.label == label)
+            if any(image.prior_date == (taken_on if is_prior else None) for image in twins):
+                return
+            raise InputError("It is a raw image, and its processed twin has not come.")
+        film = held.film(label)
+        if case is None:
+            case = self._clinic.exams.open(_opened(held, taken_on), [film])
+        else:
+            film = (
+                film.changed(prior_date=taken_on) if is_prior else film.changed(replaces=retaken(case, label))
+            )
+            case = self._clinic.exams.add(case.id, [film])
+        if not is_prior:
+            with self._clinic.database.write() as connection:
+                connection.execute(
+                    cases.update().where(cases.c.id == case.id), {"unattended_at": time.time()}
+                )
+        self._report(f"{label} is queued in case {case.id}.")
+
+    def _case_for(self, held: Held, label: Label, taken_on: date) -> Case | None:
+        """Hers of that study or day, else one that asked for this view, else today's, to which it is a prior."""
+        assert held.patient is not None
+        with self._clinic.database.read() as connection:
+            hers = [
+                c for c in case_store.cases_of(connection, held.patient.id) if c.state is not State.WITHDRAWN
+            ]
+        study = held.scan.provenance and held.scan.provenance.study_uid
+        unclosed = [case for case in hers if case.state is not State.CLOSED]
+        candidates = [
+            *(case for case in hers if study and case.details.study_uid == study),
+            *(case for case in unclosed if case.details.exam_date == taken_on),
+            *(case for case in hers if label in case.wanted and case.details.exam_date < taken_on),
+            *(
+                case
+                for case in unclosed
+                if taken_on < case.details.exam_date and time.time() - case.opened_at.timestamp() < _DAY_S
+            ),
+        ]
+        return next(iter(candidates), None)
+
+    def _finish_quiet_exams(self) -> None:
+        """A unit does not say when an exam is over, and `spoke run` has nobody to ask."""
+        is_quiet = cases.c.unattended_at < time.time() - self._clinic.settings.finish_after_s
+        with self._turn:
+            with self._clinic.database.read() as connection:
+                quiet = connection.scalars(sa.select(cases.c.id).where(is_quiet)).all()
+            for case in map(self._clinic.case, quiet):
+                has_all = set(STANDARD_VIEWS) <= {image.label for image in case.current_images}
+                if has_all and not (case.finished or case.wanted or case.state is State.WITHDRAWN):
+                    self._clinic.exams.finish(case.id)
+                with self._clinic.database.write() as connection:
+                    connection.execute(cases.update().where(cases.c.id == case.id), {"unattended_at": None})
+
+
+def _opened(held: Held, taken_on: date) -> events.Opened:
+    details = Details.of_study(
+        Patient.model_validate(dict(held.patient or ())), taken_on, held.scan.provenance
+    )
+    is_here = taken_on >= date.today()
+    return events.Opened(details=details, presence=Presence.WAITING if is_here else Presence.NOT_URGENT)

@@ -1,0 +1,139 @@
+"""The spoke at work: the sender and the jobs. One process at a time runs them for a data folder."""
+
+import asyncio
+import contextlib
+import logging
+import math
+import threading
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import partial
+from typing import Self
+
+import sqlalchemy as sa
+
+from spoke.clinic import Clinic
+from spoke.encoding.job_runner import Preparation
+from spoke.link.sender import Sender
+from spoke.service import retention
+from spoke.store import jobs
+from spoke.store.jobs import Job, Task
+from spoke.store.leader_lock import Duty
+from spoke.store.outbox import Tier
+from spoke.store.state import Line
+
+_POLL_S = 0.05
+_TEND_S = 0.5
+_FREE_DISK_S = 600.0
+_RETRY_S = 10.0
+
+# One thread each. Two compress, to cover the encoder's serial stretches; a reader's request waits for neither.
+_LANES = ((Task.COMPRESS, Task.MEASURE), (Task.COMPRESS,), (Task.CUT,), (Task.DETECT,), (Task.CUT_WHOLE,))
+
+logger = logging.getLogger(__name__)
+
+
+class Service:
+    """A context manager. If another process has the folder, this one stands by, and takes over when it stops."""
+
+    def __init__(self, clinic: Clinic, with_originals: bool = True) -> None:
+        self._clinic, self._with_originals = clinic, with_originals
+        self._duty = Duty(clinic.folder / "sender.lock")
+        self._preparation = Preparation(clinic.database, clinic.store)
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="sender", daemon=True)
+        self._taking = threading.Lock()
+        self._not_before: dict[str, float] = {}  # jobs in hand, and failed ones that must wait
+
+    @property
+    def is_sender(self) -> bool:
+        return self._duty.is_ours
+
+    def __enter__(self) -> Self:
+        if self._duty.try_to_take():
+            with self._clinic.database.write() as connection:  # what a killed sender left is no longer true
+                earlier = Line.read(connection) or Line()
+                Line(hub=earlier.hub, rate_bps=earlier.rate_bps).write(connection)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._preparation.close()
+        self._thread.join()
+        self._duty.give_up()
+
+    def _run(self) -> None:
+        if not self._duty.stand_by(self._stopping):
+            return
+        lanes = [lane for lane in _LANES if self._with_originals or Task.CUT_WHOLE not in lane]
+        chores: list[tuple[Callable[[], object], float]] = [
+            (partial(self._do_a_job, lane), _POLL_S) for lane in lanes
+        ]
+        if self._with_originals:
+            chores.append((partial(retention.feed_idle_line, self._clinic), _TEND_S))
+            chores.append((partial(retention.free_disk, self._clinic), _FREE_DISK_S))
+        threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores]
+        for thread in threads:
+            thread.start()
+        self._repeat(lambda: asyncio.run(self._send()), _TEND_S)
+        for thread in threads:
+            thread.join()
+
+    async def _send(self) -> None:
+        sending = asyncio.create_task(Sender(self._clinic, self._last_tier).run())
+        while not (self._stopping.is_set() or sending.done()):
+            await asyncio.sleep(_POLL_S)
+        sending.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await sending
+
+    def _last_tier(self, line: Line) -> Tier:
+        if not self._with_originals:
+            return Tier.PRIOR
+        return Tier.ORIGINAL if retention.are_due(line, datetime.now()) else Tier.REQUESTED_ORIGINAL
+
+    def _repeat(self, chore: Callable[[], object], pause_s: float) -> None:
+        """Until stopped, pausing when the chore finds nothing to do. No failure ends it: patients are waiting."""
+        while not self._stopping.is_set():
+            try:
+                if not chore():
+                    self._stopping.wait(pause_s)
+            except (OSError, sa.exc.OperationalError) as error:
+                logger.error("This computer cannot store anything: %s", getattr(error, "orig", error))
+                self._stopping.wait(_RETRY_S / 2)
+            except Exception as error:
+                # The text of an error that nobody foresaw may quote a patient.
+                logger.error(
+                    "%s in the sender; it goes on.\n%s",
+                    type(error).__name__,
+                    "".join(traceback.format_tb(error.__traceback__)),
+                )
+                self._stopping.wait(1)
+
+    def _do_a_job(self, tasks: Sequence[Task]) -> bool:
+        if (job := self._take(tasks)) is None:
+            return False
+        try:
+            self._preparation.do(job)
+        except Exception as error:
+            self._not_before[job.id] = time.monotonic() + _RETRY_S
+            with self._clinic.database.write() as connection:
+                jobs.note_failure(
+                    connection, job, f"An image could not be prepared ({type(error).__name__}). Trying again."
+                )
+            raise
+        del self._not_before[job.id]
+        return True
+
+    def _take(self, tasks: Sequence[Task]) -> Job | None:
+        with self._taking:
+            now = time.monotonic()
+            skip = [job_id for job_id, at in self._not_before.copy().items() if at > now]
+            with self._clinic.database.read() as connection:
+                job = jobs.first(connection, tasks, skip)
+            if job:
+                self._not_before[job.id] = math.inf
+            return job

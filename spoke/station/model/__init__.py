@@ -1,0 +1,1 @@
+"""What the station shows and does, with no Qt."""

@@ -1,0 +1,154 @@
+"""What the station has open, with no Qt: a script can do here all that the window does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shared.cases.case import Case
+from shared.cases.events import Event
+from shared.files.describe import Scan
+from shared.imaging.pictures import Image
+from spoke.clinic import Clinic
+from spoke.intake.tray import Held, Tray
+from spoke.station.model.draft import Draft, Slot, feeder_order
+from spoke.station.model.form import Form
+from spoke.station.model.thumbnails import thumbnail
+from spoke.station.model.worklist import Day, Overview, Row
+
+THUMBNAIL_SIDE = 560
+TRAY_SHOWN = 40
+
+Thumbnails = dict[str, NDArray[np.uint8] | None]
+"""By the digest of the pixels."""
+
+
+@dataclass(frozen=True)
+class Sight:
+    """All that the window shows at one moment. Her actions name its draft, so none can land on another patient."""
+
+    overview: Overview
+    draft: Draft
+    row: Row | None
+    slots: list[Slot]
+    suggested: Form
+    events: list[Event]
+    tray: list[Held]
+    """Those in no slot."""
+    notices: dict[str, str]
+    unchecked: set[str | None]
+    """The cases that have films in their slots that she has not checked."""
+    thumbnails: Thumbnails
+
+    @property
+    def case(self) -> Case | None:
+        return self.row.case if self.row else None
+
+    @property
+    def empty_slots(self) -> list[Slot]:
+        return feeder_order(self.slots)
+
+
+class Desk:
+    def __init__(self, clinic: Clinic) -> None:
+        self.clinic, self.tray = clinic, Tray(clinic)
+        self.draft = self._new = Draft(clinic)
+        self._drafts: list[Draft] = [self._new]
+        self._day = Day(clinic)
+        self._held: dict[str, Held] | None = None
+        self._thumbnails: Thumbnails = {}
+        self._events: tuple[Case | None, list[Event]] = (None, [])
+
+    @property
+    def has_unchecked_films(self) -> bool:
+        return any(draft.held_ids for draft in self._drafts)
+
+    def open(self, case_id: str | None) -> Draft:
+        """With None, the new exam, as she left it."""
+        if self._new.case_id:
+            self._drafts.append(new := Draft(self.clinic))
+            self._new = new
+        hers = (draft for draft in self._drafts[::-1] if draft.case_id == case_id)
+        if (draft := next(hers, None)) is None:
+            self.clinic.case(str(case_id))
+            self._drafts.append(draft := Draft(self.clinic, case_id))
+        self.draft = draft
+        return draft
+
+    def place_from_tray(self, draft: Draft, held: Held, target: Slot | None = None) -> None:
+        """With any others whose tags name the same patient and day, and say their own view."""
+        draft.place(held, target)
+        in_slots = self._in_slots()
+        for other in self.tray.contents() if held.patient else ():
+            is_hers = (other.patient, other.exam_date) == (held.patient, held.exam_date)
+            if is_hers and other.scan.label and not other.for_processing and other.id not in in_slots:
+                draft.place(other)
+
+    def start_over(self) -> None:
+        """Forget a new exam that was not sent. Its films go to the tray."""
+        if self._new.case_id is None:
+            self._drafts.remove(self._new)
+        self._drafts.append(new := Draft(self.clinic))
+        self.draft = self._new = new
+
+    def look(self, *, is_attended: bool = True) -> Sight:
+        draft = self.draft
+        loose = self._loose_films(is_attended)
+        slots, overview = draft.slots(), self._day.overview(also=draft.case_id)
+        row = next((row for row in overview.rows if row.case.id == draft.case_id), None)
+        if row is None:
+            self._events = None, []
+        elif row.case is not self._events[0]:
+            self._events = row.case, self.clinic.history(row.case.id)
+        pictures = [
+            *filter(None, (slot.picture for slot in slots)),
+            *(held.scan for held in loose[:TRAY_SHOWN]),
+        ]
+        self._thumbnails = {picture.pixels_sha256: self._thumbnail(picture) for picture in pictures}
+        return Sight(
+            overview=overview,
+            draft=draft,
+            row=row,
+            slots=slots,
+            suggested=draft.suggested_form(),
+            events=self._events[1],
+            tray=loose,
+            notices=self.tray.notices(),
+            unchecked={each.case_id for each in self._drafts if each.held_ids},
+            thumbnails=self._thumbnails,
+        )
+
+    def _loose_films(self, is_attended: bool) -> list[Held]:
+        placed = {
+            draft: draft.held_ids for draft in self._drafts
+        }  # before the tray, which a film enters first
+        known, ids = self._held or {}, self.tray.ids()
+        arrived = self.tray.contents([held_id for held_id in ids if held_id not in known])
+        newest = {draft.case_id: draft for draft in self._drafts}
+        for draft, held_ids in placed.items():
+            # A film that was sent elsewhere leaves its slot, and so does one in slots that she cannot reach.
+            is_reachable = held_ids and newest[draft.case_id] is draft and draft.slots()
+            draft.put_back(held_ids - set(ids) if is_reachable else held_ids)
+        if is_attended and self._held is not None:
+            for held in arrived:
+                self._offer(held)
+        known = known | {held.id: held for held in arrived}
+        self._held = {held_id: known[held_id] for held_id in ids if held_id in known}
+        in_slots = self._in_slots()
+        return [held for held in self._held.values() if held.id not in in_slots]
+
+    def _in_slots(self) -> set[str]:
+        return set().union(*(draft.held_ids for draft in self._drafts))
+
+    def _offer(self, held: Held) -> None:
+        """A film from a folder whose named slot is on screen and empty goes there, to be checked."""
+        if held.reason and not held.patient and held.scan.label:
+            for slot in feeder_order(self.draft.slots()):
+                if slot.label == held.scan.label:
+                    self.draft.place(held, slot)
+                    return
+
+    def _thumbnail(self, picture: Image | Scan) -> NDArray[np.uint8] | None:
+        if picture.pixels_sha256 in self._thumbnails:
+            return self._thumbnails[picture.pixels_sha256]
+        return thumbnail(self.clinic.store, picture, THUMBNAIL_SIDE)

@@ -1,0 +1,1 @@
+"""What the spoke keeps on disk: cases, outbox, jobs, originals and its own state."""

@@ -1,0 +1,182 @@
+"""The clinic's cases: what the hub has logged, with what is still in the outbox laid on top."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import reduce
+
+import sqlalchemy as sa
+
+from shared.cases import rules
+from shared.cases.case import Case
+from shared.cases.events import ClinicFact, Closed, Decision, Event, Opened, Origin, Presence
+from shared.cases.states import State
+from shared.errors import InputError, NotFoundError
+from shared.wire import protocol
+from shared.wire.protocol import Batch
+from spoke.store import outbox
+from spoke.store.outbox import Tier
+from spoke.store.state import Cursor
+from spoke.tables import bodies, cases, events, parts
+
+_NO_SITE = "0" * 16  # for an event that the hub has yet to log
+
+
+def load(connection: sa.Connection, case_id: str) -> Case:
+    if (case := _stored(connection, case_id, cases.c.record)) is None:
+        raise NotFoundError("There is no such case.")
+    return case
+
+
+def history(connection: sa.Connection, case_id: str) -> list[Event]:
+    """The hub's events in its order, then those that it has yet to log, whose `seq` is 0."""
+    query = sa.select(events.c.record).where(events.c.case_id == case_id).order_by(events.c.number)
+    return [*map(Event.model_validate_json, connection.scalars(query)), *_pending(connection, case_id)]
+
+
+def cases_of(connection: sa.Connection, patient_id: str) -> list[Case]:
+    """Newest first."""
+    query = sa.select(cases.c.record).where(cases.c.patient_key == patient_id.casefold())
+    return list(map(Case.model_validate_json, connection.scalars(query.order_by(cases.c.number.desc()))))
+
+
+def tell(
+    connection: sa.Connection,
+    case_id: str,
+    told: Sequence[ClinicFact],
+    actor: str = "",
+    *,
+    tier: Tier = Tier.FACTS,
+    picture_id: str | None = None,
+    urgent: bool = False,
+    returned: Sequence[Event] = (),
+) -> Case:
+    """Queue facts as one part, if the case's rules allow them all, and return the case as they leave it."""
+    batch = Batch(actor=actor, facts=tuple(told), returned=tuple(returned))
+    if len(batch.model_dump_json().encode()) > protocol.MAX_BATCH_BYTES:
+        raise InputError("These files' headers are too large to send together. Send fewer at a time.")
+    case = None if isinstance(told[0], Opened) else load(connection, case_id)
+    part = outbox.describe(case_id, body := protocol.pack(batch))
+    for event in _events(case_id, part.id, batch, datetime.now(UTC)):
+        if case:
+            rules.check(case, event.fact, actor)
+        case = _after(case, event)
+    assert case is not None
+    _save(connection, case)
+    outbox.add(connection, part, body, tier, picture_id=picture_id, urgent=urgent)
+    awaited = {"awaited_event": protocol.event_id(part.id, len(told) - 1)}
+    connection.execute(parts.update().where(parts.c.id == part.id), awaited)
+    return case
+
+
+def record(connection: sa.Connection, news: Sequence[Event]) -> list[Event]:
+    """Take in events from the hub, and return those that are new here."""
+    known = set(
+        connection.scalars(sa.select(events.c.id).where(events.c.id.in_([event.id for event in news])))
+    )
+    fresh = [event for event in news if event.id not in known and event.case]
+    for case_id in dict.fromkeys(str(event.case) for event in fresh):
+        _take(connection, case_id, [event for event in fresh if event.case == case_id])
+    if news:
+        Cursor(event=news[-1].id).write(connection)
+    return fresh
+
+
+def _take(connection: sa.Connection, case_id: str, news: list[Event]) -> None:
+    logged = reduce(_after, news, _stored(connection, case_id, cases.c.logged))
+    assert logged is not None
+    if (case := _stored(connection, case_id, cases.c.record)) is None:
+        _save(connection, case := logged)  # from before this data folder, as after a disk is replaced
+    connection.execute(cases.update().where(cases.c.id == case_id), {"logged": _dump(logged)})
+    connection.execute(
+        events.insert(), [{"id": each.id, "case_id": case_id, "record": _dump(each)} for each in news]
+    )
+    echoed = parts.c.awaited_event.in_([event.id for event in news])
+    connection.execute(parts.update().where(echoed), {"awaited_event": None})
+
+    # A decision may have crossed the clinic's facts on the line, and then their order matters. Other events
+    # give the same case in any order, which spares going through a long queue for each of them.
+    if any(isinstance(event.fact, Decision | Closed) for event in news) or not connection.scalar(
+        sa.select(sa.exists().where(_awaited(case_id)))
+    ):
+        case, news = logged, _pending(connection, case_id)
+    else:
+        news = [event for event in news if event.origin is not Origin.CLINIC]
+    for event in news:
+        case.apply(event)
+    _save(connection, case)
+
+
+def _after(case: Case | None, event: Event) -> Case:
+    if case is None:
+        return Case.open(event)
+    case.apply(event)
+    return case
+
+
+def _stored(connection: sa.Connection, case_id: str, column: sa.Column) -> Case | None:
+    stored = connection.scalar(sa.select(column).where(cases.c.id == case_id))
+    return Case.model_validate_json(stored) if stored else None
+
+
+def _dump(record: Case | Event) -> str:
+    return record.model_dump_json(exclude_none=True)
+
+
+def _awaited(case_id: str) -> sa.ColumnElement[bool]:
+    return (parts.c.case_id == case_id) & parts.c.awaited_event.is_not(None)
+
+
+def _pending(connection: sa.Connection, case_id: str) -> list[Event]:
+    query = sa.select(parts.c.id, parts.c.queued_at, bodies.c.data).join(bodies)
+    query = query.where(_awaited(case_id)).order_by(parts.c.seq)
+    waiting = [
+        event
+        for row in connection.execute(query).all()
+        for event in _events(
+            case_id, row.id, protocol.unpack(row.data, Batch), datetime.fromtimestamp(row.queued_at, UTC)
+        )
+    ]
+    # A batch's events may come back in two frames.
+    logged = (
+        set(connection.scalars(sa.select(events.c.id).where(events.c.case_id == case_id)))
+        if waiting
+        else set()
+    )
+    return [event for event in waiting if event.id not in logged]
+
+
+def _events(case_id: str, part_id: str, batch: Batch, at: datetime) -> list[Event]:
+    return [
+        Event(
+            id=protocol.event_id(part_id, position),
+            at=at,
+            site=_NO_SITE,
+            case=case_id,
+            origin=Origin.CLINIC,
+            actor=batch.actor,
+            fact=fact,
+        )
+        for position, fact in enumerate(batch.facts)
+    ]
+
+
+def _save(connection: sa.Connection, case: Case) -> None:
+    """With the columns that cases are found and ordered by."""
+    waiting = case.presence is Presence.WAITING
+    owed = case.state is State.OPEN or case.follow_up or Origin.READER in case.unseen.values()
+    unsettled = owed and case.state is not State.WITHDRAWN
+    row = {
+        "patient_key": case.details.patient.id.casefold(),
+        "waiting": waiting,
+        "unsettled": unsettled,
+        "record": _dump(case),
+    }
+    was_waiting = connection.scalar(sa.select(cases.c.waiting).where(cases.c.id == case.id))
+    if was_waiting is None:
+        connection.execute(
+            cases.insert(), row | {"id": case.id, "opened_at": case.opened_at.timestamp(), "with_cad": True}
+        )
+    else:
+        connection.execute(cases.update().where(cases.c.id == case.id), row)
+    if was_waiting == (not waiting):
+        outbox.set_waiting(connection, case.id, waiting)
