@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from spoke.intake.files import Typed, queue_files
+from spoke.intake.files import SendOptions, queue_files
 from telemammo.link_emulator import MODEM
 from telemammo.phantom import write_exam
 from tests.support.rig import wait_for
@@ -21,7 +21,7 @@ def bytes_to_complete(world: World, seed: int, fault: Callable[[], object] | Non
     wait_for(lambda: site.clinic.line().connected)
     before = site.line.up.carried_bytes
     film = write_exam(world.folder / f"exam-{seed}", 0.4, seed)[:1]
-    case_id = queue_files(site.clinic, film, Typed(str(seed))).id
+    case_id = queue_files(site.clinic, film, SendOptions(str(seed))).id
     if fault:
         wait_for(lambda: site.line.up.carried_bytes - before > at_bytes)
         fault()

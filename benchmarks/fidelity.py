@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from shared.files import Source, describe, read_source
+from shared.files import ImageFile, describe, read_source
 from shared.imaging import codestream
 from shared.imaging.geometry import Box
 from shared.imaging.pictures import Purpose
@@ -33,7 +33,7 @@ def contrast_map(pixels: NDArray, pixel_mm: float) -> NDArray:
     return smooth - ndimage.median_filter(smooth, round(BACKGROUND_MM / pixel_mm) | 1)
 
 
-def copies(source: Source) -> Iterator[tuple[str, NDArray]]:
+def copies(source: ImageFile) -> Iterator[tuple[str, NDArray]]:
     image = describe.describe(source)
     for ratio in (75, 50, 25):
         sized = image.model_copy(update={"budget_bytes": describe.budget_bytes(image, ratio)})
@@ -43,7 +43,7 @@ def copies(source: Source) -> Iterator[tuple[str, NDArray]]:
             yield name, codestream.decode(codestream.join(layers[:count]))
 
 
-def measure(source: Source, boxes: list[Box], shares: dict, psnr_db: dict) -> None:
+def measure(source: ImageFile, boxes: list[Box], shares: dict, psnr_db: dict) -> None:
     film = source.mammogram
     pixel_mm = film.spacing.row_mm
     decoded = dict(copies(source))
@@ -67,7 +67,7 @@ def measure(source: Source, boxes: list[Box], shares: dict, psnr_db: dict) -> No
                 shares[name, kind] += list(left[is_peak & chosen] / original[is_peak & chosen])
 
 
-def films(arguments: argparse.Namespace) -> Iterator[tuple[Source, list[Box]]]:
+def films(arguments: argparse.Namespace) -> Iterator[tuple[ImageFile, list[Box]]]:
     for path, pixel_mm, *edges in arguments.film:
         source = read_source(Path(path), float(pixel_mm))
         yield source, [Box.clipped(*map(float, edges), source.mammogram.pixels.shape)]
@@ -83,7 +83,7 @@ def films(arguments: argparse.Namespace) -> Iterator[tuple[Source, list[Box]]]:
         view = make_view(STANDARD_VIEWS[0])
         x, y = view.place
         yield (
-            Source("phantom", view.mammogram),
+            ImageFile("phantom", view.mammogram),
             [Box.clipped(x - 150, y - 150, x + 150, y + 150, view.mammogram.pixels.shape)],
         )
 

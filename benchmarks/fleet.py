@@ -88,7 +88,7 @@ class Spoke:
                 for index, (body, (_, stage)) in enumerate(zip(layers, describe.LAYERS, strict=True)):
                     yield self._part(body, Layer(picture=image.id, index=index, stage=stage))
 
-    def _batch(self, fact: events.ClinicFact) -> tuple[Part, bytes]:
+    def _batch(self, fact: events.ClinicPayload) -> tuple[Part, bytes]:
         return self._part(protocol.pack(Batch(facts=(fact,))))
 
     def _part(self, body: bytes, layer: Layer | None = None) -> tuple[Part, bytes]:

@@ -27,7 +27,7 @@ from shared.cases import events
 from shared.cases.case import Case
 from shared.cases.events import CadState, Origin
 from shared.dicom.images import derived_image
-from shared.files import Source, describe, find_files, read_source
+from shared.files import ImageFile, describe, find_files, read_source
 from shared.imaging import codestream, openjpeg
 from shared.imaging.geometry import Box
 from shared.imaging.pictures import Purpose, Region, Stage
@@ -36,7 +36,7 @@ from shared.wire.api import Action, Role
 from shared.wire.trust import meet
 from spoke.clinic import Clinic
 from spoke.encoding.compression import tissue_psnr_db
-from telemammo.link_emulator import Line, LineSpeed
+from telemammo.link_emulator import LineSpeed, LinkEmulator
 from telemammo.phantom import write_exam
 from tests.support.servers import PASSWORD, TELEMAMMO, free_port, serving, serving_hub, system_program
 
@@ -44,7 +44,7 @@ REGION_MM = 13
 PATIENT = ["--socket-timeout", "0"]  # or DCMTK gives up on an image that takes over a minute
 
 
-def one_shot(source: Source) -> tuple[bytes, float]:
+def one_shot(source: ImageFile) -> tuple[bytes, float]:
     """The film as one 12-bit layer at 75:1, and its tissue PSNR at the film's own depth."""
     film = source.mammogram
     bits, budget = film.greyscale.bits_stored, describe.describe(source).budget_bytes
@@ -57,7 +57,7 @@ def one_shot(source: Source) -> tuple[bytes, float]:
     return deep, tissue_psnr_db(film, codestream.decode(own))
 
 
-def write_peer_files(sources: list[Source], codestreams: list[bytes], folder: Path) -> list[Path]:
+def write_peer_files(sources: list[ImageFile], codestreams: list[bytes], folder: Path) -> list[Path]:
     details = {"patient": {"id": "peer"}, "exam_date": "2020-01-01"}
     case = Case(id=new_id(), site=new_id(), opened_at=time.time(), details=details, presence="waiting")
     paths = []
@@ -84,7 +84,7 @@ def time_peer(files: list[Path], speed: LineSpeed, folder: Path) -> float:
         str(folder),
         str(port),
     ]
-    with serving(receiver, port), Line(speed, port) as line:
+    with serving(receiver, port), LinkEmulator(speed, port) as line:
         start = time.monotonic()
         subprocess.run(
             [
@@ -117,7 +117,7 @@ class Run:
     def send(
         self, reader: HubClient, paths: list[Path], options: list[str], interact: bool
     ) -> dict[str, float]:
-        with Line(self.speed, self.port) as line, Clinic(self.folder) as clinic:
+        with LinkEmulator(self.speed, self.port) as line, Clinic(self.folder) as clinic:
             clinic.enrol(str(self.hub.invite_site(self.folder.name, line.url)))
             time.sleep(2 * self.speed.round_trip_s)
             before, seq = line.up.carried_bytes, reader.worklist().seq
@@ -214,7 +214,7 @@ class Run:
                 resident = sum(each.memory_info().rss for each in [spoke, *spoke.children()])
                 self.peak_mb = max(self.peak_mb, resident / 1e6)
 
-    def _line_figures(self, line: Line, before: int) -> dict[str, float]:
+    def _line_figures(self, line: LinkEmulator, before: int) -> dict[str, float]:
         """The handshake ends when the hub accepts the link. Overhead is every byte that is not a picture's."""
         connected = self._connected_at() - time.time() + time.monotonic()
         pictures = sa.select(sa.func.sum(parts.c.size)).where(

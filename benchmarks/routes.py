@@ -70,7 +70,7 @@ def _actions(hub: Hub, reader: HubClient, admin: httpx.Client) -> dict[str, Call
         "a case": partial(reader.case, case_id),
         "its events": partial(reader.events, case_id),
         "her earlier cases": partial(reader.earlier, case_id),
-        "its errands": partial(reader.errands, case_id),
+        "its jobs": partial(reader.jobs, case_id),
         "studies": reader.studies,
         "a message": lambda: reader.act(case_id, Action(fact=events.Message(text="Thank you."))),
         "hub set-site": partial(command, "set-site", site.name, "--ratio=75"),

@@ -8,10 +8,10 @@ from pathlib import Path
 from benchmarks.timing import median_ms, print_side_by_side
 from shared.cases import events
 from shared.cases.events import Presence
-from spoke.intake.files import Typed, queue_files
+from spoke.intake.files import SendOptions, queue_files
 from spoke.link.schedule import Schedule
 from spoke.service.runner import Service
-from spoke.store.outbox import Tier
+from spoke.store.outbox import Priority
 from telemammo.phantom import write_exam
 from tests.support.rig import Rig, wait_for
 from tests.support.servers import TELEMAMMO
@@ -27,8 +27,10 @@ def backlog(rig: Rig, cases: int) -> dict[str, float]:
         wait_for(lambda: clinic.case(case_id).tissue_psnr_db, 600)
     exams = iter([rig.exam(3.0)[:1] for _ in range(5)])
     with clinic.database.read() as connection:
-        figures = {"choose the next part": median_ms(lambda: Schedule().next(connection, (), Tier.PRIOR, 0))}
-    figures["queue a case"] = median_ms(lambda: queue_files(clinic, next(exams), Typed("another")))
+        figures = {
+            "choose the next part": median_ms(lambda: Schedule().next(connection, (), Priority.PRIOR, 0))
+        }
+    figures["queue a case"] = median_ms(lambda: queue_files(clinic, next(exams), SendOptions("another")))
     figures["show progress"] = median_ms(lambda: clinic.progress(case_id))
     rig.start_hub()
     with Service(clinic, with_originals=False):
@@ -72,7 +74,7 @@ def exam(rig: Rig, images: int) -> dict[str, float]:
     figures = {
         "spoke send": per_image_ms("spoke", "send", folder, "--patient-id", "1", "--data", clinic.folder)
     }
-    case_id = rig.hub.reading.every_case()[-1].id
+    case_id = rig.hub.cases.every_case()[-1].id
     return figures | {
         "hub export": per_image_ms("hub", "export", case_id, folder / "out", "--data", rig.hub.folder),
         "spoke bundle": per_image_ms("spoke", "bundle", folder / "stick", "--data", clinic.folder),

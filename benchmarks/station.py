@@ -25,7 +25,7 @@ from spoke.settings import SpokeSettings
 from spoke.station.launch import open_station
 from spoke.station.model.form import Form
 from spoke.store.technologists import Technologists
-from telemammo.link_emulator import LAN, MODEM, Line
+from telemammo.link_emulator import LAN, MODEM, LinkEmulator
 from telemammo.phantom import write_exam
 from tests.support.servers import free_port, serving_hub
 
@@ -69,7 +69,7 @@ def send_exam(clinic: Clinic, files: list[Path], interval_s: float) -> dict[str,
     exam, thumbnails, ticks = station.exam, [], []
     exam.details.show_form(Form("1", "Benchmark", "1962-03-24"))
     exam.details.edited.emit()
-    wait(lambda: exam.sight.overview.line.connected)
+    wait(lambda: exam.snapshot.overview.line.connected)
     timer = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
     timer.timeout.connect(lambda: ticks.append(time.monotonic()))
     timer.start()
@@ -77,19 +77,19 @@ def send_exam(clinic: Clinic, files: list[Path], interval_s: float) -> dict[str,
     for number, file in enumerate(files, 1):
         wait(lambda due=arrived_at + interval_s: time.monotonic() >= due)
         arrived_at = time.monotonic()
-        exam.feeding.add_files(exam.sight.draft, [file])
-        wait(lambda: any(card.slot.held for card in exam.grid.cards) and not exam.feeding.is_busy)
+        exam.acquisition.add_files(exam.snapshot.draft, [file])
+        wait(lambda: any(card.slot.held for card in exam.grid.cards) and not exam.acquisition.is_busy)
         card = next(card for card in exam.grid.cards if card.slot.held)
         card.repaint()
         thumbnails.append(time.monotonic() - arrived_at)
         wait(exam.send_button.isEnabled)
         (exam.send_button if number == len(files) else card.check).click()
-        wait(lambda number=number: exam.sight.case and len(exam.sight.case.images) == number)
-    wait(lambda: exam.sight.case.transfer.reaches(Stage.COMPLETE))
+        wait(lambda number=number: exam.snapshot.case and len(exam.snapshot.case.images) == number)
+    wait(lambda: exam.snapshot.case.transfer.reaches(Stage.COMPLETE))
     complete_s = time.monotonic() - arrived_at
-    wait(lambda: exam.sight.row.progress.done)
+    wait(lambda: exam.snapshot.row.progress.done)
     timer.stop()
-    assert exam.sight.case.cad.state is CadState.DONE, exam.sight.case.cad.reason
+    assert exam.snapshot.case.cad.state is CadState.DONE, exam.snapshot.case.cad.reason
     station.close()
     stall_s = max(later - earlier for earlier, later in pairwise(ticks))
     return {"thumbnail_s": max(thumbnails), "stall_ms": 1000 * stall_s, "complete_after_last_s": complete_s}
@@ -110,7 +110,7 @@ def main() -> None:
             for part, speed, interval_s in (("window", LAN, 0), ("line", MODEM, 60)):
                 if arguments.part not in (None, part):
                     continue
-                with Line(speed, port) as line, Clinic(folder / part, settings) as clinic:
+                with LinkEmulator(speed, port) as line, Clinic(folder / part, settings) as clinic:
                     clinic.enrol(str(hub.invite_site(part, line.url)))
                     with Service(clinic, with_originals=False):
                         measured = send_exam(clinic, files, interval_s)

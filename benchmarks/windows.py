@@ -21,13 +21,13 @@ from hub.centre import OWNER, Hub
 from hub.workstation.launch import open_workstation
 from hub.workstation.sync.client import HubClient
 from hub.workstation.ui.monitors import side_by_side
-from hub.workstation.worklist import Filter
+from hub.workstation.worklist import WorklistFilter
 from shared.cases import events
 from shared.imaging.pictures import Stage
 from shared.wire.api import Role
 from shared.wire.trust import meet
 from spoke.clinic import Clinic
-from spoke.intake.files import Typed, queue_files
+from spoke.intake.files import SendOptions, queue_files
 from spoke.service.runner import Service
 from spoke.station.launch import open_station
 from telemammo.phantom import NATIVE_MM, write_exam
@@ -65,11 +65,13 @@ def _fill(hub: Hub, clinic: Clinic, port: int, size: Size) -> None:
             tifffile.imwrite(
                 path.with_stem(f"{path.stem} {copy}"), pixels, resolution=dots, resolutionunit="CENTIMETER"
             )
-    case_id = queue_files(clinic, [films], Typed("0")).id
+    case_id = queue_files(clinic, [films], SendOptions("0")).id
     for _ in range(size.messages):
         clinic.exams.say(case_id, events.Message(text="Is the left MLO good enough?"))
     for number in range(1, size.cases):
-        queue_files(clinic, write_exam(films / "tiny", 3.0, number)[:1], Typed(str(number), with_cad=False))
+        queue_files(
+            clinic, write_exam(films / "tiny", 3.0, number)[:1], SendOptions(str(number), with_cad=False)
+        )
     stage = Stage.ORIGINAL if size.originals else Stage.COMPLETE
     code = hub.invite_site("Clinic", f"127.0.0.1:{port}")
     hub.sites.set_policy("Clinic", OWNER, originals="idle")
@@ -86,7 +88,7 @@ def _workstation(hub: Hub, port: int, case_id: str) -> dict[str, float]:
 
     def is_shown() -> bool:
         return bool(desk.reading) and all(
-            each.pixels for window in station.windows for each in window.board.hung if each.pane.sheet
+            each.pixels for window in station.windows for each in window.canvas.hung if each.pane.sheet
         )
 
     figures = {"open the case": median_ms(lambda: (station.open_case(case_id), wait_until(is_shown)), 1)}
@@ -106,7 +108,9 @@ def _workstation(hub: Hub, port: int, case_id: str) -> dict[str, float]:
     figures["the slowest command"] = max(commands.values())
     message = events.Message(text="It is.")
     figures["send a message"] = timed_ms(station, partial(station.sidebar.chat.message_written.emit, message))
-    figures["search"] = timed_ms(station, partial(station.sidebar.worklist.filtered.emit, Filter("4")))
+    figures["search"] = timed_ms(
+        station, partial(station.sidebar.worklist.filtered.emit, WorklistFilter("4"))
+    )
     figures["look again, as each second"] = median_ms(partial(timed_ms, station, station.refresh))
     figures["memory, MB"] = psutil.Process().memory_info().rss / 1e6
     station.close()
@@ -121,14 +125,14 @@ def _station(clinic: Clinic, case_id: str) -> dict[str, float]:
     def until_shown(action: Callable[[], object]) -> None:
         action()
         done = []
-        station.errands.do(lambda: None, done.append)  # errands keep their order
+        station.dispatcher.submit(lambda: None, done.append)  # actions keep their order
         wait_until(done.copy)
         station.repaint()
 
     say = partial(station.exam.chat.message_written.emit, events.Message(text="Thank you."))
     for name, action in {
         "open the case": partial(station.show_case, case_id),
-        "look again": station.errands.look,
+        "look again": station.dispatcher.refresh,
         "send a message": say,
         "she has left": station.exam.presence_button.click,
         "new exam": station.new_button.click,
@@ -147,7 +151,7 @@ def _measure(folder: Path, size: Size) -> dict[str, float]:
     ):
         if not hub.sites.all():
             _fill(hub, clinic, port, size)
-        case_id = next(case.id for case in hub.reading.every_case() if case.patient.id == "0")
+        case_id = next(case.id for case in hub.cases.every_case() if case.patient.id == "0")
         return _workstation(hub, port, case_id) | _station(clinic, case_id)
 
 

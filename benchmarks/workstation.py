@@ -31,7 +31,7 @@ from hub.workstation.ui.workstation import Workstation
 from shared.cases import events
 from shared.cases.patients import Patient
 from shared.files import describe, find_files, read_source
-from shared.imaging.marks import Findings, Mark, MarkKind
+from shared.imaging.marks import CadFindings, Mark, MarkKind
 from shared.imaging.pictures import Purpose, Region
 from shared.record import new_id
 from shared.wire.api import Role
@@ -77,11 +77,13 @@ def fill_hub(folder: Path, port: int, exam: Path | None, pixel_mm: float | None)
                 events.Finished(),
             ]
             with clinic.database.write() as connection:
-                case, findings = case_store.tell(connection, case_id, told), []
+                case, findings = case_store.queue_events(connection, case_id, told), []
                 for sheet, (pixels, _), its_cuts in zip(sheets_of(case), films, cuts, strict=True):
                     at = sheet.tissue.x + sheet.tissue.width / 2, sheet.tissue.y + sheet.tissue.height / 2
                     findings.append(
-                        Findings(marks=(Mark(kind=MarkKind.MASS, x=at[0], y=at[1], score=0.5, shown=True),))
+                        CadFindings(
+                            marks=(Mark(kind=MarkKind.MASS, x=at[0], y=at[1], score=0.5, shown=True),)
+                        )
                     )
                     region = Region(
                         id=new_id(),
@@ -89,14 +91,14 @@ def fill_hub(folder: Path, port: int, exam: Path | None, pixel_mm: float | None)
                         box=sheet.box_around(at, at, 6),
                         purpose=Purpose.CAD,
                     )
-                    case_store.tell(connection, case_id, [events.RegionAdded(region=region)])
+                    case_store.queue_events(connection, case_id, [events.RegionAdded(region=region)])
                     detail = compression.compress_region(
                         pixels[region.box.slices], sheet.greyscale.bits_stored, Purpose.CAD
                     )
                     queue_layers(connection, case_id, sheet.picture.id, its_cuts)
                     queue_layers(connection, case_id, region.id, detail)
                 result = events.CadResult(state="done", images=tuple(case.images), findings=tuple(findings))
-                case_store.tell(connection, case_id, [result])
+                case_store.queue_events(connection, case_id, [result])
         with Service(clinic, with_originals=False):
             while not clinic.is_idle():
                 time.sleep(0.5)
@@ -125,12 +127,14 @@ def frames_ms(station: Workstation, tool: Tool) -> float:
     """The 95th percentile of a drag in circles on the first monitor."""
     station.do(lambda: setattr(station, "tool", tool))
     wait_until(lambda: station.is_painted)
-    board, left = station.windows[0].board, Qt.MouseButton.LeftButton
+    canvas, left = station.windows[0].canvas, Qt.MouseButton.LeftButton
 
     def send(kind: QEvent.Type, turn: float) -> None:
-        at = QPointF(0.6 * board.width() + 300 * np.cos(turn), board.height() / 2 + 300 * np.sin(turn))
+        at = QPointF(0.6 * canvas.width() + 300 * np.cos(turn), canvas.height() / 2 + 300 * np.sin(turn))
         button = Qt.MouseButton.NoButton if kind is QEvent.Type.MouseMove else left
-        QApplication.sendEvent(board, QMouseEvent(kind, at, at, button, left, Qt.KeyboardModifier.NoModifier))
+        QApplication.sendEvent(
+            canvas, QMouseEvent(kind, at, at, button, left, Qt.KeyboardModifier.NoModifier)
+        )
 
     timed_ms(station, lambda: send(QEvent.Type.MouseButtonPress, 0))
     times = [timed_ms(station, lambda n=n: send(QEvent.Type.MouseMove, n / 12)) for n in range(1, FRAMES + 1)]

@@ -6,23 +6,23 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
-from cad.dataset import Case, by_exam
+from cad.dataset import LabelledImage, by_exam
 from cad.models import models_in
-from cad.preprocessing import why_not
+from cad.preprocessing import unsupported_reason
 from shared.errors import InputError
 from shared.files import find_exams, read_source
 from shared.imaging.mammogram import Mammogram
-from shared.imaging.marks import Findings, Mark, MarkKind, Partner
+from shared.imaging.marks import CadFindings, Mark, MarkKind, Partner
 
 MOST_IMAGES = 16
 """No exam has more. A larger folder holds many women, whose views must not vouch for each other."""
 
-Detector = Callable[[Sequence[Mammogram]], list[Findings]]
+Detector = Callable[[Sequence[Mammogram]], list[CadFindings]]
 
 
 def detect_files(
     paths: Sequence[Path], pixel_size_mm: float | None, detect: Detector
-) -> Iterator[tuple[list[Path], list[Findings]]]:
+) -> Iterator[tuple[list[Path], list[CadFindings]]]:
     """Each exam's files and what was found on them. One exam is in memory at a time."""
     for files in find_exams(paths):
         for exam in [files] if len(files) <= MOST_IMAGES else [[file] for file in files]:
@@ -31,14 +31,14 @@ def detect_files(
 
 def _read(path: Path, pixel_size_mm: float | None) -> Mammogram:
     source = read_source(path, pixel_size_mm)
-    if fault := why_not(source.mammogram):
+    if fault := unsupported_reason(source.mammogram):
         raise InputError(f"CAD was not run: {path} {fault} Pass --pixel-size.")
     if source.for_processing:
         raise InputError(f"CAD was not run: {path} is a raw image. Export the one for presentation.")
     return source.mammogram
 
 
-def shown_only(exam: Sequence[Findings]) -> list[Findings]:
+def shown_only(exam: Sequence[CadFindings]) -> list[CadFindings]:
     """Drop the marks under the threshold, and any pairing with one of them."""
     kept = [[i for i, mark in enumerate(findings.marks) if mark.shown] for findings in exam]
 
@@ -50,14 +50,14 @@ def shown_only(exam: Sequence[Findings]) -> list[Findings]:
         return mark.model_copy(update={"partner": None})
 
     return [
-        Findings(
+        CadFindings(
             marks=tuple(renumbered(mark) for mark in findings.marks if mark.shown), nipple=findings.nipple
         )
         for findings in exam
     ]
 
 
-def as_json_images(exam: Sequence[Path], findings: Sequence[Findings], first: int) -> list[dict]:
+def as_json_images(exam: Sequence[Path], findings: Sequence[CadFindings], first: int) -> list[dict]:
     """For a list that holds `first` images already: partners index into the whole list."""
     images: list[dict] = [
         {"path": str(path)} | found.model_dump(mode="json")
@@ -71,13 +71,13 @@ def as_json_images(exam: Sequence[Path], findings: Sequence[Findings], first: in
     return images
 
 
-def unseen(cases: Sequence[Case], folder: Path) -> list[Case]:
+def unseen(cases: Sequence[LabelledImage], folder: Path) -> list[LabelledImage]:
     """The cases of women that the models in `folder` were not trained on."""
     trained_on = models_in(folder).women()
     return [case for case in cases if case.woman not in trained_on]
 
 
-def detect_cases(cases: list[Case], detect: Detector) -> dict[str, Sequence[Mark]]:
+def detect_cases(cases: list[LabelledImage], detect: Detector) -> dict[str, Sequence[Mark]]:
     console = Console(stderr=True)
     exams = track(
         by_exam(cases), "Finding marks", console=console, transient=True, disable=not console.is_terminal

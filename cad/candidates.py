@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cad.preprocessing import Plane
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 
 Features = dict[str, float]
 
@@ -26,10 +26,10 @@ class Candidate:
 
 
 @dataclass(eq=False)
-class Sighting:
+class ViewCandidates:
     """The candidates on one image."""
 
-    label: Label | None
+    label: ViewLabel | None
     nipple_mm: NDArray[np.float64] | None
     candidates: list[Candidate]
     plane: Plane | None = None

@@ -50,7 +50,7 @@ class Split(Record):
         return sigmoid(np.choose(group, [network(rows) for network in self.networks]))
 
 
-class Decision(Record):
+class Calibration(Record):
     """Turns a scheme's score into the chance that a mark is a lesion, and says which marks are shown."""
 
     slope: float

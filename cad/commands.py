@@ -68,7 +68,7 @@ def evaluate(
     ] = None,
     save_marks: Annotated[Path | None, typer.Option(metavar="CSV", help="Write the marks here.")] = None,
     plot: Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the FROC curves here.")] = None,
-    kept_aside: Annotated[
+    is_held_out: Annotated[
         bool, typer.Option("--kept-aside", help="Only the fifth that training leaves out.")
     ] = False,
     as_json: JsonOption = False,
@@ -85,7 +85,7 @@ def evaluate(
     if plot:
         _needs_train_extra("--plot", "matplotlib")
     every_case = read_cases(dataset)
-    cases = [case for case in every_case if case.kept_aside or not kept_aside]
+    cases = [case for case in every_case if case.is_held_out or not is_held_out]
     cases = cases if marks else unseen(cases, models or SHIPPED)
     if not cases:
         raise InputError(f"{dataset} has no woman left to evaluate on.")

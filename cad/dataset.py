@@ -15,7 +15,7 @@ from shared.files import read_source
 from shared.imaging.geometry import Spacing
 from shared.imaging.mammogram import Mammogram
 from shared.imaging.marks import MarkKind
-from shared.imaging.views import Label, Side, View
+from shared.imaging.views import Laterality, View, ViewLabel
 from shared.record import Record
 
 FOLDS = 5
@@ -24,7 +24,7 @@ FOLDS = 5
 class _ImageRow(Record):
     file: str
     patient: str
-    laterality: Annotated[Side, UPPER]
+    laterality: Annotated[Laterality, UPPER]
     view: Annotated[View, UPPER]
     row_mm: float = Field(gt=0)
     column_mm: float = Field(gt=0)
@@ -32,7 +32,7 @@ class _ImageRow(Record):
 
 
 @dataclass(frozen=True)
-class Case:
+class LabelledImage:
     """One labelled image."""
 
     folder: Path
@@ -40,12 +40,12 @@ class Case:
     patient: str
     exam: str
     """Tells one woman's visits apart, such as `current` and `prior`; empty if the table does not say."""
-    label: Label
+    label: ViewLabel
     spacing: Spacing
     lesions: tuple[Lesion, ...]
 
     @property
-    def kept_aside(self) -> bool:
+    def is_held_out(self) -> bool:
         """True for a fifth of women, who are never trained or tuned on. It depends on the id alone."""
         return self._lot % 5 == 0
 
@@ -69,7 +69,7 @@ class Case:
         return replace(read_source(self.folder / self.file).mammogram, spacing=self.spacing, label=self.label)
 
 
-def read_cases(folder: Path) -> list[Case]:
+def read_cases(folder: Path) -> list[LabelledImage]:
     images = read_table(folder / "images.csv", _ImageRow)
     if repeated := [name for name, count in Counter(row.file for row in images).items() if count > 1]:
         raise InputError(f"{folder / 'images.csv'} lists {repeated[0]} more than once.")
@@ -79,12 +79,12 @@ def read_cases(folder: Path) -> list[Case]:
     if unknown := lesions.keys() - {row.file for row in images}:
         raise InputError(f"{folder / 'lesions.csv'} names {min(unknown)}, which images.csv does not list.")
     return [
-        Case(
+        LabelledImage(
             folder,
             row.file,
             row.patient,
             row.exam,
-            Label(side=row.laterality, view=row.view),
+            ViewLabel(side=row.laterality, view=row.view),
             Spacing(row_mm=row.row_mm, column_mm=row.column_mm),
             tuple(lesions[row.file]),
         )
@@ -92,7 +92,7 @@ def read_cases(folder: Path) -> list[Case]:
     ]
 
 
-def by_exam(cases: list[Case]) -> list[list[Case]]:
+def by_exam(cases: list[LabelledImage]) -> list[list[LabelledImage]]:
     exams = defaultdict(list)
     for case in cases:
         exams[case.patient, case.exam].append(case)

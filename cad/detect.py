@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.candidates import Candidate, Sighting
-from cad.classifiers import Decision
+from cad.candidates import Candidate, ViewCandidates
+from cad.classifiers import Calibration
 from cad.clusters.scheme import Clusters
 from cad.masses.schemes import Adaptive, Discriminant, Dual, HeatMap, TwoViewDual
 from cad.models import FILMS_AT_ONCE, SHIPPED, models_in
 from cad.names import CLUSTERS, MassScheme
-from cad.preprocessing import Film
+from cad.preprocessing import PreprocessedImage
 from cad.scheme import Scheme
 from shared.imaging.geometry import Point
 from shared.imaging.mammogram import Mammogram
-from shared.imaging.marks import Findings, Mark, MarkKind, Partner
+from shared.imaging.marks import CadFindings, Mark, MarkKind, Partner
 
 ALGORITHM = "telemammo-cad 1"
 
@@ -30,7 +30,7 @@ MASS_SCHEMES: dict[MassScheme, type[Scheme]] = {
     MassScheme.ADAPTIVE: Adaptive,
 }
 
-_Rated = dict[Candidate, tuple[MarkKind, Decision]]
+_Rated = dict[Candidate, tuple[MarkKind, Calibration]]
 
 
 def detect_exam(
@@ -39,7 +39,7 @@ def detect_exam(
     *,
     scheme: MassScheme = MassScheme.DEFAULT,
     folder: Path = SHIPPED,
-) -> list[Findings]:
+) -> list[CadFindings]:
     """One `Findings` for each image, with the marks under the threshold too. Each image needs its spacing."""
     models = models_in(folder)
     choices: dict[MarkKind, tuple[str, type[Scheme]]] = {
@@ -48,36 +48,36 @@ def detect_exam(
     }
     schemes = {kind: models.scheme(*choice) for kind, choice in choices.items() if kind in kinds}
 
-    def sight(image: Mammogram) -> tuple[Film, dict[MarkKind, Sighting]]:
-        film = Film(image)
-        return film, {kind: each.sight(film, models) for kind, each in schemes.items()}
+    def detect_candidates(image: Mammogram) -> tuple[PreprocessedImage, dict[MarkKind, ViewCandidates]]:
+        film = PreprocessedImage(image)
+        return film, {kind: each.detect_candidates(film, models) for kind, each in schemes.items()}
 
     with ThreadPoolExecutor(FILMS_AT_ONCE) as pool:
-        seen = list(pool.map(sight, images))
+        seen = list(pool.map(detect_candidates, images))
     for kind, each in schemes.items():
-        each.judge([sightings[kind] for _, sightings in seen])
-    ranked = [_rank(sightings, schemes) for _, sightings in seen]
+        each.score_exam([views[kind] for _, views in seen])
+    ranked = [_rank(views, schemes) for _, views in seen]
     positions = {
         candidate: Partner(image=image, mark=mark)
         for image, rated in enumerate(ranked)
         for mark, candidate in enumerate(rated)
     }
     return [
-        Findings(marks=_marks(film, rated, positions), nipple=_nipple(film, sightings))
-        for (film, sightings), rated in zip(seen, ranked, strict=True)
+        CadFindings(marks=_marks(film, rated, positions), nipple=_nipple(film, views))
+        for (film, views), rated in zip(seen, ranked, strict=True)
     ]
 
 
-def _rank(sightings: dict[MarkKind, Sighting], schemes: dict[MarkKind, Scheme]) -> _Rated:
+def _rank(views: dict[MarkKind, ViewCandidates], schemes: dict[MarkKind, Scheme]) -> _Rated:
     rated = {
         candidate: (kind, schemes[kind].decision)
-        for kind, sighting in sightings.items()
-        for candidate in sighting.candidates
+        for kind, view in views.items()
+        for candidate in view.candidates
     }
     return dict(sorted(rated.items(), key=lambda item: -item[1][1].chance(item[0].score)))
 
 
-def _marks(film: Film, rated: _Rated, positions: dict[Candidate, Partner]) -> tuple[Mark, ...]:
+def _marks(film: PreprocessedImage, rated: _Rated, positions: dict[Candidate, Partner]) -> tuple[Mark, ...]:
     marks = []
     for candidate, (kind, decision) in rated.items():
         ((x, y),) = _points(film, candidate.centre_mm[None])
@@ -96,12 +96,12 @@ def _marks(film: Film, rated: _Rated, positions: dict[Candidate, Partner]) -> tu
     return tuple(marks)
 
 
-def _nipple(film: Film, sightings: dict[MarkKind, Sighting]) -> Point | None:
-    found = [sighting.nipple_mm for sighting in sightings.values() if sighting.nipple_mm is not None]
+def _nipple(film: PreprocessedImage, views: dict[MarkKind, ViewCandidates]) -> Point | None:
+    found = [view.nipple_mm for view in views.values() if view.nipple_mm is not None]
     return _points(film, found[0][None])[0] if found else None
 
 
-def _points(film: Film, places_mm: NDArray) -> tuple[Point, ...]:
+def _points(film: PreprocessedImage, places_mm: NDArray) -> tuple[Point, ...]:
     """In source pixels, to a tenth: more digits would only cost time on the line."""
     places = np.clip(film.to_source(places_mm), 0, film.image.pixels.shape[::-1]).round(1)
     return tuple((x, y) for x, y in places.tolist())

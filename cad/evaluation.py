@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.dataset import Case
+from cad.dataset import LabelledImage
 from cad.froc import Outcome
 from shared.datasets.csv_tables import read_table
 from shared.datasets.lesions import MarkRow
@@ -38,7 +38,7 @@ class Sensitivity(Record):
     """The share found by the marks that are shown."""
 
 
-class Report(Record):
+class EvaluationReport(Record):
     kind: MarkKind
     women: int
     images: int
@@ -50,7 +50,7 @@ class Report(Record):
     sensitivity: list[Sensitivity]
 
 
-def read_marks(path: Path, cases: Sequence[Case]) -> Marks:
+def read_marks(path: Path, cases: Sequence[LabelledImage]) -> Marks:
     marks = defaultdict(list)
     for row in read_table(path, MarkRow):
         marks[row.file].append(Mark(**row.model_dump(exclude={"file"})))
@@ -66,10 +66,10 @@ def write_marks(path: Path, marks: Marks) -> None:
         table.writerows({"file": name} | mark.model_dump() for name, own in marks.items() for mark in own)
 
 
-def report(cases: Sequence[Case], marks: Marks, kind: MarkKind) -> Report:
+def report(cases: Sequence[LabelledImage], marks: Marks, kind: MarkKind) -> EvaluationReport:
     outcome = Outcome.of(cases, marks, kind)
     normal, shown_on = outcome.normal, outcome.false_image[outcome.false_shown]
-    return Report(
+    return EvaluationReport(
         kind=kind,
         women=len({case.patient for case in cases}),
         images=len(cases),
@@ -87,7 +87,7 @@ def report(cases: Sequence[Case], marks: Marks, kind: MarkKind) -> Report:
     )
 
 
-def _groups(outcome: Outcome, cases: Sequence[Case]) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+def _groups(outcome: Outcome, cases: Sequence[LabelledImage]) -> Iterator[tuple[str, NDArray[np.bool_]]]:
     lesions = outcome.lesions
     yield "all", np.ones(len(lesions), bool)
     yield (
@@ -113,7 +113,7 @@ def _estimates(rows: NDArray) -> list[Estimate]:
     return [Estimate(value=value, low=low, high=high) for value, low, high in rows.round(4).tolist()]
 
 
-def plot(path: Path, cases: Sequence[Case], marks: Marks, kinds: Sequence[MarkKind]) -> None:
+def plot(path: Path, cases: Sequence[LabelledImage], marks: Marks, kinds: Sequence[MarkKind]) -> None:
     """FROC curves with their 95% bands, a panel for each kind."""
     from matplotlib.figure import Figure
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.dataset import Case, Lesion
+from cad.dataset import LabelledImage, Lesion
 from shared.imaging.marks import Mark, MarkKind
 
 UNMARKED = -np.inf
@@ -30,7 +30,9 @@ class Outcome:
     false_shown: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, cases: Sequence[Case], marks: Mapping[str, Sequence[Mark]], kind: MarkKind) -> "Outcome":
+    def of(
+        cls, cases: Sequence[LabelledImage], marks: Mapping[str, Sequence[Mark]], kind: MarkKind
+    ) -> "Outcome":
         lesions, found, false = [], [], []
         for image, case in enumerate(cases):
             own = [mark for mark in marks.get(case.file, ()) if mark.kind == kind]

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.candidates import Candidate, Features, Sighting
+from cad.candidates import Candidate, Features, ViewCandidates
 from cad.preprocessing import Plane, blur
-from shared.imaging.views import Label, Modifier, View
+from shared.imaging.views import Modifier, View, ViewLabel
 
 TOLERANCE_MM = 30
 """The paper's bound on the difference in nipple distance, which held for 98% of its masses."""
@@ -19,7 +19,7 @@ OBLIQUE_DEGREES = 20
 """How far below the horizontal the nipple points in an MLO view. Chosen on CBIS-DDSM's pairs of masses."""
 
 
-def find_nipple(plane: Plane, label: Label | None) -> NDArray[np.float64] | None:
+def find_nipple(plane: Plane, label: ViewLabel | None) -> NDArray[np.float64] | None:
     """The foremost point of the skin, drawn to a bump if there is one. None if no skin is in view."""
     if plane.mask.mean() > 0.97:
         return None
@@ -41,7 +41,7 @@ class Pair:
     """Two candidates, in two views of one breast, that may be one lesion."""
 
     candidates: tuple[Candidate, Candidate]
-    sightings: tuple[Sighting, Sighting]
+    views: tuple[ViewCandidates, ViewCandidates]
     mismatch_mm: float
 
     def features(self) -> Features:
@@ -54,11 +54,11 @@ class Pair:
         )
 
 
-def opposite_views(sightings: Sequence[Sighting]) -> list[tuple[Sighting, Sighting]]:
+def opposite_views(views: Sequence[ViewCandidates]) -> list[tuple[ViewCandidates, ViewCandidates]]:
     """Each whole view from above with each whole view from the side of the same breast."""
     whole = [
         (each, each.label)
-        for each in sightings
+        for each in views
         if each.label and each.nipple_mm is not None and not CLOSE_UPS.intersection(each.label.modifiers)
     ]
     return [
@@ -68,9 +68,9 @@ def opposite_views(sightings: Sequence[Sighting]) -> list[tuple[Sighting, Sighti
     ]
 
 
-def pair_by_nipple_distance(sightings: Sequence[Sighting]) -> list[Pair]:
+def pair_by_nipple_distance(views: Sequence[ViewCandidates]) -> list[Pair]:
     pairs = []
-    for above, side in opposite_views(sightings):
+    for above, side in opposite_views(views):
         for first, second in product(above.candidates, side.candidates):
             mismatch_mm = abs(_nipple_distance_mm(first, above) - _nipple_distance_mm(second, side))
             if mismatch_mm <= TOLERANCE_MM:
@@ -78,9 +78,9 @@ def pair_by_nipple_distance(sightings: Sequence[Sighting]) -> list[Pair]:
     return pairs
 
 
-def _nipple_distance_mm(candidate: Candidate, sighting: Sighting) -> float:
-    assert sighting.nipple_mm is not None
-    return float(np.linalg.norm(candidate.centre_mm - sighting.nipple_mm))
+def _nipple_distance_mm(candidate: Candidate, view: ViewCandidates) -> float:
+    assert view.nipple_mm is not None
+    return float(np.linalg.norm(candidate.centre_mm - view.nipple_mm))
 
 
 def best_of_pairs(pairs: Sequence[Pair], scores: Iterable[float]) -> dict[Candidate, float]:

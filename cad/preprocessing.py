@@ -68,7 +68,7 @@ def stretch(values: NDArray, mask: NDArray[np.bool_]) -> NDArray[np.float32]:
     return (values - low) / max(high - low, 1e-6)
 
 
-def why_not(image: Mammogram) -> str | None:
+def unsupported_reason(image: Mammogram) -> str | None:
     """What keeps CAD from running on an image, as the end of a sentence about it."""
     if image.spacing is None:
         return "has no pixel size."
@@ -78,9 +78,9 @@ def why_not(image: Mammogram) -> str | None:
     return None
 
 
-class Film:
+class PreprocessedImage:
     def __init__(self, image: Mammogram) -> None:
-        if fault := why_not(image):
+        if fault := unsupported_reason(image):
             raise InputError(f"CAD was not run: the image {fault}")
         assert image.spacing is not None
         self.image = image

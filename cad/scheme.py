@@ -5,31 +5,31 @@ from collections.abc import Callable, Sequence
 
 from numpy.typing import NDArray
 
-from cad.candidates import Candidate, Features, Sighting
-from cad.classifiers import Decision
+from cad.candidates import Candidate, Features, ViewCandidates
+from cad.classifiers import Calibration
 from cad.models import Models
-from cad.preprocessing import Film
+from cad.preprocessing import PreprocessedImage
 from shared.record import Record
 
 
 class Scheme(Record):
-    decision: Decision = Decision(slope=1, offset=0, threshold=0.5)
+    decision: Calibration = Calibration(slope=1, offset=0, threshold=0.5)
 
     @abstractmethod
-    def sight(self, film: Film, models: Models) -> Sighting:
+    def detect_candidates(self, film: PreprocessedImage, models: Models) -> ViewCandidates:
         """Prescreen, segment and describe: the stages that need only one image."""
 
     @abstractmethod
-    def judge(self, sightings: Sequence[Sighting]) -> None:
+    def score_exam(self, views: Sequence[ViewCandidates]) -> None:
         """Score, pair and fuse the candidates of one exam."""
 
 
 Classifier = Callable[[Sequence[Features]], NDArray]
 
 
-def score_each(sightings: Sequence[Sighting], classifier: Classifier) -> None:
+def score_each(views: Sequence[ViewCandidates], classifier: Classifier) -> None:
     """Score every candidate by its own features."""
-    rescore({each: each.features for sighting in sightings for each in sighting.candidates}, classifier)
+    rescore({each: each.features for view in views for each in view.candidates}, classifier)
 
 
 def rescore(rows: dict[Candidate, Features], classifier: Classifier) -> None:

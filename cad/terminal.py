@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cad.evaluation import RATES, Estimate, Report
+from cad.evaluation import RATES, Estimate, EvaluationReport
 from shared.imaging.marks import Mark
 
 
@@ -24,7 +24,7 @@ def describe_marks(path: Path, marks: list[Mark], exam: list[Path]) -> str:
     return "\n".join(lines)
 
 
-def print_report(report: Report) -> None:
+def print_report(report: EvaluationReport) -> None:
     console = Console(highlight=False)
     console.print(f"[bold]{report.kind.capitalize()}[/]: {report.images} images of {report.women} women")
     if report.sensitivity:

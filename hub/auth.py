@@ -9,7 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from hub.access.accounts import User
 from hub.access.sites import Site
-from hub.cases.notifier import Feed
+from hub.cases.notifier import EventNotifier
 from hub.centre import Hub
 from shared.errors import RefusedError, SignInError
 from shared.wire.api import Role
@@ -27,8 +27,8 @@ async def _hub(connection: HTTPConnection) -> Hub:
     return connection.app.state.hub
 
 
-async def _feed(connection: HTTPConnection) -> Feed:
-    return connection.app.state.feed
+async def _notifier(connection: HTTPConnection) -> EventNotifier:
+    return connection.app.state.notifier
 
 
 async def _address(connection: HTTPConnection) -> str:
@@ -46,7 +46,7 @@ async def _credential(connection: HTTPConnection) -> str:
 
 
 TheHub = Annotated[Hub, Depends(_hub)]
-TheFeed = Annotated[Feed, Depends(_feed)]
+TheNotifier = Annotated[EventNotifier, Depends(_notifier)]
 Address = Annotated[str, Depends(_address)]
 Token = Annotated[str, Depends(_token)]
 Credential = Annotated[str, Depends(_credential)]
@@ -57,7 +57,7 @@ def form_token(request: Request) -> str:
     return sha256(f"form/{request.cookies.get(COOKIE, '')}".encode())
 
 
-def need_own_page(request: Request) -> None:
+def require_own_page(request: Request) -> None:
     """Browsers say which site a form was sent from. This also covers sign-in, which has no session yet."""
     if request.headers.get("origin") not in (None, f"https://{request.headers.get('host')}"):
         raise ForbiddenError("That form came from another site.")
@@ -81,7 +81,7 @@ def admin(hub: TheHub, request: Request) -> User:
 
 def admin_by_form(hub: TheHub, request: Request, token: Annotated[str, Form()] = "") -> User:
     user = admin(hub, request)
-    need_own_page(request)
+    require_own_page(request)
     if not _same(token, form_token(request)):
         raise ForbiddenError("That form is out of date. Load the page again.")
     return user

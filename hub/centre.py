@@ -6,16 +6,16 @@ from typing import Self
 
 from hub.access.accounts import Accounts
 from hub.access.sites import Sites
-from hub.access.tls import Identity
+from hub.access.tls import ServerCertificate
 from hub.archive.blobs import Blobs, Bucket
 from hub.archive.parts import Archive
 from hub.archive.verifier import Verifier
 from hub.cases import event_log
-from hub.cases.cycle_stats import Figures
-from hub.cases.service import Reading
-from hub.cases.signatures import Seals
-from hub.jobs import Errands
-from hub.reader_study.assignments import Turns
+from hub.cases.cycle_stats import CycleStats
+from hub.cases.service import CaseService
+from hub.cases.signatures import EventSigner
+from hub.jobs import JobQueue
+from hub.reader_study.assignments import Assignments
 from hub.reader_study.studies import Studies
 from hub.settings import HubSettings
 from shared.runtime.database import Database
@@ -44,25 +44,25 @@ class Hub:
         self.folder = private_folder(folder)
         self.settings = settings or HubSettings.load(folder)
         self.database = open_database(folder, self.settings)
-        self.identity = Identity.of(folder, self.settings, self.database)
+        self.certificate = ServerCertificate.of(folder, self.settings, self.database)
         self.blobs = open_blobs(folder, self.settings)
         self.verifier = Verifier()
-        seals = Seals(self.database)
-        self.archive = Archive(self.database, self.blobs, self.verifier, seals, self.settings.reserve_mb)
+        signer = EventSigner(self.database)
+        self.archive = Archive(self.database, self.blobs, self.verifier, signer, self.settings.reserve_mb)
         self.sites = Sites(self.database)
         self.accounts = Accounts(self.database, self.settings)
-        self.reading = Reading(self.database, seals)
-        self.figures = Figures(self.database)
-        self.errands = Errands(self.database, self.settings.claim_lapse_s)
+        self.cases = CaseService(self.database, signer)
+        self.cycle_stats = CycleStats(self.database)
+        self.jobs = JobQueue(self.database, self.settings.claim_lapse_s)
         self.studies = Studies(self.database)
-        self.turns = Turns(self.database, self.archive, self.blobs)
+        self.assignments = Assignments(self.database, self.archive, self.blobs)
 
     def invite_site(self, name: str, url: str | None = None, actor: str = OWNER) -> HubCode:
         address = self._address(url)
-        return self.identity.code(address, self.sites.invite(name=name, url=address, actor=actor))
+        return self.certificate.code(address, self.sites.invite(name=name, url=address, actor=actor))
 
     def workstation_code(self, url: str | None = None) -> HubCode:
-        return self.identity.code(self._address(url))
+        return self.certificate.code(self._address(url))
 
     def audit(self, actor: str, action: str, subject: str) -> None:
         """Log a deed that changes nothing else, such as an export."""

@@ -11,7 +11,7 @@ import typer
 from shared.runtime.cli import DataOption, JsonOption, data_folder, print_json, print_table, remember_data
 
 if TYPE_CHECKING:
-    from hub.admin.backup import Report
+    from hub.admin.backup import CheckReport
     from hub.centre import Hub
 
 app = typer.Typer(
@@ -165,7 +165,7 @@ def disable_user(context: typer.Context, name: str, data: DataOption = None) -> 
 @app.command()
 def cases(context: typer.Context, as_json: JsonOption = False, data: DataOption = None) -> None:
     """List every case, oldest first."""
-    found = open_hub(context, data).reading.every_case()
+    found = open_hub(context, data).cases.every_case()
     if as_json:
         print_json([_flattened(each.model_dump(mode="json", exclude={"seq"})) for each in found])
         return
@@ -255,7 +255,7 @@ def _password(from_stdin: bool) -> str:
     return typer.prompt("Password", hide_input=True, confirmation_prompt=True)
 
 
-def _conclude(report: "Report", words: str) -> None:
+def _conclude(report: "CheckReport", words: str) -> None:
     from shared.cases.formatting import count
 
     for problem in report.problems:

@@ -12,21 +12,21 @@ import sqlalchemy as sa
 
 from hub.cases import event_log
 from hub.tables import errands
-from shared.errors import NotFoundError, RefusedError, safe_words
+from shared.errors import NotFoundError, RefusedError, format_safely
 from shared.record import Record
 from shared.runtime.database import STORAGE_ERRORS, Database
-from shared.wire.api import Errand, ErrandState
+from shared.wire.api import JobState, JobStatus
 from shared.wire.protocol import sha256
 
 _BACK_OFF_S = (2.0, 600.0)
-_WAITING = errands.c.state == ErrandState.WAITING
+_WAITING = errands.c.state == JobState.WAITING
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Job:
-    """An errand in hand."""
+class ClaimedJob:
+    """A job in hand."""
 
     id: str
     case_id: str
@@ -35,8 +35,8 @@ class Job:
     """What to do, as JSON."""
 
 
-Work = Callable[[Job], str]
-"""Says what it did. A RefusedError ends the errand; after any other error it is tried again."""
+Work = Callable[[ClaimedJob], str]
+"""Says what it did. A RefusedError ends the job; after any other error it is tried again."""
 
 
 def add(
@@ -49,14 +49,14 @@ def add(
     case_id: str | None = None,
     delay_s: float = 0,
 ) -> bool:
-    """False if the lane has had an errand with this key. A lane is one kind of work with one peer."""
-    errand_id = sha256(f"{lane}/{case_id}/{key}".encode())[:16]
-    if connection.scalar(sa.select(errands.c.id).where(errands.c.id == errand_id)):
+    """False if the lane has had a job with this key. A lane is one kind of work with one peer."""
+    job_id = sha256(f"{lane}/{case_id}/{key}".encode())[:16]
+    if connection.scalar(sa.select(errands.c.id).where(errands.c.id == job_id)):
         return False
     now = time.time()
-    what = {"id": errand_id, "lane": lane, "case_id": case_id, "words": words, "actor": actor}
+    what = {"id": job_id, "lane": lane, "case_id": case_id, "words": words, "actor": actor}
     progress = {
-        "state": ErrandState.WAITING,
+        "state": JobState.WAITING,
         "ordered_at": now,
         "due_at": now + delay_s,
         "attempts": 0,
@@ -68,15 +68,15 @@ def add(
     return True
 
 
-class Errands:
+class JobQueue:
     def __init__(self, database: Database, lease_s: float) -> None:
         self._database, self._lease_s = database, lease_s
 
-    def of_case(self, case_id: str) -> list[Errand]:
+    def of_case(self, case_id: str) -> list[JobStatus]:
         """Those with the hospital's DICOM, newest first."""
         return self._find(errands.c.case_id == case_id)
 
-    def latest(self, state: ErrandState, limit: int) -> list[Errand]:
+    def latest(self, state: JobState, limit: int) -> list[JobStatus]:
         return self._find(errands.c.state == state, limit)
 
     def count_waiting(self, least_attempts: int = 0) -> dict[str, int]:
@@ -87,17 +87,17 @@ class Errands:
         with self._database.read() as connection:
             return dict(connection.execute(query.group_by(errands.c.lane)).all())
 
-    def in_hand(self, lane: str) -> list[Job]:
+    def in_hand(self, lane: str) -> list[ClaimedJob]:
         """On any hub."""
         query = errands.select().where(_WAITING, errands.c.lane == lane, errands.c.held_until > time.time())
         with self._database.read() as connection:
             return [_job(row) for row in connection.execute(query)]
 
-    def retry(self, errand_id: str, actor: str) -> None:
-        self._change(errand_id, actor, "retried", state=ErrandState.WAITING, due_at=time.time())
+    def retry(self, job_id: str, actor: str) -> None:
+        self._change(job_id, actor, "retried", state=JobState.WAITING, due_at=time.time())
 
-    def cancel(self, errand_id: str, actor: str) -> None:
-        self._change(errand_id, actor, "cancelled", state=ErrandState.CANCELLED)
+    def cancel(self, job_id: str, actor: str) -> None:
+        self._change(job_id, actor, "cancelled", state=JobState.CANCELLED)
 
     def do_next(self, lane: str, work: Work) -> bool:
         """False if nothing is due."""
@@ -107,11 +107,11 @@ class Errands:
         outcome: dict[str, Any]
         try:
             with self._holding(mine):
-                outcome = {"state": ErrandState.DONE, "note": work(_job(row))}
+                outcome = {"state": JobState.DONE, "note": work(_job(row))}
         except RefusedError as error:
-            outcome = {"state": ErrandState.FAILED, "note": str(error)}
+            outcome = {"state": JobState.FAILED, "note": str(error)}
         except Exception as error:
-            note = safe_words(error)
+            note = format_safely(error)
             logger.warning("%s: %s", row.words, note)
             delay_s = min(_BACK_OFF_S[0] * 2 ** min(row.attempts, 16), _BACK_OFF_S[1])
             outcome = {"note": note, "due_at": time.time() + delay_s}
@@ -151,14 +151,14 @@ class Errands:
             over.set()
             thread.join()
 
-    def _find(self, condition: Any, limit: int | None = None) -> list[Errand]:
+    def _find(self, condition: Any, limit: int | None = None) -> list[JobStatus]:
         query = errands.select().where(condition).order_by(errands.c.ordered_at.desc()).limit(limit)
         with self._database.read() as connection:
             rows = connection.execute(query).mappings()
-            return [Errand.model_validate({**row, "case": row["case_id"]}) for row in rows]
+            return [JobStatus.model_validate({**row, "case": row["case_id"]}) for row in rows]
 
-    def _change(self, errand_id: str, actor: str, verb: str, **values: Any) -> None:
-        unfinished = errands.update().where(errands.c.id == errand_id, errands.c.state != ErrandState.DONE)
+    def _change(self, job_id: str, actor: str, verb: str, **values: Any) -> None:
+        unfinished = errands.update().where(errands.c.id == job_id, errands.c.state != JobState.DONE)
         with self._database.write() as connection:
             words = connection.scalar(unfinished.values(values).returning(errands.c.words))
             if words is None:
@@ -166,5 +166,5 @@ class Errands:
             event_log.administer(connection, actor, verb, words[:200])
 
 
-def _job(row: sa.Row) -> Job:
-    return Job(row.id, row.case_id or "", row.actor, row.record)
+def _job(row: sa.Row) -> ClaimedJob:
+    return ClaimedJob(row.id, row.case_id or "", row.actor, row.record)

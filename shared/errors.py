@@ -29,7 +29,7 @@ class UnreachableError(TelemammoError):
     """The hub cannot be reached, or cannot serve, just now. Trying again may help."""
 
 
-def safe_words(error: Exception) -> str:
+def format_safely(error: Exception) -> str:
     """For a log or another system. A library's own message may quote a patient's details."""
     known = isinstance(error, TelemammoError | OSError)
     return str(error) if known else f"That failed unexpectedly ({type(error).__name__})."

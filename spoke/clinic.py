@@ -18,9 +18,9 @@ from spoke.exams import Exams
 from spoke.settings import SpokeSettings
 from spoke.store import case_store, jobs, outbox
 from spoke.store.jobs import Task
-from spoke.store.originals import FilmStore
-from spoke.store.outbox import Tier
-from spoke.store.state import Application, Line, Membership
+from spoke.store.originals import OriginalStore
+from spoke.store.outbox import Priority
+from spoke.store.state import Enrolment, LinkStatus, PendingEnrolment
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class Clinic:
         self.folder = private_folder(folder)
         self.settings = settings or SpokeSettings.load(folder)
         self.database = Database.in_file(folder / "spoke.sqlite", Path(__file__).parent / "migrations")
-        self.store = FilmStore(folder / "originals")
+        self.store = OriginalStore(folder / "originals")
         self.exams = Exams(self.database, self.store, self.settings)
 
-    def enrol(self, code_text: str) -> Membership:
+    def enrol(self, code_text: str) -> Enrolment:
         """Enrolling again keeps the outbox."""
-        from shared.wire.api import Enrolled, Enrolment  # httpx and these are not needed to send
+        from shared.wire.api import Enrolled, EnrolmentRequest  # httpx and these are not needed to send
         from shared.wire.https import Https
         from shared.wire.trust import meet
 
@@ -59,40 +59,40 @@ class Clinic:
         if code.secret is None:
             raise InputError("That is a workstation's code. Ask the hub's admin for one from `hub add-site`.")
         with self.database.write() as connection:
-            application = Application.read(connection)
+            application = PendingEnrolment.read(connection)
             if application is None or application.secret != code.secret.hex():
-                application = Application(secret=code.secret.hex(), credential=secrets.token_urlsafe(24))
+                application = PendingEnrolment(secret=code.secret.hex(), credential=secrets.token_urlsafe(24))
                 application.write(connection)
         hub = meet(code)
-        request = Enrolment(
+        request = EnrolmentRequest(
             secret=application.secret, credential_sha256=sha256(application.credential.encode())
         )
         with closing(Https(hub)) as https:
             enrolled = Enrolled.model_validate_json(https.request("POST", "/api/enrolment", request).content)
-        membership = Membership(
+        enrolment = Enrolment(
             hub=hub, site=enrolled.site, name=enrolled.name, credential=application.credential
         )
         with self.database.write() as connection:
-            if (earlier := Membership.read(connection)) and earlier.site != enrolled.site:
+            if (earlier := Enrolment.read(connection)) and earlier.site != enrolled.site:
                 outbox.leave_site(connection)
-            membership.write(connection)
-            Line(hub=HubStatus(policy=enrolled.policy)).write(connection)
-        return membership
+            enrolment.write(connection)
+            LinkStatus(hub=HubStatus(policy=enrolled.policy)).write(connection)
+        return enrolment
 
-    def membership(self) -> Membership | None:
+    def enrolment(self) -> Enrolment | None:
         with self.database.read() as connection:
-            return Membership.read(connection)
+            return Enrolment.read(connection)
 
-    def need_membership(self) -> Membership:
-        if (membership := self.membership()) is None:
+    def require_enrolment(self) -> Enrolment:
+        if (enrolment := self.enrolment()) is None:
             raise InputError(
                 f"The clinic in {self.folder} is not enrolled. Run `telemammo spoke enrol CODE` first."
             )
-        return membership
+        return enrolment
 
-    def line(self) -> Line:
+    def line(self) -> LinkStatus:
         with self.database.read() as connection:
-            return Line.read(connection) or Line()
+            return LinkStatus.read(connection) or LinkStatus()
 
     def case(self, case_id: str) -> Case:
         with self.database.read() as connection:
@@ -105,8 +105,8 @@ class Clinic:
     def progress(self, case_id: str) -> Progress:
         with self.database.read() as connection:
             case = case_store.load(connection, case_id)
-            line = Line.read(connection) or Line()
-            unsent = outbox.unsent_sizes(connection, case_id, Tier.PRIOR)
+            line = LinkStatus.read(connection) or LinkStatus()
+            unsent = outbox.unsent_sizes(connection, case_id, Priority.PRIOR)
             work = [job for job in jobs.pending(connection, case_id) if job.task != Task.CUT_WHOLE]
             refusals = outbox.refusals(connection, case_id)
         left = sum(size - line.sent.get(part, 0) for part, size in unsent.items())
@@ -119,7 +119,9 @@ class Clinic:
         """Nothing but originals is left to prepare or send."""
         with self.database.read() as connection:
             tasks = [task for task in Task if task is not Task.CUT_WHOLE]
-            return not (jobs.first(connection, tasks, ()) or outbox.most_urgent(connection, (), Tier.PRIOR))
+            return not (
+                jobs.first(connection, tasks, ()) or outbox.most_urgent(connection, (), Priority.PRIOR)
+            )
 
     def close(self) -> None:
         self.database.close()

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from shared.cases import events
 from shared.cases.case import Case
-from shared.cases.events import CadResult, CadState, ClinicFact, Details, Presence
+from shared.cases.events import CadResult, CadState, ClinicPayload, Details, Presence
 from shared.cases.patients import Patient, bare_id
 from shared.cases.states import State
 from shared.errors import InputError
 from shared.files import describe
 from shared.imaging.geometry import Orientation
 from shared.imaging.pictures import Page
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 from shared.record import new_id
 from shared.runtime.database import Database
 from spoke.encoding import compression
@@ -24,8 +24,8 @@ from spoke.encoding.job_runner import queue_layers
 from spoke.settings import SpokeSettings
 from spoke.store import case_store, jobs, outbox
 from spoke.store.jobs import Task
-from spoke.store.originals import Film, FilmStore
-from spoke.store.state import Line
+from spoke.store.originals import OriginalStore, StoredImage
+from spoke.store.state import LinkStatus
 from spoke.tables import cases, films
 
 
@@ -34,13 +34,13 @@ class KnownPatientError(InputError):
 
 
 class Exams:
-    def __init__(self, database: Database, store: FilmStore, settings: SpokeSettings) -> None:
+    def __init__(self, database: Database, store: OriginalStore, settings: SpokeSettings) -> None:
         self._database, self._store, self._settings = database, store, settings
 
     def open(
         self,
         opened: events.Opened,
-        new: Sequence[Film] = (),
+        new: Sequence[StoredImage] = (),
         actor: str = "",
         *,
         finished: bool = False,
@@ -53,11 +53,13 @@ class Exams:
                 _question(connection, opened.details.patient)
             case = _same_exam(connection, opened.details, new)
             if case is None:
-                case = case_store.tell(connection, new_id(), [opened], actor)
+                case = case_store.queue_events(connection, new_id(), [opened], actor)
                 connection.execute(cases.update().where(cases.c.id == case.id), {"with_cad": with_cad})
             return self._add(connection, case, new, actor, finished)
 
-    def add(self, case_id: str, new: Sequence[Film], actor: str = "", *, finished: bool = False) -> Case:
+    def add(
+        self, case_id: str, new: Sequence[StoredImage], actor: str = "", *, finished: bool = False
+    ) -> Case:
         """Views, retakes and priors. A film that the case has already is passed over."""
         with self._database.write() as connection:
             return self._add(connection, case_store.load(connection, case_id), new, actor, finished)
@@ -71,7 +73,7 @@ class Exams:
             for number, pixels in enumerate(pages, 1)
         ]
         with self._database.write() as connection:
-            case = case_store.tell(
+            case = case_store.queue_events(
                 connection, case_id, [events.PageAdded(page=page) for page in described], actor
             )
             for page, its_cuts in zip(described, cuts, strict=True):
@@ -98,12 +100,12 @@ class Exams:
         with self._database.write() as connection:
             if not confirmed:
                 _question(connection, details.patient, except_case=case_id)
-            return case_store.tell(
+            return case_store.queue_events(
                 connection, case_id, [events.Corrected(details=details)], actor, urgent=True
             )
 
     def relabel(
-        self, case_id: str, image_id: str, label: Label, hanging: Orientation, actor: str = ""
+        self, case_id: str, image_id: str, label: ViewLabel, hanging: Orientation, actor: str = ""
     ) -> Case:
         with self._database.write() as connection:
             fact = events.ImageRelabelled(image=image_id, label=label, hanging=hanging)
@@ -117,24 +119,29 @@ class Exams:
             gone |= {region.id for region in case.regions.values() if region.image in gone}
             outbox.drop_unsent(connection, gone)
             jobs.cancel(connection, case_id, gone)
-            tell = self._change_views if picture_id in case.images else case_store.tell
+            tell = self._change_views if picture_id in case.images else case_store.queue_events
             return tell(
                 connection, case_id, [events.Withdrawn(picture=picture_id, reason=reason)], actor, urgent=True
             )
 
-    def _tell(self, case_id: str, fact: ClinicFact, actor: str) -> Case:
+    def _tell(self, case_id: str, fact: ClinicPayload, actor: str) -> Case:
         with self._database.write() as connection:
-            return case_store.tell(connection, case_id, [fact], actor, urgent=True)
+            return case_store.queue_events(connection, case_id, [fact], actor, urgent=True)
 
     def _add(
-        self, connection: sa.Connection, case: Case, offered: Sequence[Film], actor: str, finished: bool
+        self,
+        connection: sa.Connection,
+        case: Case,
+        offered: Sequence[StoredImage],
+        actor: str,
+        finished: bool,
     ) -> Case:
         if case.state is State.WITHDRAWN:
             raise InputError("That case was withdrawn. Start a new one.")
         _check_one_patient(offered)
         for film in offered:
             _check_owner(connection, film, case.details.patient)
-        ratio = self._settings.ratio or (Line.read(connection) or Line()).hub.policy.ratio
+        ratio = self._settings.ratio or (LinkStatus.read(connection) or LinkStatus()).hub.policy.ratio
         new = [
             film.changed(budget_bytes=describe.budget_bytes(film.image, ratio))
             for film in _not_yet_in(case, offered)
@@ -142,18 +149,18 @@ class Exams:
         for film in new:
             self._store.register(connection, case.id, film)
             jobs.add(connection, Task.COMPRESS, case.id, film.image.id)
-        told: list[ClinicFact] = [events.ImageAdded(image=film.image) for film in new]
+        told: list[ClinicPayload] = [events.ImageAdded(image=film.image) for film in new]
         has_new_views = any(not film.image.prior_date for film in new)
         if finished and (has_new_views or not case.finished):
             told.append(events.Finished())
-        tell = self._change_views if has_new_views else case_store.tell
+        tell = self._change_views if has_new_views else case_store.queue_events
         return tell(connection, case.id, told, actor) if told else case
 
     def _change_views(
         self,
         connection: sa.Connection,
         case_id: str,
-        told: Sequence[ClinicFact],
+        told: Sequence[ClinicPayload],
         actor: str,
         *,
         urgent: bool = False,
@@ -162,10 +169,10 @@ class Exams:
         if self._settings.cad and connection.scalar(sa.select(cases.c.with_cad).where(cases.c.id == case_id)):
             told = [*told, CadResult(state=CadState.RUNNING)]
             jobs.add(connection, Task.DETECT, case_id, case_id)
-        return case_store.tell(connection, case_id, told, actor, urgent=urgent)
+        return case_store.queue_events(connection, case_id, told, actor, urgent=urgent)
 
 
-def _same_exam(connection: sa.Connection, details: Details, new: Sequence[Film]) -> Case | None:
+def _same_exam(connection: sa.Connection, details: Details, new: Sequence[StoredImage]) -> Case | None:
     digests = {film.image.pixels_sha256 for film in new if not film.image.prior_date}
     for case in case_store.cases_of(connection, details.patient.id):
         same_study = details.study_uid and details.study_uid == case.details.study_uid
@@ -200,7 +207,7 @@ def _with_like_id(connection: sa.Connection, patient_id: str, except_case: str |
     ]
 
 
-def _check_owner(connection: sa.Connection, film: Film, patient: Patient) -> None:
+def _check_owner(connection: sa.Connection, film: StoredImage, patient: Patient) -> None:
     if film.patient and film.patient.conflicts_with(patient):
         raise InputError(f"{film.name} is of patient {film.patient}, not {patient}. A case is one patient's.")
     for twin in connection.execute(
@@ -215,7 +222,7 @@ def _check_owner(connection: sa.Connection, film: Film, patient: Patient) -> Non
             )
 
 
-def _check_one_patient(offered: Sequence[Film]) -> None:
+def _check_one_patient(offered: Sequence[StoredImage]) -> None:
     for one, other in combinations(offered, 2):
         if one.patient and other.patient and one.patient.conflicts_with(other.patient):
             raise InputError(
@@ -224,7 +231,7 @@ def _check_one_patient(offered: Sequence[Film]) -> None:
             )
 
 
-def _not_yet_in(case: Case, offered: Sequence[Film]) -> list[Film]:
+def _not_yet_in(case: Case, offered: Sequence[StoredImage]) -> list[StoredImage]:
     held = {(image.pixels_sha256, image.label) for image in case.live_images}
     by_identity = {(film.image.pixels_sha256, film.image.label): film for film in offered}
     unmatched = dict(held - set(by_identity))
@@ -234,7 +241,7 @@ def _not_yet_in(case: Case, offered: Sequence[Film]) -> list[Film]:
     return [film for identity, film in by_identity.items() if identity not in held]
 
 
-def retaken(case: Case, label: Label) -> str | None:
+def retaken(case: Case, label: ViewLabel) -> str | None:
     """The image that a new one of this view replaces, if the radiologist asked for it to be taken again."""
     asked = label in case.wanted and label in case.verdicts[-1].decision.procedures.retakes
     return next((image.id for image in case.current_images[::-1] if asked and image.label == label), None)

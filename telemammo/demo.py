@@ -25,11 +25,11 @@ from shared.wire.api import Role
 from shared.wire.trust import meet
 from spoke.cli.progress import watch_case
 from spoke.clinic import Clinic
-from spoke.intake.files import Typed, queue_files
+from spoke.intake.files import SendOptions, queue_files
 from spoke.service.runner import Service
 from spoke.settings import SpokeSettings
 from spoke.station.launch import open_station
-from telemammo.link_emulator import Line, LineSpeed
+from telemammo.link_emulator import LineSpeed, LinkEmulator
 from telemammo.phantom import write_exam
 
 PICTURE = Path("workstation.png")
@@ -53,7 +53,7 @@ def run(folder: Path | None, pixel_size_mm: float | None, link: str, headless: b
         paths, typed = _exam(folder, pixel_size_mm, scratch)
         hub = stack.enter_context(Hub(scratch / "hub", HubSettings()))
         port = stack.enter_context(Server(hub, "127.0.0.1", 0).in_background()).port
-        line = stack.enter_context(Line(speed, port))
+        line = stack.enter_context(LinkEmulator(speed, port))
         typer.echo(
             f"The line carries {formatting.rate(speed.up_bps)}, "
             f"with a round trip of {speed.round_trip_s * 1000:.0f} ms."
@@ -82,7 +82,7 @@ def run(folder: Path | None, pixel_size_mm: float | None, link: str, headless: b
             station = stack.enter_context(closing(open_station(clinic, _TECHNOLOGIST)))
             station.show_case(case_id)
             _share_screen(station, workstation.windows[0])
-        while not hub.reading.every_case():
+        while not hub.cases.every_case():
             _pause(0.05)
         workstation.open_case(case_id)
         watch_case(clinic, case_id, started_at, _pause)
@@ -96,12 +96,14 @@ def run(folder: Path | None, pixel_size_mm: float | None, link: str, headless: b
         typer.echo(f"A picture of the workstation is in {PICTURE.resolve()}")
 
 
-def _exam(folder: Path | None, pixel_size_mm: float | None, scratch: Path) -> tuple[list[Path], Typed]:
+def _exam(folder: Path | None, pixel_size_mm: float | None, scratch: Path) -> tuple[list[Path], SendOptions]:
     if folder is None:
         typer.echo("Drawing a phantom exam.")
-        return write_exam(scratch / "phantom"), Typed("PHANTOM-1", "Phantom^Not a patient", date(1965, 4, 12))
+        return write_exam(scratch / "phantom"), SendOptions(
+            "PHANTOM-1", "Phantom^Not a patient", date(1965, 4, 12)
+        )
     named = read_source(find_files([folder])[0], pixel_size_mm).patient
-    return [folder], Typed(None if named and named.id else "DEMO-1", pixel_size_mm=pixel_size_mm)
+    return [folder], SendOptions(None if named and named.id else "DEMO-1", pixel_size_mm=pixel_size_mm)
 
 
 def _share_screen(left: QWidget, right: QWidget) -> None:

@@ -73,7 +73,7 @@ class Direction:
         return sum(max(0, min(end, stop) - max(begin, start)) for begin, end in self.busy) / (stop - start)
 
 
-class Line:
+class LinkEmulator:
     """A context manager. Connections to `port` reach `target_port` on loopback."""
 
     def __init__(self, speed: LineSpeed, target_port: int) -> None:

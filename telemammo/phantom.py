@@ -15,7 +15,7 @@ from shared.imaging.geometry import Point, Spacing
 from shared.imaging.greyscale import Greyscale
 from shared.imaging.mammogram import Mammogram
 from shared.imaging.marks import MarkKind
-from shared.imaging.views import STANDARD_VIEWS, Label, Side, View
+from shared.imaging.views import STANDARD_VIEWS, Laterality, View, ViewLabel
 
 NATIVE_MM = 0.05
 _FILM_MM = (230.0, 140.0)  # an 18 x 24 cm film as digitizers crop it
@@ -23,10 +23,10 @@ _TISSUE_MM = 0.2  # anatomy is drawn at this size; grain and calcifications at t
 _NIPPLE_MM = {View.CC: (103.0, 116.0), View.MLO: (106.0, 142.0)}
 # Each finding is as far from the nipple in one view as in the other.
 _FINDINGS_MM = {
-    (Side.LEFT, View.CC): (50.0, 82.0),
-    (Side.LEFT, View.MLO): (56.0, 104.0),
-    (Side.RIGHT, View.CC): (58.0, 138.0),
-    (Side.RIGHT, View.MLO): (57.0, 152.0),
+    (Laterality.LEFT, View.CC): (50.0, 82.0),
+    (Laterality.LEFT, View.MLO): (56.0, 104.0),
+    (Laterality.RIGHT, View.CC): (58.0, 138.0),
+    (Laterality.RIGHT, View.MLO): (57.0, 152.0),
 }
 _MASS_RADIUS_MM = 8.0
 _AIR, _GRAIN = 260.0, 14.0
@@ -56,16 +56,16 @@ def write_exam(folder: Path, pixel_mm: float = NATIVE_MM, seed: int = 0) -> list
     return paths
 
 
-def make_view(label: Label, pixel_mm: float = NATIVE_MM, seed: int = 0) -> PhantomView:
+def make_view(label: ViewLabel, pixel_mm: float = NATIVE_MM, seed: int = 0) -> PhantomView:
     random = np.random.default_rng([seed, STANDARD_VIEWS.index(label)])
     x_mm, y_mm = _FINDINGS_MM[label.side, label.view]
-    has_mass = label.side is Side.LEFT
+    has_mass = label.side is Laterality.LEFT
     rows, columns = (round(size / pixel_mm) for size in _FILM_MM)
     tissue = _tissue(label.view, (x_mm, y_mm) if has_mass else None, max(_TISSUE_MM, pixel_mm), random)
     film = cv2.resize(tissue, (columns, rows), interpolation=cv2.INTER_CUBIC)
     if not has_mass:
         _add_cluster(film, x_mm / pixel_mm, y_mm / pixel_mm, pixel_mm, random)
-    if label.side is Side.RIGHT:
+    if label.side is Laterality.RIGHT:
         film, x_mm = cv2.flip(film, 1), _FILM_MM[1] - x_mm
     _add_marker(film, label, pixel_mm)
     grain = cv2.GaussianBlur(random.standard_normal(film.shape, np.float32), (3, 3), 0.6)
@@ -160,7 +160,7 @@ def _add_cluster(film: NDArray, x: float, y: float, pixel_mm: float, random: np.
         patch += random.uniform(250, 600) * np.exp(-((along / long_mm) ** 2) - (aside / short_mm) ** 2)
 
 
-def _add_marker(film: NDArray, label: Label, pixel_mm: float) -> None:
+def _add_marker(film: NDArray, label: ViewLabel, pixel_mm: float) -> None:
     """Lead letters in the corner away from the chest wall."""
     letters = np.zeros((200, 440), np.uint8)
     cv2.putText(
@@ -168,7 +168,7 @@ def _add_marker(film: NDArray, label: Label, pixel_mm: float) -> None:
     )
     cv2.putText(letters, "PHANTOM", (20, 170), cv2.FONT_HERSHEY_DUPLEX, 2.2, 255, 5, cv2.LINE_AA)
     width, height, margin = (round(size / pixel_mm) for size in (44, 20, 6))
-    left = margin if label.side is Side.RIGHT else film.shape[1] - margin - width
+    left = margin if label.side is Laterality.RIGHT else film.shape[1] - margin - width
     film[margin : margin + height, left : left + width] += 12.0 * cv2.resize(
         letters, (width, height), interpolation=cv2.INTER_AREA
     )

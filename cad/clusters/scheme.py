@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from cad.candidates import Sighting
+from cad.candidates import ViewCandidates
 from cad.classifiers import Linear
 from cad.clusters.contrast import PIXEL_MM
 from cad.clusters.grouping import find_clusters
 from cad.models import Models, Network
 from cad.pairing import TOLERANCE_MM, find_nipple, match_partners, pair_by_nipple_distance
-from cad.preprocessing import Film
+from cad.preprocessing import PreprocessedImage
 from cad.scheme import Scheme, score_each
 
 FINE_ENOUGH_MM = 0.14
@@ -23,13 +23,13 @@ class Clusters(Scheme):
     networks: tuple[str, ...]
     discriminant: Linear
 
-    def sight(self, film: Film, models: Models) -> Sighting:
-        return sight_clusters(film, [models.network(name) for name in self.networks])
+    def detect_candidates(self, film: PreprocessedImage, models: Models) -> ViewCandidates:
+        return cluster_candidates(film, [models.network(name) for name in self.networks])
 
-    def judge(self, sightings: Sequence[Sighting]) -> None:
+    def score_exam(self, views: Sequence[ViewCandidates]) -> None:
         """A partner adds nothing to the score: there were no whole films with clusters to learn that from."""
-        score_each(sightings, self.discriminant)
-        pairs = pair_by_nipple_distance(sightings)
+        score_each(views, self.discriminant)
+        pairs = pair_by_nipple_distance(views)
         merits = [
             min(self.decision.chance(each.score) for each in pair.candidates)
             * (1 - pair.mismatch_mm / TOLERANCE_MM / 2)
@@ -38,8 +38,8 @@ class Clusters(Scheme):
         match_partners(pairs, merits, least=self.decision.threshold / 4)
 
 
-def sight_clusters(film: Film, networks: Sequence[Network]) -> Sighting:
+def cluster_candidates(film: PreprocessedImage, networks: Sequence[Network]) -> ViewCandidates:
     candidates = find_clusters(film.plane(PIXEL_MM), networks) if film.pixel_mm <= COARSEST_MM else []
     for each in candidates:
         each.features["heat"] -= COARSE_LOGITS_PER_MM * max(0, film.pixel_mm - FINE_ENOUGH_MM)
-    return Sighting(film.image.label, find_nipple(film.plane(1), film.image.label), candidates)
+    return ViewCandidates(film.image.label, find_nipple(film.plane(1), film.image.label), candidates)

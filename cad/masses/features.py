@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cad.candidates import Features
-from cad.masses.topography import Region
+from cad.masses.topography import GrownRegion
 from cad.preprocessing import Plane, blur
 
 HESSIAN_SIGMAS_MM = (4, 6, 8, 10)
@@ -14,7 +14,7 @@ RUBBER_BAND_MM = 6
 TINY = 1e-6
 
 
-def topographic(region: Region) -> Features:
+def topographic(region: GrownRegion) -> Features:
     """Pittsburgh's kind of features, 36 as in the paper: size, shape and grey levels, layer by layer."""
     tissue, pixel_mm = region.tissue, region.plane.pixel_mm
     around = tissue[region.surround]
@@ -56,7 +56,7 @@ def topographic(region: Region) -> Features:
     }
 
 
-def morphological(region: Region) -> Features:
+def morphological(region: GrownRegion) -> Features:
     """Wei's 13 descriptors of shape. NRL is the radial length of the margin, over its greatest value."""
     layer, pixel_mm = region.layers[-1], region.plane.pixel_mm
     margin = layer.margin(64)
@@ -100,14 +100,14 @@ def blob_response(plane: Plane) -> NDArray[np.float32]:
     return cv2.resize(best, (columns, rows))
 
 
-def hessian(region: Region, response: NDArray) -> Features:
+def hessian(region: GrownRegion, response: NDArray) -> Features:
     layer = region.layers[-1]
     centre = response[region.plane.index(region.to_mm(layer.centre))]
     greatest = max(response[region.window][layer.mask].max(), centre)
     return {"centre": centre, "maximum": greatest, "difference": greatest - centre}
 
 
-def run_lengths(region: Region) -> Features:
+def run_lengths(region: GrownRegion) -> Features:
     """Five run-length statistics, along and across the margin, of the straightened band's gradient."""
     layer, plane = region.layers[-1], region.plane
     margin = layer.margin(max(len(layer.contour), 16))

@@ -21,7 +21,7 @@ TYPICAL_RADIUS_MM = 7.5
 """The median in CBIS-DDSM. The network gives a mass's radius as the logarithm of its ratio to this."""
 
 
-class Look(NamedTuple):
+class TestTimeAugmentation(NamedTuple):
     """One way to show a film to a network. A step of -1 mirrors it."""
 
     zoom: float = 1
@@ -29,7 +29,7 @@ class Look(NamedTuple):
     across: int = 1
 
 
-LOOKS = (Look(), Look(down=-1), Look(zoom=0.6, across=-1))
+LOOKS = (TestTimeAugmentation(), TestTimeAugmentation(down=-1), TestTimeAugmentation(zoom=0.6, across=-1))
 """The last is from further off, where a large mass is of the usual size."""
 
 
@@ -53,7 +53,7 @@ def network_input(plane: Plane) -> NDArray[np.float32]:
 
 
 def heat_map_peaks(
-    plane: Plane, networks: Sequence[Network], count: int, looks: Sequence[Look] = LOOKS
+    plane: Plane, networks: Sequence[Network], count: int, looks: Sequence[TestTimeAugmentation] = LOOKS
 ) -> NDArray:
     """Rows of (x_mm, y_mm, radius_mm, logit), best first: the peaks of the mean output over networks and looks."""
     rows, columns = plane.mask.shape
@@ -65,7 +65,7 @@ def heat_map_peaks(
     return _peaks(logit, log_radius, plane, count, np.multiply((left, top), PIXEL_MM))
 
 
-def _maps(image: NDArray, networks: Sequence[Network], look: Look) -> NDArray:
+def _maps(image: NDArray, networks: Sequence[Network], look: TestTimeAugmentation) -> NDArray:
     """The logit and the log radius of each cell of `image`, as it is given."""
     size = np.array(image.shape[1::-1])
     seen_size = np.maximum(np.rint(size * look.zoom / 32), 1).astype(int) * 32

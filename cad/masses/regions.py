@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.candidates import Candidate, Features, Sighting
+from cad.candidates import Candidate, Features, ViewCandidates
 from cad.masses import features, heatmap, topography
-from cad.masses.topography import Region, dual_kernel_seeds, grow_region
+from cad.masses.topography import GrownRegion, dual_kernel_seeds, grow_region
 from cad.models import Network
 from cad.pairing import find_nipple
-from cad.preprocessing import Film, Plane
+from cad.preprocessing import Plane, PreprocessedImage
 
 OUTLINE_POINTS = 24
 """Smooth enough to draw, and few enough for a modem."""
@@ -19,7 +19,7 @@ NIPPLE_REACH_MM, NIPPLE_DEPTH_MM = 25, 10
 """This zone under the skin held 1 of 323 masses found out of fold."""
 
 
-def sight_by_filtering(film: Film) -> Sighting:
+def candidates_by_filtering(film: PreprocessedImage) -> ViewCandidates:
     plane = film.plane(topography.PIXEL_MM)
     response = features.blob_response(plane)
     candidates = []
@@ -30,10 +30,10 @@ def sight_by_filtering(film: Film) -> Sighting:
             candidates.append(
                 Candidate(centre_mm, radius_mm, _outline_mm(region), _describe(region, response))
             )
-    return Sighting(film.image.label, find_nipple(plane, film.image.label), candidates, plane)
+    return ViewCandidates(film.image.label, find_nipple(plane, film.image.label), candidates, plane)
 
 
-def sight_by_heat_map(film: Film, networks: Sequence[Network]) -> Sighting:
+def candidates_by_heat_map(film: PreprocessedImage, networks: Sequence[Network]) -> ViewCandidates:
     """The regions are not described: on out-of-fold scores, no feature of the papers added to the heat."""
     plane = film.plane(heatmap.PIXEL_MM)
     nipple_mm = find_nipple(plane, film.image.label)
@@ -44,7 +44,7 @@ def sight_by_heat_map(film: Film, networks: Sequence[Network]) -> Sighting:
             continue
         outline_mm = _outline_mm(grow_region(plane, centre_mm, radius_mm))
         candidates.append(Candidate(centre_mm, radius_mm, outline_mm, {"heat": heat}))
-    return Sighting(film.image.label, nipple_mm, candidates, plane)
+    return ViewCandidates(film.image.label, nipple_mm, candidates, plane)
 
 
 def _is_nipple(place_mm: NDArray, nipple_mm: NDArray | None, plane: Plane) -> bool:
@@ -53,11 +53,11 @@ def _is_nipple(place_mm: NDArray, nipple_mm: NDArray | None, plane: Plane) -> bo
     return bool(near and plane.depth_mm[plane.index(place_mm)] < NIPPLE_DEPTH_MM)
 
 
-def _outline_mm(region: Region) -> NDArray:
+def _outline_mm(region: GrownRegion) -> NDArray:
     return region.to_mm(region.layers[-1].margin(OUTLINE_POINTS))
 
 
-def _describe(region: Region, response: NDArray) -> Features:
+def _describe(region: GrownRegion, response: NDArray) -> Features:
     """Each name starts with its group, so that a scheme can be trained on its own paper's features."""
     groups = {
         "topography": features.topographic(region),

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.candidates import Candidate, Features, Sighting
+from cad.candidates import Candidate, Features, ViewCandidates
 from cad.classifiers import Linear, Perceptron, Split
-from cad.masses.regions import sight_by_filtering, sight_by_heat_map
+from cad.masses.regions import candidates_by_filtering, candidates_by_heat_map
 from cad.masses.two_view import learned_fusion, wei_fusion
 from cad.models import Models
-from cad.preprocessing import Film
+from cad.preprocessing import PreprocessedImage
 from cad.scheme import Scheme, rescore, score_each
 
 WEI_CANDIDATES = 5
@@ -21,14 +21,14 @@ WEI_CANDIDATES = 5
 class SingleView(Scheme):
     """Scores each candidate by its own features. The Pittsburgh prescreen finds them."""
 
-    def sight(self, film: Film, models: Models) -> Sighting:
-        return sight_by_filtering(film)
+    def detect_candidates(self, film: PreprocessedImage, models: Models) -> ViewCandidates:
+        return candidates_by_filtering(film)
 
     @abstractmethod
     def score(self, rows: Sequence[Features]) -> NDArray: ...
 
-    def judge(self, sightings: Sequence[Sighting]) -> None:
-        score_each(sightings, self.score)
+    def score_exam(self, views: Sequence[ViewCandidates]) -> None:
+        score_each(views, self.score)
 
 
 class Discriminant(SingleView):
@@ -69,16 +69,16 @@ class TwoViewDual(Scheme):
     usual_fusion: float
     """The mean fusion score in training. A lone view gets it, and so neither gains nor loses."""
 
-    def sight(self, film: Film, models: Models) -> Sighting:
-        return self.dual.sight(film, models)
+    def detect_candidates(self, film: PreprocessedImage, models: Models) -> ViewCandidates:
+        return self.dual.detect_candidates(film, models)
 
-    def judge(self, sightings: Sequence[Sighting]) -> None:
-        shortlist(self.dual, sightings)
+    def score_exam(self, views: Sequence[ViewCandidates]) -> None:
+        shortlist(self.dual, views)
         rows = {
             candidate: {"single_view": candidate.score, "fusion": self.usual_fusion}
-            for sighting in sightings
-            for candidate in sighting.candidates
-        } | wei_fusion(sightings, self.similarity)
+            for view in views
+            for candidate in view.candidates
+        } | wei_fusion(views, self.similarity)
         rescore(rows, self.final)
 
 
@@ -90,20 +90,20 @@ class HeatMap(Scheme):
     one_lesion: Linear
     final: Linear
 
-    def sight(self, film: Film, models: Models) -> Sighting:
-        return sight_by_heat_map(film, [models.network(name) for name in self.networks])
+    def detect_candidates(self, film: PreprocessedImage, models: Models) -> ViewCandidates:
+        return candidates_by_heat_map(film, [models.network(name) for name in self.networks])
 
-    def judge(self, sightings: Sequence[Sighting]) -> None:
-        rescore(among_rivals(sightings), self.discriminant)
-        rows = learned_fusion(sightings, self.one_lesion)
+    def score_exam(self, views: Sequence[ViewCandidates]) -> None:
+        rescore(among_rivals(views), self.discriminant)
+        rows = learned_fusion(views, self.one_lesion)
         rescore(rows, self.final)
 
 
-def among_rivals(sightings: Sequence[Sighting]) -> dict[Candidate, Features]:
+def among_rivals(views: Sequence[ViewCandidates]) -> dict[Candidate, Features]:
     """Each candidate's heat, and how far that is behind the best on its film. Busy tissue peaks in many places."""
     rows: dict[Candidate, Features] = {}
-    for sighting in sightings:
-        heats = {candidate: candidate.features["heat"] for candidate in sighting.candidates}
+    for view in views:
+        heats = {candidate: candidate.features["heat"] for candidate in view.candidates}
         rows |= {
             each: {"heat": heat, "behind_best": max(heats.values()) - heat} for each, heat in heats.items()
         }
@@ -114,7 +114,7 @@ def both_opinions(average: Linear, subtle: Linear, rows: Sequence[Features]) -> 
     return [{"average": one, "subtle": other} for one, other in zip(average(rows), subtle(rows), strict=True)]
 
 
-def shortlist(dual: Dual, sightings: Sequence[Sighting]) -> None:
-    dual.judge(sightings)
-    for sighting in sightings:
-        sighting.keep_best(WEI_CANDIDATES)
+def shortlist(dual: Dual, views: Sequence[ViewCandidates]) -> None:
+    dual.score_exam(views)
+    for view in views:
+        view.keep_best(WEI_CANDIDATES)

@@ -38,7 +38,7 @@ def _steepest_radius_mm(plane: Plane, centre_mm: NDArray) -> float:
     return 1.25 * float(radii_mm[2 + np.argmax(profile[:-4] - profile[4:])])
 
 
-class Layer:
+class GrowthLayer:
     """One closed contour of a region's relief."""
 
     def __init__(self, grown: NDArray[np.uint8]) -> None:
@@ -64,12 +64,12 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class GrownRegion:
     """A candidate's three layers, innermost first, on a window of the plane."""
 
     plane: Plane
     window: tuple[slice, slice]
-    layers: tuple[Layer, ...]
+    layers: tuple[GrowthLayer, ...]
 
     @property
     def tissue(self) -> NDArray[np.float32]:
@@ -96,7 +96,7 @@ class Region:
         )
 
 
-def grow_region(plane: Plane, centre_mm: NDArray, radius_mm: float) -> Region:
+def grow_region(plane: Plane, centre_mm: NDArray, radius_mm: float) -> GrownRegion:
     """Grow three layers down from the peak, by steps that adapt to the region's own contrast."""
     row, column = map(int, plane.index(centre_mm))
     half = round((1.5 * radius_mm + 6) / plane.pixel_mm)
@@ -114,5 +114,5 @@ def grow_region(plane: Plane, centre_mm: NDArray, radius_mm: float) -> Region:
     layers = []
     for level in LEVELS:
         _, labels = cv2.connectedComponents((drop <= level).view(np.uint8), connectivity=4)
-        layers.append(Layer((labels == labels.flat[reach.argmin()]).view(np.uint8)))
-    return Region(plane, window, tuple(layers))
+        layers.append(GrowthLayer((labels == labels.flat[reach.argmin()]).view(np.uint8)))
+    return GrownRegion(plane, window, tuple(layers))

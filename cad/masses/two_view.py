@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from cad.candidates import Candidate, Features, Sighting
+from cad.candidates import Candidate, Features, ViewCandidates
 from cad.classifiers import Linear, sigmoid
 from cad.pairing import Pair, best_of_pairs, match_partners, opposite_views, pair_by_nipple_distance
 
@@ -19,10 +19,8 @@ def cross_correlation(pair: Pair) -> float:
     """The best correlation of the box around the CC candidate with the MLO view around its partner."""
     size_mm = np.ptp(pair.candidates[0].outline_mm, axis=0)
     patches = []
-    for candidate, sighting, spare_mm in zip(
-        pair.candidates, pair.sightings, (0, 2 * SEARCH_MM), strict=True
-    ):
-        plane = sighting.plane
+    for candidate, view, spare_mm in zip(pair.candidates, pair.views, (0, 2 * SEARCH_MM), strict=True):
+        plane = view.plane
         assert plane is not None
         size = np.ceil((size_mm + spare_mm) / plane.pixel_mm).astype(int) + 2
         centre = candidate.centre_mm / plane.pixel_mm - 0.5
@@ -30,23 +28,21 @@ def cross_correlation(pair: Pair) -> float:
     return float(cv2.matchTemplate(patches[1], patches[0], cv2.TM_CCOEFF_NORMED).max())
 
 
-def with_other_view(sightings: Sequence[Sighting]) -> list[Candidate]:
+def with_other_view(views: Sequence[ViewCandidates]) -> list[Candidate]:
     """The candidates whose breast was also seen from the other direction."""
-    seen_twice = {sighting for views in opposite_views(sightings) for sighting in views}
-    return [
-        candidate for sighting in sightings if sighting in seen_twice for candidate in sighting.candidates
-    ]
+    seen_twice = {view for pair in opposite_views(views) for view in pair}
+    return [candidate for view in views if view in seen_twice for candidate in view.candidates]
 
 
-def wei_fusion(sightings: Sequence[Sighting], similarity: Linear) -> dict[Candidate, Features]:
+def wei_fusion(views: Sequence[ViewCandidates], similarity: Linear) -> dict[Candidate, Features]:
     """Pair the views, and give the two inputs of Wei's last discriminant for all but lone views."""
-    pairs = pair_by_nipple_distance(sightings)
+    pairs = pair_by_nipple_distance(views)
     alike = similarity([pair.features() for pair in pairs])
     match_partners(pairs, alike, least=0)
     fusion = best_of_pairs(pairs, alike * [cross_correlation(pair) for pair in pairs])
     return {
         candidate: {"single_view": candidate.score, "fusion": fusion.get(candidate, NO_PARTNER)}
-        for candidate in with_other_view(sightings)
+        for candidate in with_other_view(views)
     }
 
 
@@ -60,13 +56,13 @@ def pair_evidence(pair: Pair) -> Features:
     }
 
 
-def learned_fusion(sightings: Sequence[Sighting], one_lesion: Linear) -> dict[Candidate, Features]:
+def learned_fusion(views: Sequence[ViewCandidates], one_lesion: Linear) -> dict[Candidate, Features]:
     """Pair the views, and give each candidate that has another view the chance of its likeliest pair."""
-    pairs = pair_by_nipple_distance(sightings)
+    pairs = pair_by_nipple_distance(views)
     chances = sigmoid(one_lesion([pair_evidence(pair) for pair in pairs]))
     match_partners(pairs, chances, least=0.1)
     support = best_of_pairs(pairs, chances)
     return {
         candidate: {"single_view": candidate.score, "support": np.sqrt(support.get(candidate, 0))}
-        for candidate in with_other_view(sightings)
+        for candidate in with_other_view(views)
     }

@@ -19,8 +19,8 @@ from torch.nn import functional
 
 from cad.clusters.contrast import CLUSTER_STRIDE, PIXEL_MM, SPECK_STRIDE, speck_contrast
 from cad.clusters.scheme import FINE_ENOUGH_MM
-from cad.dataset import Case
-from cad.preprocessing import Film, blur
+from cad.dataset import LabelledImage
+from cad.preprocessing import PreprocessedImage, blur
 from cad.training.augment import random_pose
 from cad.training.fitting import Run, fit
 from cad.training.networks import ClusterNetwork
@@ -35,7 +35,7 @@ COARSE_FILMS = 400
 """Coarser films still show skin, film edges and fibres. This many are used, as if their pixels were finer."""
 
 
-class Source(Enum):
+class ClusterSource(Enum):
     CLUSTER = auto()
     BENIGN = auto()
     """Coarse, vascular and like calcifications."""
@@ -44,29 +44,35 @@ class Source(Enum):
     COARSE_FILM = auto()
 
 
-BATCH = {Source.MASS: 10, Source.BENIGN: 4, Source.FILM: 4, Source.COARSE_FILM: 5, Source.CLUSTER: 9}
+BATCH = {
+    ClusterSource.MASS: 10,
+    ClusterSource.BENIGN: 4,
+    ClusterSource.FILM: 4,
+    ClusterSource.COARSE_FILM: 5,
+    ClusterSource.CLUSTER: 9,
+}
 SIMULATED_SHARE = 0.2
 """Of the windows with no calcifications of their own, this share get a simulated cluster."""
 
 
 @dataclass(frozen=True, eq=False)
-class Example:
-    source: Source
+class ClusterExample:
+    source: ClusterSource
     tissue: NDArray[np.float32]
     mask: NDArray[np.bool_]
     minable: bool = True
     """False around a cancer, where the network's best finds are often real but unlabelled."""
 
 
-def is_fine(case: Case) -> bool:
+def is_fine(case: LabelledImage) -> bool:
     return max(case.spacing.row_mm, case.spacing.column_mm) <= FINE_ENOUGH_MM
 
 
-def examples_of(case: Case) -> list[Example]:
-    film = Film(case.read())
+def examples_of(case: LabelledImage) -> list[ClusterExample]:
+    film = PreprocessedImage(case.read())
     if not is_fine(case):
         plane = film.plane(film.pixel_mm * 0.85)
-        return [Example(Source.COARSE_FILM, plane.tissue, plane.mask)]
+        return [ClusterExample(ClusterSource.COARSE_FILM, plane.tissue, plane.mask)]
     plane = film.plane(PIXEL_MM)
     examples = []
     for lesion in case.lesions_of(MarkKind.CALCIFICATIONS):
@@ -76,18 +82,27 @@ def examples_of(case: Case) -> list[Example]:
         fine = lesion.fine or not lesion.description
         if fine == lesion.needs_mark:  # the rest are ambiguous
             examples.append(
-                Example(Source.CLUSTER if fine else Source.BENIGN, plane.tissue[box], plane.mask[box])
+                ClusterExample(
+                    ClusterSource.CLUSTER if fine else ClusterSource.BENIGN,
+                    plane.tissue[box],
+                    plane.mask[box],
+                )
             )
     if case.lesions_of(MarkKind.CALCIFICATIONS):
         return examples
     if film.size_mm.max() > 100:
-        return [Example(Source.FILM, plane.tissue, plane.mask)]
+        return [ClusterExample(ClusterSource.FILM, plane.tissue, plane.mask)]
     return [
-        Example(Source.MASS, plane.tissue, plane.mask, all(e.pathology != "malignant" for e in case.lesions))
+        ClusterExample(
+            ClusterSource.MASS,
+            plane.tissue,
+            plane.mask,
+            all(e.pathology != "malignant" for e in case.lesions),
+        )
     ]
 
 
-def train_cluster_network(cases: list[Case], fold: int, checkpoint: Path, steps: int) -> nn.Module:
+def train_cluster_network(cases: list[LabelledImage], fold: int, checkpoint: Path, steps: int) -> nn.Module:
     """Train on every fold of `cases` but one, whose scores are then fit to calibrate on."""
     calcified = {case.patient for case in cases if case.lesions_of(MarkKind.CALCIFICATIONS)}
     fine = [case for case in cases if is_fine(case)]
@@ -96,22 +111,24 @@ def train_cluster_network(cases: list[Case], fold: int, checkpoint: Path, steps:
     ]
     taught = [case for case in fine if case.fold != fold] + coarse[:: len(coarse) // COARSE_FILMS + 1]
     torch.manual_seed(fold)
-    lesson = ClusterLesson(
+    task = ClusterTask(
         [example for case in taught for example in examples_of(case)],
         [example for case in fine if case.fold == fold for example in examples_of(case)],
     )
     reviews = (0.08, 0.2, 0.35, 0.5, 0.65, 0.8)
     return fit(
-        ClusterNetwork(), lesson, checkpoint, steps=steps, learning_rate=2e-3, reviews=reviews, seed=fold
+        ClusterNetwork(), task, checkpoint, steps=steps, learning_rate=2e-3, reviews=reviews, seed=fold
     )
 
 
-class ClusterLesson:
-    def __init__(self, examples: list[Example], validation: list[Example]) -> None:
+class ClusterTask:
+    def __init__(self, examples: list[ClusterExample], validation: list[ClusterExample]) -> None:
         self.examples, self.validation = examples, validation
         self.hard: dict[int, Tensor] = {}
         self.pools = {source: [i for i, e in enumerate(examples) if e.source == source] for source in BATCH}
-        if not self.pools[Source.CLUSTER] or not (self.pools[Source.MASS] or self.pools[Source.FILM]):
+        if not self.pools[ClusterSource.CLUSTER] or not (
+            self.pools[ClusterSource.MASS] or self.pools[ClusterSource.FILM]
+        ):
             raise InputError(
                 f"Training for calcifications needs images of {FINE_ENOUGH_MM} mm or finer, with and without "
                 "clusters. Add some, or pass --kind mass."
@@ -121,11 +138,11 @@ class ClusterLesson:
         windows: list[tuple[NDArray, ...]] = []
         backdrop = np.zeros((SIDE, SIDE), np.float32)
         for source, count in BATCH.items():
-            pool = self.pools[source] or self.pools[Source.MASS] or self.pools[Source.FILM]
+            pool = self.pools[source] or self.pools[ClusterSource.MASS] or self.pools[ClusterSource.FILM]
             for index in self._draw(pool, count, rng):
                 # Other tissue fills in around a small crop, of either class, so that its size tells nothing.
                 windows.append(window := self._window(index, backdrop * (rng.random() < 0.7), rng))
-                if self.examples[index].source == Source.MASS and not window[1].any():
+                if self.examples[index].source == ClusterSource.MASS and not window[1].any():
                     backdrop = window[0]
         images, cluster, speck, no_speck = (
             torch.from_numpy(np.stack(part)) for part in zip(*windows, strict=True)
@@ -143,7 +160,7 @@ class ClusterLesson:
     def _draw(self, pool: list[int], count: int, rng: Generator) -> list[int]:
         """At random; but of two examples without a cluster, the one that fools the network more."""
         first, second = rng.choice(pool, (2, count)).tolist()
-        if self.examples[pool[0]].source == Source.CLUSTER or not self.hard:
+        if self.examples[pool[0]].source == ClusterSource.CLUSTER or not self.hard:
             return first
         return [
             b if self.examples[b].minable and self.hard[b][0, 2] > self.hard[a][0, 2] else a
@@ -161,9 +178,9 @@ class ClusterLesson:
         grain = 1.25 * float(np.abs(tissue - blur(tissue, 2)).mean())
         cluster = np.zeros((SIDE // CLUSTER_STRIDE,) * 2, np.float32)
         places = np.empty((0, 2))
-        if example.source == Source.CLUSTER:
+        if example.source == ClusterSource.CLUSTER:
             cluster[:] = np.where(_cells(seen, CLUSTER_STRIDE) > 0.2, 1, 0.5)
-        elif example.source != Source.BENIGN and seen.mean() > 0.5 and rng.random() < SIMULATED_SHARE:
+        elif example.source != ClusterSource.BENIGN and seen.mean() > 0.5 and rng.random() < SIMULATED_SHARE:
             centre = rng.uniform(45, SIDE - 45, 2)
             places, seen = cluster_places(centre, rng), np.ones_like(seen)
             cells = (np.indices(cluster.shape)[::-1].transpose(1, 2, 0) + 0.5) * CLUSTER_STRIDE
@@ -185,14 +202,18 @@ class ClusterLesson:
         image = np.where(seen, speck_contrast(_rescan(tissue, grain, rng)), backdrop)
         speck = np.zeros((SIDE // SPECK_STRIDE,) * 2, np.float32)
         speck[tuple((places[:, ::-1] // SPECK_STRIDE).astype(int).T)] = 1
-        unlabelled = example.source in (Source.CLUSTER, Source.BENIGN) or not example.minable or with_benign
+        unlabelled = (
+            example.source in (ClusterSource.CLUSTER, ClusterSource.BENIGN)
+            or not example.minable
+            or with_benign
+        )
         no_speck = (1 - cv2.dilate(speck, np.ones((3, 3), np.uint8))) * (not unlabelled)
         return image * np.float32(np.exp(rng.normal(0, 0.1))), cluster, speck, no_speck
 
     def _place(self, index: int, rng: Generator) -> NDArray:
         example = self.examples[index]
         size = np.array(example.mask.shape[::-1])
-        lesion = example.source == Source.CLUSTER
+        lesion = example.source == ClusterSource.CLUSTER
         if (
             index in self.hard
             and example.minable
@@ -205,10 +226,10 @@ class ClusterLesson:
         places = size / 2 + rng.uniform(-0.5, 0.5, (20, 2)) * np.maximum(size - SIDE / 2, 0) * (not lesion)
         return places[np.argmax(example.mask[tuple(places[:, ::-1].astype(int).T)])]
 
-    def review(self, network: Run) -> None:
+    def mine_hard_examples(self, network: Run) -> None:
         self.hard = {i: torch.from_numpy(_peaks(network, example)) for i, example in enumerate(self.examples)}
         best = np.array([_peaks(network, example)[0, 2] for example in self.validation])
-        true = np.array([example.source == Source.CLUSTER for example in self.validation], bool)
+        true = np.array([example.source == ClusterSource.CLUSTER for example in self.validation], bool)
         if true.any() and not true.all():
             found = np.mean(best[true, None] > np.percentile(best[~true], (98, 95, 90)), axis=0).round(3)
             log.info(
@@ -246,7 +267,7 @@ def _rescan(tissue: NDArray, grain: float, rng: Generator) -> NDArray:
     return tissue
 
 
-def _peaks(network: Run, example: Example) -> NDArray[np.float64]:
+def _peaks(network: Run, example: ClusterExample) -> NDArray[np.float64]:
     """Rows of (x, y, logit), best first: a few for a crop, more for a film."""
     padding = [(0, -size % 64) for size in example.mask.shape]
     image = np.pad(speck_contrast(example.tissue) * example.mask, padding)

@@ -20,7 +20,7 @@ Run = Callable[[Tensor], list[Tensor]]
 """A network, from a batch of images to each of its outputs."""
 
 
-class Lesson(Protocol):
+class TrainingTask(Protocol):
     """What a network is taught."""
 
     hard: dict[int, Tensor]
@@ -29,7 +29,7 @@ class Lesson(Protocol):
     def loss(self, network: Run, progress: float, rng: np.random.Generator) -> Tensor:
         """The loss on a fresh batch, `progress` of the way through the schedule."""
 
-    def review(self, network: Run) -> None:
+    def mine_hard_examples(self, network: Run) -> None:
         """Look for the network's present mistakes, to teach from."""
 
 
@@ -46,7 +46,7 @@ def runner(network: nn.Module) -> Run:
 
 def fit(
     network: nn.Module,
-    lesson: Lesson,
+    task: TrainingTask,
     checkpoint: Path,
     *,
     steps: int,
@@ -67,7 +67,7 @@ def fit(
         state = torch.load(checkpoint, weights_only=True)
         for name, part in (("network", network), ("average", average), ("optimizer", optimizer)):
             part.load_state_dict(state[name])
-        done, lesson.hard = state["step"], state["hard"]
+        done, task.hard = state["step"], state["hard"]
     pairs = zip(average.state_dict().values(), network.state_dict().values(), strict=True)
     averaged, current = zip(*(pair for pair in pairs if pair[0].is_floating_point()), strict=True)
     losses, started = [], time.monotonic()
@@ -77,7 +77,7 @@ def fit(
             group["lr"] = learning_rate * min(progress / 0.02, 0.51 + 0.49 * math.cos(math.pi * progress))
         # Seeding each step makes a resumed run the same as an unbroken one.
         torch.manual_seed(seed * 1_000_000 + step)
-        loss = lesson.loss(runner(network), progress, np.random.default_rng([seed, step]))
+        loss = task.loss(runner(network), progress, np.random.default_rng([seed, step]))
         optimizer.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
@@ -86,11 +86,11 @@ def fit(
         with torch.no_grad():
             torch._foreach_lerp_(averaged, current, max(10 / (step + 9), min(1, 15 / steps)))
             if any(step == round(share * steps) for share in reviews):
-                lesson.review(runner(average))
+                task.mine_hard_examples(runner(average))
         if step % CHECKPOINT_STEPS == 0 or step == steps:
             parts = {"network": network, "average": average, "optimizer": optimizer}
             state = {name: part.state_dict() for name, part in parts.items()}
-            torch.save(state | {"step": step, "hard": lesson.hard}, checkpoint.with_suffix(".part"))
+            torch.save(state | {"step": step, "hard": task.hard}, checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
             left_min = (time.monotonic() - started) / (step - done) * (steps - step) / 60
             log.info(

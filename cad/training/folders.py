@@ -3,13 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from cad.dataset import Case, read_cases
+from cad.dataset import LabelledImage, read_cases
 from shared.errors import InputError
 from shared.files import find_files, read_source
 from shared.imaging.geometry import Spacing
 
 
-def training_cases(dataset: Path) -> tuple[list[Case], list[Case]]:
+def training_cases(dataset: Path) -> tuple[list[LabelledImage], list[LabelledImage]]:
     """The whole films, and the extra images that only show calcifications, less the women kept aside.
 
     `dataset` is one labelled folder, or holds `masses/` and perhaps `crops/` and `native/films/`.
@@ -22,10 +22,10 @@ def training_cases(dataset: Path) -> tuple[list[Case], list[Case]]:
         extras += _originals(dataset / "native" / "films", films)
     else:
         raise InputError(f"{dataset} holds neither images.csv nor a masses folder.")
-    return [case for case in films if not case.kept_aside], [case for case in extras if not case.kept_aside]
+    return [case for case in films if not case.is_held_out], [case for case in extras if not case.is_held_out]
 
 
-def _originals(folder: Path, films: list[Case]) -> list[Case]:
+def _originals(folder: Path, films: list[LabelledImage]) -> list[LabelledImage]:
     """Full-resolution copies of films without calcifications, known by having the same name."""
     named = {Path(case.file).stem: case for case in films}
     originals = []

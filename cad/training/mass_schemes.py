@@ -27,7 +27,7 @@ from cad.training.discriminants import (
     perceptron,
     stepwise_discriminant,
 )
-from cad.training.sample import Sample
+from cad.training.sample import CandidateSample
 
 FALSE_MARKS_PER_FILM = 0.25
 """Marks are shown down to this rate, which leaves a margin under the aim of 0.3 on normal films."""
@@ -37,7 +37,7 @@ ZHENG_INDICES = ("topography.size_x_contrast", "topography.conspicuity", "topogr
 PAIR_FEATURES = ("weaker", "stronger", "mismatch_mm", "size_mismatch", "correlation")
 
 
-def fit_papers_schemes(sample: Sample, generations: int) -> Iterator[tuple[MassScheme, Scheme]]:
+def fit_papers_schemes(sample: CandidateSample, generations: int) -> Iterator[tuple[MassScheme, Scheme]]:
     """The two-view system comes last, since it cuts the sample down to five candidates a view."""
     rng = np.random.default_rng(0)
     rows = {candidate: candidate.features for candidate in sample.candidates}
@@ -59,7 +59,7 @@ def fit_papers_schemes(sample: Sample, generations: int) -> Iterator[tuple[MassS
     yield MassScheme.TWO_VIEW_DUAL, sample.calibrate(_two_view(sample, dual, wei), FALSE_MARKS_PER_FILM)
 
 
-def _dual(sample: Sample, names: list[str], rng: Generator) -> Dual:
+def _dual(sample: CandidateSample, names: list[str], rng: Generator) -> Dual:
     def system(subtle: bool) -> Linear:
         rows = {
             each: each.features
@@ -76,7 +76,7 @@ def _dual(sample: Sample, names: list[str], rng: Generator) -> Dual:
     return Dual(average=average, subtle=subtle, merge=merge)
 
 
-def _two_view(sample: Sample, dual: Dual, names: list[str]) -> TwoViewDual:
+def _two_view(sample: CandidateSample, dual: Dual, names: list[str]) -> TwoViewDual:
     for exam in sample.exams:
         shortlist(dual, exam)
     pairs, truth = sample.pairs()
@@ -93,7 +93,7 @@ def _two_view(sample: Sample, dual: Dual, names: list[str]) -> TwoViewDual:
     return TwoViewDual(dual=dual, similarity=similarity, final=final, usual_fusion=usual)
 
 
-def _split(sample: Sample, index: str, names: list[str], rng: Generator, generations: int) -> Split:
+def _split(sample: CandidateSample, index: str, names: list[str], rng: Generator, generations: int) -> Split:
     low, high = np.quantile([mass.features[index] for mass in sample.lesions], [1 / 3, 2 / 3]).tolist()
     thirds: list[dict] = [{}, {}, {}]
     for each in sample.candidates:
@@ -104,9 +104,9 @@ def _split(sample: Sample, index: str, names: list[str], rng: Generator, generat
     return Split(index=index, limits=(low, high), networks=(first, second, third))
 
 
-def fit_default(sample: Sample, networks: tuple[str, ...]) -> HeatMap:
+def fit_default(sample: CandidateSample, networks: tuple[str, ...]) -> HeatMap:
     """Stack on `sample`, in which each film was seen only by a network that was not trained on it."""
-    alone = among_rivals([sighting for exam in sample.exams for sighting in exam])
+    alone = among_rivals([view for exam in sample.exams for view in exam])
     lone = logistic(sample.table(alone, ["heat", "behind_best"]))
     rescore(alone, lone)
     pairs, truth = sample.pairs()

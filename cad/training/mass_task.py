@@ -12,9 +12,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cad.dataset import Case
-from cad.masses.heatmap import PIXEL_MM, STRIDE, TYPICAL_RADIUS_MM, Look, heat_map_peaks, network_input
-from cad.preprocessing import Film, Plane
+from cad.dataset import LabelledImage
+from cad.masses.heatmap import (
+    PIXEL_MM,
+    STRIDE,
+    TYPICAL_RADIUS_MM,
+    TestTimeAugmentation,
+    heat_map_peaks,
+    network_input,
+)
+from cad.preprocessing import Plane, PreprocessedImage
 from cad.training.augment import add_patch, lift_patch, random_pose, retone, simulated_mass, with_tissue
 from cad.training.backbones import Backbone, ConvNext, ResNet
 from cad.training.fitting import Run, fit
@@ -30,29 +37,29 @@ CROPS = ((0.55, 160, 12), (0.87, 192, 9), (1.0, 288, 5))
 work; the last, large ones accustom the network to the context that it has on a whole film."""
 
 
-def train_mass_network(cases: list[Case], fold: int, checkpoint: Path, steps: int) -> nn.Module:
+def train_mass_network(cases: list[LabelledImage], fold: int, checkpoint: Path, steps: int) -> nn.Module:
     """Train on every fold of `cases` but one, whose scores are then fit to stack on."""
     torch.manual_seed(fold)
-    lesson = MassLesson(
-        [Example.of(case) for case in cases if case.fold != fold],
-        [Example.of(case) for case in cases if case.fold == fold],
+    task = MassTask(
+        [MassExample.of(case) for case in cases if case.fold != fold],
+        [MassExample.of(case) for case in cases if case.fold == fold],
     )
     backbone = BACKBONES[fold]().start_from_imagenet()
     rate, reviews = backbone.learning_rate, (0.15, 0.375, 0.625)
     return fit(
-        MassNetwork(backbone), lesson, checkpoint, steps=steps, learning_rate=rate, reviews=reviews, seed=fold
+        MassNetwork(backbone), task, checkpoint, steps=steps, learning_rate=rate, reviews=reviews, seed=fold
     )
 
 
 @dataclass(frozen=True, eq=False)
-class Example:
+class MassExample:
     plane: Plane
     masses: NDArray[np.float64]
     """Rows of (x, y, half width, half height) in the plane's pixels."""
 
     @classmethod
-    def of(cls, case: Case) -> "Example":
-        film = Film(case.read())
+    def of(cls, case: LabelledImage) -> "MassExample":
+        film = PreprocessedImage(case.read())
         boxes = [film.from_source(each.corners) / PIXEL_MM for each in case.lesions_of(MarkKind.MASS)]
         masses = [[*box.mean(axis=0), *np.ptp(box, axis=0) / 2] for box in boxes]
         return cls(film.plane(PIXEL_MM), np.array(masses).reshape(-1, 4))
@@ -68,8 +75,8 @@ class Example:
         return places[np.argmax(deep + 0.5 * self.clear_of_masses(places, 2.5))]
 
 
-class MassLesson:
-    def __init__(self, examples: list[Example], validation: list[Example]) -> None:
+class MassTask:
+    def __init__(self, examples: list[MassExample], validation: list[MassExample]) -> None:
         self.examples, self.validation = examples, validation
         self.donors = [example for example in examples if len(example.masses)]
         self.hard: dict[int, Tensor] = {}
@@ -108,7 +115,7 @@ class MassLesson:
         image = network_input(retone(with_tissue(example.plane, tissue), rng))
         return [_crop(image, masses, place, side, rng) for place in (mass[:2], other)]
 
-    def _add_mass(self, example: Example, tissue: NDArray, rng: Generator) -> NDArray:
+    def _add_mass(self, example: MassExample, tissue: NDArray, rng: Generator) -> NDArray:
         """Put another woman's mass, or a simulated one, into `tissue`."""
         donor = self.donors[rng.integers(len(self.donors))]
         mass, place = rng.choice(donor.masses), example.somewhere(10, rng)
@@ -125,7 +132,7 @@ class MassLesson:
         add_patch(tissue, patch, place)
         return np.r_[place, radius, radius]
 
-    def review(self, network: Run) -> None:
+    def mine_hard_examples(self, network: Run) -> None:
         for index, example in enumerate(self.examples):
             peaks = _peaks(network, example)
             self.hard[index] = torch.from_numpy(peaks[example.clear_of_masses(peaks[:, :2], 1.5)])
@@ -150,13 +157,13 @@ class MassLesson:
         ).round(3)
 
 
-def _peaks(network: Run, example: Example) -> NDArray:
+def _peaks(network: Run, example: MassExample) -> NDArray:
     """Rows of (x, y, logit) on a whole film, in the plane's pixels."""
 
     def run(image: NDArray) -> list[NDArray]:
         return [output[0].numpy() for output in network(torch.from_numpy(image)[None])]
 
-    peaks = heat_map_peaks(example.plane, [run], 7, [Look()])
+    peaks = heat_map_peaks(example.plane, [run], 7, [TestTimeAugmentation()])
     return np.c_[peaks[:, :2] / PIXEL_MM, peaks[:, 3]]
 
 

@@ -10,13 +10,13 @@ from pathlib import Path
 import cv2
 import torch
 
-from cad.candidates import Sighting
-from cad.clusters.scheme import sight_clusters
-from cad.dataset import Case
-from cad.masses.regions import sight_by_filtering, sight_by_heat_map
+from cad.candidates import ViewCandidates
+from cad.clusters.scheme import cluster_candidates
+from cad.dataset import LabelledImage
+from cad.masses.regions import candidates_by_filtering, candidates_by_heat_map
 from cad.models import WOMEN, Models
 from cad.names import CLUSTERS, MassScheme
-from cad.preprocessing import Film
+from cad.preprocessing import PreprocessedImage
 from cad.scheme import Scheme
 from cad.training.cluster_scheme import fit_clusters
 from cad.training.cluster_task import is_fine, train_cluster_network
@@ -24,7 +24,7 @@ from cad.training.export import export
 from cad.training.folders import training_cases
 from cad.training.mass_schemes import fit_default, fit_papers_schemes
 from cad.training.mass_task import train_mass_network
-from cad.training.sample import Sample
+from cad.training.sample import CandidateSample
 from shared.errors import InputError
 from shared.imaging.marks import MarkKind
 
@@ -59,38 +59,43 @@ def rebuild(dataset: Path, out: Path, kinds: Collection[MarkKind], effort: float
     if MarkKind.MASS in kinds:
         stack_masses(films, out)
         log.info("Training the papers' schemes")
-        sample = Sample(films, MarkKind.MASS, lambda _, film: sight_by_filtering(film))
+        sample = CandidateSample(films, MarkKind.MASS, lambda _, film: candidates_by_filtering(film))
         for name, scheme in fit_papers_schemes(sample, max(1, round(GENERATIONS * min(effort, 1)))):
             _save(scheme, name, out)
     if MarkKind.CALCIFICATIONS in kinds:
         stack_clusters(films + extras, out)
 
 
-def train_network(kind: MarkKind, cases: list[Case], fold: int, out: Path, steps: int) -> None:
+def train_network(kind: MarkKind, cases: list[LabelledImage], fold: int, out: Path, steps: int) -> None:
     name = _network_name(kind, fold)
     log.info("%s: reading the films", name)
     train, channels = (train_mass_network, 3) if kind == MarkKind.MASS else (train_cluster_network, 1)
     export(train(cases, fold, out / "checkpoints" / f"{name}.pt", steps), channels, out / f"{name}.onnx")
 
 
-def stack_masses(cases: list[Case], out: Path) -> None:
+def stack_masses(cases: list[LabelledImage], out: Path) -> None:
     sample, names = _out_of_fold(MarkKind.MASS, cases, out)
     _save(fit_default(sample, names), MassScheme.DEFAULT, out)
 
 
-def stack_clusters(cases: list[Case], out: Path) -> None:
+def stack_clusters(cases: list[LabelledImage], out: Path) -> None:
     sample, names = _out_of_fold(MarkKind.CALCIFICATIONS, [case for case in cases if is_fine(case)], out)
     _save(fit_clusters(sample, names), CLUSTERS, out)
 
 
-def _out_of_fold(kind: MarkKind, cases: list[Case], out: Path) -> tuple[Sample, tuple[str, ...]]:
+def _out_of_fold(
+    kind: MarkKind, cases: list[LabelledImage], out: Path
+) -> tuple[CandidateSample, tuple[str, ...]]:
     log.info("%s: scoring the folds that were left out", kind)
-    models, sight = Models(out), sight_by_heat_map if kind == MarkKind.MASS else sight_clusters
+    models, detect_candidates = (
+        Models(out),
+        candidates_by_heat_map if kind == MarkKind.MASS else cluster_candidates,
+    )
 
-    def by_its_own_network(case: Case, film: Film) -> Sighting:
-        return sight(film, [models.network(_network_name(kind, case.fold))])
+    def by_its_own_network(case: LabelledImage, film: PreprocessedImage) -> ViewCandidates:
+        return detect_candidates(film, [models.network(_network_name(kind, case.fold))])
 
-    sample = Sample([case for case in cases if case.fold in STEPS[kind]], kind, by_its_own_network)
+    sample = CandidateSample([case for case in cases if case.fold in STEPS[kind]], kind, by_its_own_network)
     return sample, tuple(_network_name(kind, fold) for fold in STEPS[kind])
 
 
@@ -98,7 +103,7 @@ def _network_name(kind: MarkKind, fold: int) -> str:
     return f"{kind}-{fold}"
 
 
-def _remember_women(out: Path, cases: list[Case]) -> None:
+def _remember_women(out: Path, cases: list[LabelledImage]) -> None:
     women = {case.woman for case in cases}
     if any((out / "checkpoints").iterdir()) and Models(out).women() != women:
         raise InputError(f"{out} holds the checkpoints of a training on other women. Choose another folder.")

@@ -7,11 +7,11 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.candidates import Candidate, Features, Sighting
-from cad.classifiers import Decision
-from cad.dataset import Case, Lesion, by_exam
+from cad.candidates import Candidate, Features, ViewCandidates
+from cad.classifiers import Calibration
+from cad.dataset import LabelledImage, Lesion, by_exam
 from cad.pairing import Pair, pair_by_nipple_distance
-from cad.preprocessing import Film
+from cad.preprocessing import PreprocessedImage
 from cad.scheme import Scheme
 from cad.training.discriminants import Table, logistic
 from shared.imaging.marks import MarkKind
@@ -19,25 +19,30 @@ from shared.imaging.marks import MarkKind
 AnyScheme = TypeVar("AnyScheme", bound=Scheme)
 
 
-class Sample:
-    def __init__(self, cases: list[Case], kind: MarkKind, sight: Callable[[Case, Film], Sighting]) -> None:
-        self.exams: list[list[Sighting]] = []
+class CandidateSample:
+    def __init__(
+        self,
+        cases: list[LabelledImage],
+        kind: MarkKind,
+        detect_candidates: Callable[[LabelledImage, PreprocessedImage], ViewCandidates],
+    ) -> None:
+        self.exams: list[list[ViewCandidates]] = []
         self.lesions: dict[Candidate, Lesion] = {}
         self.areas_mm2: list[float] = []
         for exam in by_exam(cases):
             self.exams.append([])
             for case in exam:
-                film = Film(case.read())
+                film = PreprocessedImage(case.read())
                 self.areas_mm2.append(film.area_mm2)
-                self.exams[-1].append(sighting := sight(case, film))
-                for candidate in sighting.candidates:
+                self.exams[-1].append(view := detect_candidates(case, film))
+                for candidate in view.candidates:
                     for lesion in case.lesions_of(kind):
                         if lesion.needs_mark and lesion.holds(film.to_source(candidate.centre_mm)):
                             self.lesions[candidate] = lesion
 
     @property
     def candidates(self) -> list[Candidate]:
-        return [candidate for exam in self.exams for sighting in exam for candidate in sighting.candidates]
+        return [candidate for exam in self.exams for view in exam for candidate in view.candidates]
 
     def truth(self, candidates: Iterable[Candidate]) -> NDArray[np.bool_]:
         return np.array([candidate in self.lesions for candidate in candidates], bool)
@@ -53,9 +58,9 @@ class Sample:
     def calibrate(self, scheme: AnyScheme, false_marks_per_film: float) -> AnyScheme:
         """`scheme` with scores that are chances, and the threshold that shows this many on a normal film."""
         for exam in self.exams:
-            scheme.judge(exam)
+            scheme.score_exam(exam)
         fitted = logistic(self.table({each: {"score": each.score} for each in self.candidates}, ["score"]))
-        decision = Decision(slope=fitted.weights["score"], offset=fitted.offset, threshold=0)
+        decision = Calibration(slope=fitted.weights["score"], offset=fitted.offset, threshold=0)
         false = sorted(decision.chance(score) for score in self._scores_if_normal(scheme))
         allowed = round(false_marks_per_film * sum(map(len, self.exams)))
         threshold = false[-min(max(allowed, 1), len(false))]
@@ -71,5 +76,5 @@ class Sample:
                 )
                 for each in exam
             ]
-            scheme.judge(normal)
-            yield from (candidate.score for sighting in normal for candidate in sighting.candidates)
+            scheme.score_exam(normal)
+            yield from (candidate.score for view in normal for candidate in view.candidates)

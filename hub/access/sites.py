@@ -14,9 +14,9 @@ from shared.cases import events
 from shared.errors import NotFoundError, SignInError
 from shared.record import new_id, one_line
 from shared.runtime.database import Database
-from shared.wire.api import Enrolled, Enrolment, SiteLine
+from shared.wire.api import Enrolled, EnrolmentRequest, SiteLine
 from shared.wire.hub_code import SECRET_BYTES
-from shared.wire.protocol import HEARTBEAT_S, Originals, Policy, SpokeStatus, sha256
+from shared.wire.protocol import HEARTBEAT_S, OriginalsPolicy, Policy, SpokeStatus, sha256
 
 CODE_DAYS = 14
 
@@ -96,7 +96,7 @@ class Sites:
             event_log.administer(connection, actor, "made an enrolment code", name, site_id)
         return secret
 
-    def enrol(self, request: Enrolment) -> Enrolled:
+    def enrol(self, request: EnrolmentRequest) -> Enrolled:
         """Trade a code for a credential, once. The spoke that did so may repeat its request."""
         mine = sites.c.credential_sha256 == request.credential_sha256
         invited = (sites.c.code_sha256 == sha256(request.secret.encode())) & (
@@ -128,7 +128,7 @@ class Sites:
     def set_policy(self, name: str, actor: str, **changes: Any) -> None:
         policy = Policy.model_validate(self.named(name).policy.model_dump() | changes)
         action = f"set ratio {policy.ratio:g}, originals {policy.originals}"
-        if policy.originals is Originals.HOURS:
+        if policy.originals is OriginalsPolicy.HOURS:
             action += " {} to {}".format(*policy.originals_hours)
         self._change(name, actor, action, {"policy": policy.model_dump_json()})
 

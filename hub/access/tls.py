@@ -21,13 +21,13 @@ OWN_FILE = "hub-key.pem"
 
 
 @dataclass(frozen=True)
-class Identity:
+class ServerCertificate:
     certificate: Path
     key: Path
     is_own: bool
 
     @classmethod
-    def of(cls, folder: Path, settings: HubSettings, database: Database) -> "Identity":
+    def of(cls, folder: Path, settings: HubSettings, database: Database) -> "ServerCertificate":
         if settings.certificate and settings.key:
             identity = cls(folder / settings.certificate, folder / settings.key, is_own=False)
         else:

@@ -7,7 +7,7 @@ import httpx
 
 from hub import jobs
 from hub.centre import Hub
-from hub.jobs import Job
+from hub.jobs import ClaimedJob
 from shared.cases import formatting
 from shared.errors import UnreachableError
 from shared.record import Record
@@ -37,7 +37,7 @@ def current(hub: Hub) -> list[Alert]:
             site=case.site,
             case=case.id,
         )
-        for case in hub.reading.waiting(before=now - hub.settings.overdue_minutes * 60)
+        for case in hub.cases.waiting(before=now - hub.settings.overdue_minutes * 60)
     ]
     for site in hub.sites.all():
         silence_s = now - (site.last_contact or now)
@@ -50,8 +50,8 @@ def current(hub: Hub) -> list[Alert]:
     if free_bytes is not None and free_bytes < 4 * hub.settings.reserve_mb * 10**6:
         text = f"The hub has {formatting.size(free_bytes)} of disk left. Images stop at {hub.settings.reserve_mb} MB."
         found.append(Alert(kind="disk", key=f"disk {today}", text=text))
-    for lane, count in hub.errands.count_waiting(_STUCK_ATTEMPTS).items():
-        text = f"{formatting.count(count, 'errand')} cannot be done: {lane}."
+    for lane, count in hub.jobs.count_waiting(_STUCK_ATTEMPTS).items():
+        text = f"{formatting.count(count, 'job')} cannot be done: {lane}."
         found.append(Alert(kind="stuck", key=f"stuck {lane} {today}", text=text))
     return found
 
@@ -64,7 +64,7 @@ def queue(hub: Hub) -> None:
                 jobs.add(connection, LANE, alert.key, f"Tell the webhook: {alert.text}", alert)
 
 
-def post(hub: Hub, job: Job) -> str:
+def post(hub: Hub, job: ClaimedJob) -> str:
     body = Alert.model_validate_json(job.record).model_dump(exclude={"key"}) | {"id": job.id}
     # The address is often the webhook's only secret, so no message repeats it.
     try:

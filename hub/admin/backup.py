@@ -37,13 +37,13 @@ _THREADS = 4
 
 
 @dataclass
-class Report:
+class CheckReport:
     layers: int = 0
     problems: list[str] = field(default_factory=list)
     """One for each layer that is missing or damaged."""
 
 
-def back_up(hub: Hub, out: Path) -> Report:
+def back_up(hub: Hub, out: Path) -> CheckReport:
     """Into an earlier backup, only new layers are copied. If this is cut short, the earlier one still stands."""
     with hub.database.write() as connection:
         if not event_log.head(connection):
@@ -74,7 +74,7 @@ def back_up(hub: Hub, out: Path) -> Report:
     return report
 
 
-def restore(backup: Path, folder: Path) -> Report:
+def restore(backup: Path, folder: Path) -> CheckReport:
     """Into a hub that has logged nothing. Settings that `folder` has already outrank the backup's."""
     if not (backup / _SNAPSHOT).is_file():
         raise InputError(f"{backup} is not a hub's backup, or was never finished.")
@@ -85,7 +85,7 @@ def restore(backup: Path, folder: Path) -> Report:
         tempfile.TemporaryDirectory(prefix="restoring-", dir=folder) as scratch,
     ):
         with database.read() as connection:
-            _need_unused(connection)
+            _require_unused(connection)
         # Opening an older version's database upgrades it, and the backup itself must not change.
         copy = Path(shutil.copyfile(backup / _SNAPSHOT, Path(scratch) / DATABASE_FILE))
         with closing(Database.in_file(copy, MIGRATIONS)) as snapshot:
@@ -101,7 +101,7 @@ def restore(backup: Path, folder: Path) -> Report:
     return report
 
 
-def verify(hub: Hub) -> Report:
+def verify(hub: Hub) -> CheckReport:
     """Read every layer, and compare it with the hash that was confirmed to its sender."""
     report = _each_layer(hub.database, partial(read_checked, hub.blobs))
     with hub.database.read() as connection:
@@ -123,7 +123,7 @@ def _identity(hub: Hub) -> bytes:
         return connection.execute(sa.select(events.c.id).where(events.c.seq == 1)).scalar_one().encode()
 
 
-def _need_unused(connection: sa.Connection) -> None:
+def _require_unused(connection: sa.Connection) -> None:
     if event_log.head(connection):
         raise InputError(
             "This hub's database is in use. Restore into a new data folder, or an empty database."
@@ -140,7 +140,7 @@ def _copy_rows(source: Database, target: Database) -> None:
                 writing.execute(table.delete())
         return
     with source.read() as reading, target.write() as writing:
-        _need_unused(writing)
+        _require_unused(writing)
         writing.execute(notes.delete())  # the keys that a new hub made for itself
         for table in tables.metadata.sorted_tables:
             if table not in _LEFT_OUT:
@@ -155,7 +155,7 @@ def _copy_layer(source: Blobs, target: Blobs, digest: str) -> None:
         target.put(read_checked(source, digest))
 
 
-def _each_layer(database: Database, action: Callable[[str], object]) -> Report:
+def _each_layer(database: Database, action: Callable[[str], object]) -> CheckReport:
     """One bad layer must not cost the rest, so it is reported. Any other failure stops the work."""
 
     def attempt(row: sa.Row) -> str | None:
@@ -166,7 +166,7 @@ def _each_layer(database: Database, action: Callable[[str], object]) -> Report:
             return f"Case {row.case_id}: the layer {row.sha256} is {what}."
         return None
 
-    report = Report()
+    report = CheckReport()
     with ThreadPoolExecutor(_THREADS) as threads:
         for batch in _layers(database):
             report.layers += len(batch)

@@ -21,7 +21,7 @@ from shared.runtime.disk import write_durably
 
 
 @dataclass(frozen=True)
-class Exported:
+class ExportedObject:
     dataset: Dataset
     name: str
     """For its file. It says nothing of the patient."""
@@ -32,7 +32,7 @@ class Exported:
 
 def export_case(hub: Hub, case_id: str, out: Path, actor: str) -> list[Path]:
     """Exporting to the same folder again replaces each file, so every image is there once."""
-    case = hub.reading.case(case_id, actor, "exported")
+    case = hub.cases.case(case_id, actor, "exported")
     if case.state is State.WITHDRAWN:
         raise RefusedError(f"The clinic has withdrawn case {case_id}.")
     paths = []
@@ -47,24 +47,26 @@ def export_case(hub: Hub, case_id: str, out: Path, actor: str) -> list[Path]:
     return paths
 
 
-def case_datasets(hub: Hub, case: Case) -> Iterator[Exported]:
+def case_datasets(hub: Hub, case: Case) -> Iterator[ExportedObject]:
     """Pictures of which nothing has arrived, and withdrawn ones, are left out."""
     references = {}
     for number, image in enumerate(case.images.values(), 1):
         if image.id not in case.withdrawn and (dataset := _best(hub, case, image)):
             references[image.id] = _identity(dataset)
-            yield Exported(dataset, f"{number:02}", image, case.original_of(image.id) is not None)
+            yield ExportedObject(dataset, f"{number:02}", image, case.original_of(image.id) is not None)
     for number, page in enumerate(case.pages.values(), 1):
         if page.id not in case.withdrawn and case.held(page.id).layers:
-            yield Exported(page_image(case, page, hub.archive.codestream(case, page.id)), f"page-{number:02}")
+            yield ExportedObject(
+                page_image(case, page, hub.archive.codestream(case, page.id)), f"page-{number:02}"
+            )
     if report := cad_report(case, references):
-        yield Exported(report, "cad")
+        yield ExportedObject(report, "cad")
 
 
 def _best(hub: Hub, case: Case, image: Image) -> Dataset | None:
     if original := case.original_of(image.id):
         data = hub.archive.codestream(case, original.id)
-        for event in hub.reading.events(case.id, "header"):
+        for event in hub.cases.events(case.id, "header"):
             if isinstance(event.fact, events.SourceHeader) and event.fact.image == image.id:
                 return original_image(case, image, base64.b64decode(event.fact.dicom_base64), data)
         return derived_image(case, image, data, None, "original")

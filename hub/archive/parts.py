@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hub.archive.blobs import Blobs, read_checked
 from hub.archive.verifier import Verifier
 from hub.cases import event_log
-from hub.cases.signatures import Seals
+from hub.cases.signatures import EventSigner
 from hub.tables import fragments, parts, sites
 from shared.cases import regions
 from shared.cases.case import Case
@@ -53,19 +53,19 @@ _KEEP_UNLESS_CONFIRMED = fragments.insert().from_select(
 
 class Archive:
     def __init__(
-        self, database: Database, blobs: Blobs, verifier: Verifier, seals: Seals, reserve_mb: int
+        self, database: Database, blobs: Blobs, verifier: Verifier, signer: EventSigner, reserve_mb: int
     ) -> None:
         self._database = database
         self._blobs = blobs
         self._verifier = verifier
-        self._seals = seals
+        self._signer = signer
         self._reserve_bytes = reserve_mb * 10**6
 
     def free_bytes(self) -> int | None:
         """None for a bucket, which does not say."""
         return shutil.disk_usage(self._blobs.root).free if isinstance(self._blobs, BlobFolder) else None
 
-    def need_room(self, size_bytes: int) -> None:
+    def require_room(self, size_bytes: int) -> None:
         """Pictures stop short of a full disk, so that messages and decisions go on."""
         free_bytes = self.free_bytes()
         if free_bytes is not None and free_bytes - size_bytes < self._reserve_bytes:
@@ -170,7 +170,7 @@ class Archive:
             if part.layer and len(_digests(connection, part.case, part.layer.picture)) != part.layer.index:
                 raise RefusedError("The picture has that layer already.")
             for event in returned:
-                self._seals.take_back(connection, site_id, part.case, event)
+                self._signer.restore_event(connection, site_id, part.case, event)
             for event in events:
                 event_log.append(connection, event)
             count = sites.update().where(sites.c.id == site_id).values(parts_stored=sites.c.parts_stored + 1)

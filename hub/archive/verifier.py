@@ -14,7 +14,7 @@ from shared.wire.protocol import sha256
 _TIMEOUT_S = 120
 _LARGE_BYTES = 2_000_000  # originals, which take seconds and must not hold up a first look
 # An unfinished picture is decoded at 1/32 of its size. That still parses every packet, in a few milliseconds.
-_QUICK_HALVINGS = 5
+_QUICK_LEVEL = 5
 QUICK_WORKERS = min(os.cpu_count() or 1, 4)
 
 
@@ -35,7 +35,7 @@ class Verifier:
     ) -> None:
         codestream.check(layers, shape)
         data = codestream.join(layers)
-        job = (_decode, data, 0 if in_full or pixels_sha256 else _QUICK_HALVINGS, pixels_sha256 is not None)
+        job = (_decode, data, 0 if in_full or pixels_sha256 else _QUICK_LEVEL, pixels_sha256 is not None)
         for _ in range(2):  # a worker may die of something other than its job
             try:
                 with nullcontext(self._slow) if len(data) > _LARGE_BYTES else self._quick_worker() as worker:
@@ -63,6 +63,6 @@ class Verifier:
             self._idle.put(worker)
 
 
-def _decode(data: bytes, halvings: int, with_digest: bool) -> str | None:
-    pixels = codestream.decode(data, halvings) if data else None
+def _decode(data: bytes, level: int, with_digest: bool) -> str | None:
+    pixels = codestream.decode(data, level) if data else None
     return sha256(pixels) if with_digest else None

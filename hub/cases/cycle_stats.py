@@ -34,7 +34,7 @@ class Selection:
         return [*period, *site, *([cycles.c.waiting] if self.waiting_only else [])]
 
 
-class Spread(NamedTuple):
+class Quantiles(NamedTuple):
     """Over the cases that have the measure. With none, the rest are None."""
 
     cases: int
@@ -44,7 +44,7 @@ class Spread(NamedTuple):
     total: float
 
 
-class Sample:
+class CycleSample:
     """Some cases, a row each, in which NaN is a milestone not reached."""
 
     def __init__(self, rows: NDArray[np.float64], site_ids: list[str]) -> None:
@@ -53,7 +53,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def spreads(self, *names: str) -> dict[str, Spread]:
+    def spreads(self, *names: str) -> dict[str, Quantiles]:
         chosen = names or _MEASURES
         return dict(zip(chosen, _spreads(self._rows[:, [_AT[name] for name in chosen]]), strict=True))
 
@@ -66,30 +66,30 @@ class Sample:
         lengths = np.column_stack([entry, queued, sent - queued, decision - sent, seen - decision])
         return [spread.median or 0 for spread in _spreads(lengths)]
 
-    def by_site(self) -> dict[str, "Sample"]:
+    def by_site(self) -> dict[str, "CycleSample"]:
         groups = self._split("site", np.arange(len(self._site_ids) + 1))
         return {site_id: each for site_id, each in zip(self._site_ids, groups, strict=True) if len(each)}
 
-    def by_time(self, edges: list[float]) -> list["Sample"]:
+    def by_time(self, edges: list[float]) -> list["CycleSample"]:
         return self._split("opened_at", np.array(edges))
 
-    def _split(self, name: str, edges: NDArray) -> list["Sample"]:
+    def _split(self, name: str, edges: NDArray) -> list["CycleSample"]:
         rows = self._rows[np.argsort(self._rows[:, _AT[name]], kind="stable")]
         pieces = np.split(rows, np.searchsorted(rows[:, _AT[name]], edges))
-        return [Sample(piece, self._site_ids) for piece in pieces[1:-1]]
+        return [CycleSample(piece, self._site_ids) for piece in pieces[1:-1]]
 
 
-class Figures:
+class CycleStats:
     """Keeps the cycles table in memory, 15 MB for 100,000 cases, and reads only the rows that have changed."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._rows = np.empty((0, len(_COLUMNS)))
         self._sites: dict[str, int] = {}
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
 
-    def sample(self, selection: Selection) -> Sample:
-        with self._turn:
+    def sample(self, selection: Selection) -> CycleSample:
+        with self._lock:
             self.refresh()
             at = self._rows[:, _AT["opened_at"]]
             chosen = (at >= selection.since) & (at < selection.until) & (self._rows[:, _AT["withdrawn"]] == 0)
@@ -97,10 +97,10 @@ class Figures:
                 chosen &= self._rows[:, _AT["site"]] == self._sites.get(selection.site_id, -1)
             if selection.waiting_only:
                 chosen &= self._rows[:, _AT["waiting"]] == 1
-            return Sample(self._rows[chosen], list(self._sites))
+            return CycleSample(self._rows[chosen], list(self._sites))
 
     def refresh(self) -> None:
-        with self._turn:
+        with self._lock:
             changed = np.concatenate([self._rows[:0], *self._changed_rows()])
             changed = changed[np.argsort(changed[:, 0])]
             # Cases are numbered in the log's order, so new ones come last and the rows stay sorted.
@@ -119,7 +119,7 @@ class Figures:
                 yield np.array(rows, np.float64)
 
 
-def _spreads(values: NDArray[np.float64]) -> list[Spread]:
+def _spreads(values: NDArray[np.float64]) -> list[Quantiles]:
     """As `nanpercentile`, which takes ten times as long over the columns of 200 sites."""
     counts = np.count_nonzero(~np.isnan(values), axis=0)
     ordered = np.sort(values.T) if len(values) else np.zeros((values.shape[1], 1))  # NaN sorts last
@@ -127,7 +127,7 @@ def _spreads(values: NDArray[np.float64]) -> list[Spread]:
     below, above = (np.take_along_axis(ordered, edge(ranks).astype(int), 1) for edge in (np.floor, np.ceil))
     found = (below + (above - below) * (ranks % 1)).tolist()
     return [
-        Spread(count, median, p95, least, total) if count else Spread(0, None, None, None, 0)
+        Quantiles(count, median, p95, least, total) if count else Quantiles(0, None, None, None, 0)
         for count, (median, p95, least), total in zip(
             counts.tolist(), found, np.nansum(values, 0).tolist(), strict=True
         )

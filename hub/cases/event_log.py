@@ -10,7 +10,7 @@ from hub.cases import cycle_times, recall_stats
 from hub.tables import case_records, cases, events, sites
 from shared.cases import rules
 from shared.cases.case import Case
-from shared.cases.events import Administered, Connected, Event, Fact, Opened, Origin, Presence
+from shared.cases.events import Administered, Connected, Event, EventPayload, Opened, Origin, Presence
 from shared.cases.patients import Patient, search_words
 from shared.cases.states import State
 from shared.errors import NotFoundError, RefusedError
@@ -33,7 +33,7 @@ class Urgency(IntEnum):
     OVER = 3
 
 
-def new_event(fact: Fact, origin: Origin = Origin.HUB, **fields: Any) -> Event:
+def new_event(fact: EventPayload, origin: Origin = Origin.HUB, **fields: Any) -> Event:
     return Event(**{"id": new_id(), "at": datetime.now(UTC), "origin": origin, "fact": fact, **fields})
 
 

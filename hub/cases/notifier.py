@@ -17,7 +17,7 @@ _NEWS = sa.select(events.c.seq, events.c.site_id).where(events.c.seq > sa.bindpa
 logger = logging.getLogger(__name__)
 
 
-class Feed:
+class EventNotifier:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._poked = asyncio.Event()

@@ -20,7 +20,7 @@ _DECISIVE = events.Decision | events.Corrected | events.ImageRelabelled | events
 _SITE = sites.c.name.label("site")
 
 
-class Habits(NamedTuple):
+class RecallCounts(NamedTuple):
     name: str
     cases: int
     more_views: int
@@ -44,18 +44,18 @@ def judged(database: Database, selection: Selection) -> Sequence[sa.Row]:
         return connection.execute(query.order_by(cycles.c.opened_at, calls.c.reader)).all()
 
 
-def habits(database: Database, selection: Selection) -> dict[str, list[Habits]]:
+def recall_counts(database: Database, selection: Selection) -> dict[str, list[RecallCounts]]:
     """By site, and by reader."""
     counts = [sa.func.count().filter(flag) for flag in calls.c["more_views", "recall", "default_window"]]
     query = _selected(selection, _SITE, calls.c.reader, sa.func.count(), *counts)
     with database.read() as connection:
         rows = connection.execute(query.group_by(_SITE, calls.c.reader)).all()
 
-    def by(column: str) -> list[Habits]:
+    def by(column: str) -> list[RecallCounts]:
         groups: dict[str, list[Sequence[int]]] = {}
         for row in rows:
             groups.setdefault(getattr(row, column), []).append(row[2:])
-        return [Habits(name, *map(sum, zip(*groups[name], strict=True))) for name in sorted(groups)]
+        return [RecallCounts(name, *map(sum, zip(*groups[name], strict=True))) for name in sorted(groups)]
 
     return {column: by(column) for column in ("site", "reader")}
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from hub.cases import event_log
 from hub.cases.event_log import Urgency
-from hub.cases.signatures import Seals
+from hub.cases.signatures import EventSigner
 from hub.tables import cases, events, sites
 from shared.cases.case import Case, Summary
 from shared.cases.events import Accessed, Event, Origin, Unclaimed
@@ -21,9 +21,9 @@ _EVENTS_AT_ONCE = 500
 _VIEW_LOGGED_FOR_S = 3600  # one reading fetches a case many times
 
 
-class Reading:
-    def __init__(self, database: Database, seals: Seals) -> None:
-        self._database, self._seals = database, seals
+class CaseService:
+    def __init__(self, database: Database, signer: EventSigner) -> None:
+        self._database, self._signer = database, signer
 
     def search(self, search: Search) -> tuple[int, list[Summary]]:
         """Waiting patients first, longest wait first; then closed cases, newest first. With the log's head."""
@@ -108,7 +108,7 @@ class Reading:
                 connection, events.c.id == action.id, events.c.case_id == case_id, events.c.actor == reader
             )
             event = event_log.new_event(action.fact, Origin.READER, id=action.id, case=case_id, actor=reader)
-            return done[0] if done else event_log.append(connection, self._seals.sealed(event))
+            return done[0] if done else event_log.append(connection, self._signer.sign(event))
 
     def lapse_claims(self, present: Collection[str]) -> None:
         """Free the cases of readers who are not `present`."""

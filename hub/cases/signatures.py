@@ -16,10 +16,10 @@ from shared.cases.states import MOVES, Move
 from shared.errors import RefusedError
 from shared.imaging.geometry import Box
 from shared.imaging.pictures import Region
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 from shared.runtime.database import Database
 
-_SEALED_FIELDS = {"id", "at", "case", "origin", "actor", "fact"}
+_SIGNED_FIELDS = {"id", "at", "case", "origin", "actor", "fact"}
 # Stored signatures cover these fields, in this order. Any other field is signed only when it is not at its
 # default, so adding one leaves those signatures valid.
 _ALWAYS_SIGNED: dict[type, str] = {
@@ -32,26 +32,26 @@ _ALWAYS_SIGNED: dict[type, str] = {
     events.Closed: "kind",
     Region: "id image box purpose",
     Box: "x y width height",
-    Label: "side view modifiers",
+    ViewLabel: "side view modifiers",
 }
 _STALE = -1  # no case's revision, so the decision is filed as voided
 
 
-class Seals:
+class EventSigner:
     def __init__(self, database: Database) -> None:
         self._key = keys.kept(database, "seal key", secrets.token_hex)
 
-    def sealed(self, event: Event) -> Event:
+    def sign(self, event: Event) -> Event:
         return (
-            event.model_copy(update={"seal": self._seal(event)})
-            if isinstance(event.fact, events.SEALED)
+            event.model_copy(update={"seal": self._signature(event)})
+            if isinstance(event.fact, events.SIGNED)
             else event
         )
 
-    def take_back(self, connection: sa.Connection, site_id: str, case_id: str, event: Event) -> None:
+    def restore_event(self, connection: sa.Connection, site_id: str, case_id: str, event: Event) -> None:
         """Log it again if it is lost, genuine and still possible. Otherwise pass it over."""
         if event.case != case_id or not hmac.compare_digest(
-            (event.seal or "").encode(), self._seal(event).encode()
+            (event.seal or "").encode(), self._signature(event).encode()
         ):
             return
         if event_log.holds(connection, event.id):
@@ -67,8 +67,8 @@ class Seals:
             again = event.model_copy(update={"fact": fact, "site": site_id, "delay_s": 0})
             event_log.append(connection, again, by_the_rules=not exempt)
 
-    def _seal(self, event: Event) -> str:
-        text = event.model_dump_json(include=_SEALED_FIELDS, exclude={"fact": _unsigned(event.fact)})
+    def _signature(self, event: Event) -> str:
+        text = event.model_dump_json(include=_SIGNED_FIELDS, exclude={"fact": _unsigned(event.fact)})
         return hmac.new(self._key, text.encode(), "sha256").hexdigest()[:32]
 
 

@@ -25,7 +25,7 @@ router = section("Audit", "audit")
 
 
 @dataclass(frozen=True)
-class Filter:
+class AuditFilter:
     who: Annotated[str, one_line(64), Query()] = ""
     site: MaybeId = None
     what: Literal["", "accessed", "administered"] = ""
@@ -45,7 +45,7 @@ class Filter:
             return [Event.model_validate_json(record) for record in records]
 
 
-TheFilter = Annotated[Filter, Depends()]
+TheFilter = Annotated[AuditFilter, Depends()]
 
 
 @router.get("")
@@ -61,7 +61,7 @@ def trail(
         request,
         user,
         "audit",
-        lines=[(event, narration.deed(event)) for event in found[:_SHOWN]],
+        lines=[(event, narration.format_event(event)) for event in found[:_SHOWN]],
         older=found[_SHOWN - 1].seq if len(found) > _SHOWN else None,
         chosen=chosen,
         sites={site.id: site.name for site in hub.sites.all()},
@@ -75,7 +75,7 @@ def export(hub: TheHub, user: Admin, chosen: TheFilter) -> Response:
     return spreadsheet.download("audit", ["at", "who", "what", "site", "case"], _rows(hub, chosen))
 
 
-def _rows(hub: Hub, chosen: Filter) -> Iterator[list[object]]:
+def _rows(hub: Hub, chosen: AuditFilter) -> Iterator[list[object]]:
     names = {site.id: site.name for site in hub.sites.all()}
     before = _END
     while batch := chosen.find(hub, before, 2000):
@@ -84,7 +84,7 @@ def _rows(hub: Hub, chosen: Filter) -> Iterator[list[object]]:
             yield [
                 when,
                 event.actor,
-                narration.deed(event),
+                narration.format_event(event),
                 names.get(event.site or ""),
                 spreadsheet.case_cell(event.case),
             ]

@@ -40,19 +40,19 @@ def search(
     request: Request, hub: TheHub, user: ActingAdmin, period: ThePeriod, text: Annotated[str, Form()] = ""
 ) -> Response:
     """A form, since a patient's name has no place in a URL."""
-    _, found = hub.reading.search(Search(text=text, closed=True, limit=_SHOWN))
+    _, found = hub.cases.search(Search(text=text, closed=True, limit=_SHOWN))
     hers = [cycles.c.case_id.in_([case.id for case in found])]
     return _page(request, hub, user, period, hers, cycles.c.opened_at, order=None, text=text)
 
 
 @router.get("/{case_id}")
 def one(case_id: Id, request: Request, hub: TheHub, user: Admin) -> Response:
-    case = hub.reading.case(case_id, user.name)
+    case = hub.cases.case(case_id, user.name)
     with hub.database.read() as connection:
         cycle = connection.execute(cycles.select().where(cycles.c.case_id == case_id)).mappings().one()
     lines = [
         (timing.elapsed_s(case, event), event, *rest)
-        for event, *rest in narration.timeline(hub.reading.events(case_id))
+        for event, *rest in narration.timeline(hub.cases.events(case_id))
     ]
     return render(
         request,
@@ -62,7 +62,7 @@ def one(case_id: Id, request: Request, hub: TheHub, user: Admin) -> Response:
         cycle=cycle,
         milestones=list(timing.Milestone),
         lines=sorted(lines, key=lambda line: round(line[0])),
-        errands=hub.errands.of_case(case_id),
+        jobs=hub.jobs.of_case(case_id),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from hub.cases.cycle_stats import Spread
+from hub.cases.cycle_stats import Quantiles
 
 _TICKS_S = (1, 2, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400)
 _LABELS = 5
@@ -41,7 +41,7 @@ class Axis:
 class Trend:
     """A median and a 95th percentile over time."""
 
-    def __init__(self, labels: list[str], spreads: list[Spread]) -> None:
+    def __init__(self, labels: list[str], spreads: list[Quantiles]) -> None:
         self.axis = Axis.covering([spread.p95 for spread in spreads])
         self.width = round(100 / len(labels), 3)
         self.slices = [

@@ -5,33 +5,33 @@ from fastapi import Request, Response
 from hub.auth import ActingAdmin, Admin, TheHub
 from hub.dashboard.pages import done, render, section
 from shared.record import Id
-from shared.wire.api import ErrandState
+from shared.wire.api import JobState
 
-_SHOWN = {ErrandState.WAITING: 100, ErrandState.FAILED: 25, ErrandState.CANCELLED: 10, ErrandState.DONE: 25}
+_SHOWN = {JobState.WAITING: 100, JobState.FAILED: 25, JobState.CANCELLED: 10, JobState.DONE: 25}
 
-router = section("Errands", "errands")
+router = section("Jobs", "errands")
 
 
 @router.get("")
 def listing(request: Request, hub: TheHub, user: Admin) -> Response:
-    errands = [errand for state, most in _SHOWN.items() for errand in hub.errands.latest(state, most)]
+    jobs = [job for state, most in _SHOWN.items() for job in hub.jobs.latest(state, most)]
     return render(
         request,
         user,
-        "errands",
-        errands=errands,
+        "jobs",
+        jobs=jobs,
         dicom=hub.settings.dicom,
         webhook=bool(hub.settings.webhook_url),
     )
 
 
-@router.post("/{errand_id}/retry")
-def retry(errand_id: Id, hub: TheHub, user: ActingAdmin) -> Response:
-    hub.errands.retry(errand_id, user.name)
+@router.post("/{job_id}/retry")
+def retry(job_id: Id, hub: TheHub, user: ActingAdmin) -> Response:
+    hub.jobs.retry(job_id, user.name)
     return done(router.prefix)
 
 
-@router.post("/{errand_id}/cancel")
-def cancel(errand_id: Id, hub: TheHub, user: ActingAdmin) -> Response:
-    hub.errands.cancel(errand_id, user.name)
+@router.post("/{job_id}/cancel")
+def cancel(job_id: Id, hub: TheHub, user: ActingAdmin) -> Response:
+    hub.jobs.cancel(job_id, user.name)
     return done(router.prefix)

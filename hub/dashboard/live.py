@@ -19,7 +19,7 @@ router = section("Live", "live")
 
 @router.get("")
 def live(request: Request, hub: TheHub, user: Admin) -> Response:
-    waiting, readers, now = hub.reading.waiting(), hub.accounts.readers_present(), time.time()
+    waiting, readers, now = hub.cases.waiting(), hub.accounts.readers_present(), time.time()
     sites = {site.name: site for site in hub.sites.all()}
     counts = dict.fromkeys(sites, 0)
     for case in waiting:

@@ -33,7 +33,7 @@ _PLAIN = {
 }
 
 
-def deed(event: Event) -> str | None:
+def format_event(event: Event) -> str | None:
     """What the event's actor did, or None for the machinery's own business."""
     match fact := event.fact:
         case Administered():
@@ -55,7 +55,7 @@ def deed(event: Event) -> str | None:
 
 def timeline(events: list[Event]) -> list[tuple[Event, str, bool]]:
     """Each event worth a line, its words, and whether it is a milestone."""
-    case, lines = Case.open(events[0]), [(events[0], str(deed(events[0])), True)]
+    case, lines = Case.open(events[0]), [(events[0], str(format_event(events[0])), True)]
     for event in events[1:]:
         fact, before, unseen = event.fact, case.transfer, set(case.unseen)
         case.apply(event)
@@ -69,6 +69,6 @@ def timeline(events: list[Event]) -> list[tuple[Event, str, bool]]:
             lines.append((event, "saw the decision", True))
         elif isinstance(fact, CadResult):
             lines.append((event, f"CAD {fact.state.replace('_', ' ')}", False))
-        elif words := deed(event):
+        elif words := format_event(event):
             lines.append((event, words, isinstance(fact, Claimed | Decision)))
     return lines

@@ -64,7 +64,7 @@ def _page(request: Request, hub: Hub, user: User, period: Period, **values: Any)
     frame: dict[str, Any] = {
         "period": period,
         "sites": hub.sites.all(),
-        "habits": recall_stats.habits(hub.database, period.selection),
+        "habits": recall_stats.recall_counts(hub.database, period.selection),
         "measures": MEASURES,
         "agreement": None,
     }

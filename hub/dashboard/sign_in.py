@@ -8,7 +8,7 @@ from fastapi.responses import FileResponse, RedirectResponse, Response
 from pydantic import ValidationError
 
 from hub.access.accounts import TooManyTriesError
-from hub.auth import COOKIE, ActingAdmin, Address, TheHub, anyone, need_own_page
+from hub.auth import COOKIE, ActingAdmin, Address, TheHub, anyone, require_own_page
 from hub.dashboard import live
 from hub.dashboard.pages import ROOT, SIGN_IN, render
 from shared.errors import SignInError
@@ -42,7 +42,7 @@ def sign_in(
     name: Annotated[str, Form()] = "",
     password: Annotated[str, Form()] = "",
 ) -> Response:
-    need_own_page(request)
+    require_own_page(request)
     try:
         session = hub.accounts.sign_in(SignIn(name=name, password=password), address, Role.ADMIN)
     except ValidationError:

@@ -11,13 +11,13 @@ from hub.centre import Hub
 from hub.dashboard.pages import Field, done, problem_with, render, section
 from shared.errors import RefusedError
 from shared.record import Id
-from shared.wire.protocol import Originals
+from shared.wire.protocol import OriginalsPolicy
 
 ORIGINALS = {
-    Originals.AUTOMATIC: "When idle on lines over 1 Mbit/s, else on request",
-    Originals.IDLE: "Whenever the line is idle",
-    Originals.HOURS: "In set hours",
-    Originals.REQUEST: "Only on request",
+    OriginalsPolicy.AUTOMATIC: "When idle on lines over 1 Mbit/s, else on request",
+    OriginalsPolicy.IDLE: "Whenever the line is idle",
+    OriginalsPolicy.HOURS: "In set hours",
+    OriginalsPolicy.REQUEST: "Only on request",
 }
 
 router = section("Sites", "sites")

@@ -26,7 +26,7 @@ router = section("Cycle times", "times")
 def times(
     request: Request, hub: TheHub, user: Admin, period: ThePeriod, milestone: Milestone = Milestone.DECISION
 ) -> Response:
-    sample = hub.figures.sample(period.selection)
+    sample = hub.cycle_stats.sample(period.selection)
     sites = {site.id: site for site in hub.sites.all()}
     rows = [
         (sites[site_id], len(its), its.spreads(), its.steps()) for site_id, its in sample.by_site().items()

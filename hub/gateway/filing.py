@@ -13,13 +13,13 @@ import sqlalchemy as sa
 from hub import jobs
 from hub.cases import event_log
 from hub.centre import Hub
-from hub.gateway.orders import Retrieval, need_standing
-from hub.jobs import Job
+from hub.gateway.orders import PriorTask, require_not_withdrawn
+from hub.jobs import ClaimedJob
 from hub.settings import Device
 from hub.tables import cases, parts
 from shared.cases import events
 from shared.cases.case import Case
-from shared.cases.events import Details, Fact, Origin, Presence
+from shared.cases.events import Details, EventPayload, Origin, Presence
 from shared.cases.patients import Patient
 from shared.cases.states import State
 from shared.errors import InputError, RefusedError
@@ -41,7 +41,7 @@ class _Quiet(Record):
 
 
 @dataclass(frozen=True)
-class _Film:
+class _IncomingImage:
     image: Image
     details: Details
     header: bytes | None
@@ -49,21 +49,21 @@ class _Film:
     original: bytes
 
 
-class Filing:
+class Importer:
     """An InputError or a RefusedError means that the object is of no use. After any other, it may come again."""
 
     def __init__(self, hub: Hub, worker: Worker) -> None:
         self._hub, self._worker = hub, worker
 
-    def add_prior(self, job: Job, data: bytes) -> None:
+    def add_prior(self, job: ClaimedJob, data: bytes) -> None:
         """An image of no use is passed over rather than refused: the PACS keeps it, and might stop at a refusal."""
         try:
             self._add_prior(job, data)
         except (InputError, RefusedError) as error:
             logger.warning("Left an image out of a prior: %s", error)
 
-    def _add_prior(self, job: Job, data: bytes) -> None:
-        task = Retrieval.model_validate_json(job.record)
+    def _add_prior(self, job: ClaimedJob, data: bytes) -> None:
+        task = PriorTask.model_validate_json(job.record)
         film = self._read(data, task.study.exam_date)
         if film.details.study_uid != task.study.study_uid or film.details.patient.conflicts_with(
             task.study.patient
@@ -98,7 +98,7 @@ class Filing:
 
         self._keep(film, film.image, device.ae_title, its_case)
 
-    def finish_if_quiet(self, job: Job) -> str:
+    def finish_if_quiet(self, job: ClaimedJob) -> str:
         """A device never says that an exam is over, and may send each view on a connection of its own."""
         with self._hub.database.write() as connection:
             case = event_log.load(connection, job.case_id)
@@ -110,8 +110,8 @@ class Filing:
             )
         return "Finished."
 
-    def _read(self, data: bytes, default_date: date) -> _Film:
-        self._hub.archive.need_room(2 * len(data))
+    def _read(self, data: bytes, default_date: date) -> _IncomingImage:
+        self._hub.archive.require_room(2 * len(data))
         with tempfile.TemporaryDirectory(prefix="incoming-", dir=self._hub.folder) as folder:
             path = Path(folder) / "image.dcm"
             path.write_bytes(data)
@@ -124,14 +124,14 @@ class Filing:
         return film
 
     def _keep(
-        self, film: _Film, image: Image, actor: str, find_case: Callable[[sa.Connection], Case]
+        self, film: _IncomingImage, image: Image, actor: str, find_case: Callable[[sa.Connection], Case]
     ) -> None:
         original = Region.original_of(image)
         with self._hub.database.write() as connection:
             case = find_case(connection)
             if _holds(case, image):
                 return
-            told: list[Fact] = [events.ImageAdded(image=image), events.RegionAdded(region=original)]
+            told: list[EventPayload] = [events.ImageAdded(image=image), events.RegionAdded(region=original)]
             if film.header:
                 told.append(
                     events.SourceHeader(image=image.id, dicom_base64=base64.b64encode(film.header).decode())
@@ -146,15 +146,15 @@ class Filing:
                 event_log.append(connection, event_log.new_event(fact, Origin.HUB, case=case.id, actor=actor))
 
 
-def confirmed_case(connection: sa.Connection, job: Job) -> Case:
+def confirmed_case(connection: sa.Connection, job: ClaimedJob) -> Case:
     case = event_log.load(connection, job.case_id)
-    need_standing(case)
-    if case.details.patient != Retrieval.model_validate_json(job.record).confirmed_as:
+    require_not_withdrawn(case)
+    if case.details.patient != PriorTask.model_validate_json(job.record).confirmed_as:
         raise RefusedError("The clinic has corrected the patient since. Search and confirm again.")
     return case
 
 
-def _prepare(path: Path, default_date: date) -> _Film:
+def _prepare(path: Path, default_date: date) -> _IncomingImage:
     """In the worker's process, since a damaged file may crash a decoder."""
     source = read_source(path)
     if not (source.patient and source.patient.id and source.provenance and source.provenance.study_uid):
@@ -168,7 +168,7 @@ def _prepare(path: Path, default_date: date) -> _Film:
         Patient(**source.patient.model_dump()), source.exam_date or default_date, source.provenance
     )
     (original,) = codestream.encode(pixels, image.greyscale.bits_stored, [None], reversible=True)
-    return _Film(image, details, source.header, describe.compress(pixels, image), original)
+    return _IncomingImage(image, details, source.header, describe.compress(pixels, image), original)
 
 
 def _case_of_study(connection: sa.Connection, site_id: str, details: Details) -> Case | None:

@@ -1,4 +1,4 @@
-"""What a reader asks of the hospital's DICOM. Each order is checked at once, and done as an errand."""
+"""What a reader asks of the hospital's DICOM. Each order is checked at once, and done as a job."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -23,15 +23,15 @@ SEND_LANE, PRINT_LANE, PRIOR_LANE = "sending to {}", "printing on {}", "priors f
 """Stored, in each job's row and id: changing one orphans the jobs that wait."""
 
 
-class Sending(Record):
+class SendTask(Record):
     lossy: bool
 
 
-class Printing(Record):
+class PrintTask(Record):
     image: Id
 
 
-class Retrieval(Record):
+class PriorTask(Record):
     study: PriorStudy
     confirmed_as: Patient
     """The case's patient when the reader confirmed that the study is hers."""
@@ -46,7 +46,7 @@ def destinations(hub: Hub) -> Destinations:
 
 def send(hub: Hub, case: Case, order: SendOrder, actor: str) -> None:
     _named(hub.settings.dicom.pacs, order.pacs)
-    need_standing(case)
+    require_not_withdrawn(case)
     if not is_complete(case):
         raise RefusedError("The exam is not finished and complete yet.")
     if not sendable(case, order.lossy):
@@ -54,7 +54,7 @@ def send(hub: Hub, case: Case, order: SendOrder, actor: str) -> None:
     words = f"Send {'the best copies' if order.lossy else 'the originals'} to {order.pacs}"
     with hub.database.write() as connection:
         lane = SEND_LANE.format(order.pacs)
-        if jobs.add(connection, lane, order.id, words, Sending(lossy=order.lossy), actor, case.id):
+        if jobs.add(connection, lane, order.id, words, SendTask(lossy=order.lossy), actor, case.id):
             # Someone who asks again may know that the PACS has lost it.
             sent = (deliveries.c.case_id == case.id, deliveries.c.pacs == order.pacs)
             connection.execute(deliveries.delete().where(*sent))
@@ -66,15 +66,15 @@ def print_images(hub: Hub, case: Case, order: PrintOrder, actor: str) -> None:
     with hub.database.write() as connection:
         for image in images:
             lane, words = PRINT_LANE.format(order.printer), f"Print {image.label} on {order.printer}"
-            jobs.add(connection, lane, (order.id, image.id), words, Printing(image=image.id), actor, case.id)
+            jobs.add(connection, lane, (order.id, image.id), words, PrintTask(image=image.id), actor, case.id)
 
 
 def retrieve(hub: Hub, case: Case, order: PriorOrder, actor: str) -> None:
     prior_source(hub, order.pacs)
-    need_standing(case)
+    require_not_withdrawn(case)
     if order.study.exam_date >= case.details.exam_date:
         raise RefusedError("That exam is not earlier than this one.")
-    task = Retrieval(study=order.study, confirmed_as=case.details.patient)
+    task = PriorTask(study=order.study, confirmed_as=case.details.patient)
     lane, words = PRIOR_LANE.format(order.pacs), f"Fetch a prior from {order.pacs}"
     with hub.database.write() as connection:
         if jobs.add(connection, lane, order.id, words, task, actor, case.id):
@@ -99,7 +99,7 @@ def sendable(case: Case, lossy: bool) -> list[Image]:
 
 
 def printable(case: Case, image_id: str) -> Image:
-    need_standing(case)
+    require_not_withdrawn(case)
     if image_id not in case.images or image_id in case.withdrawn:
         raise NotFoundError("The case has no such image.")
     if not case.stage_of(image_id).reaches(Stage.COMPLETE):
@@ -107,7 +107,7 @@ def printable(case: Case, image_id: str) -> Image:
     return case.images[image_id]
 
 
-def need_standing(case: Case) -> None:
+def require_not_withdrawn(case: Case) -> None:
     if case.state is State.WITHDRAWN:
         raise RefusedError("The clinic has withdrawn this case.")
 

@@ -54,7 +54,7 @@ def associated(
     association.release()
 
 
-def need_success(peer: Peer, status: Dataset) -> None:
+def require_success(peer: Peer, status: Dataset) -> None:
     """Warnings pass. The peer's own comment is left out, since it may name the patient."""
     if "Status" not in status:
         raise UnreachableError(f"{peer.ae_title} stopped answering.")

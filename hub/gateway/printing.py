@@ -17,8 +17,8 @@ from pynetdicom.sop_class import (  # type: ignore[attr-defined]
 from hub.cases import event_log
 from hub.centre import Hub
 from hub.gateway import orders
-from hub.gateway.peers import associated, need_success
-from hub.jobs import Job
+from hub.gateway.peers import associated, require_success
+from hub.jobs import ClaimedJob
 from hub.settings import Printer
 from shared.cases.case import Case
 from shared.dicom.common_modules import dataset_of
@@ -32,12 +32,12 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _TEXT_GREY = 200  # full white would dazzle on a light box
 
 
-def print_film(hub: Hub, name: str, job: Job) -> str:
+def print_film(hub: Hub, name: str, job: ClaimedJob) -> str:
     with hub.database.read() as connection:
         case = event_log.load(connection, job.case_id)
-    image = orders.printable(case, orders.Printing.model_validate_json(job.record).image)
+    image = orders.printable(case, orders.PrintTask.model_validate_json(job.record).image)
     _print(hub, hub.settings.dicom.printers[name], _labelled(_picture(hub, case, image), label(case, image)))
-    hub.reading.case(case.id, job.actor, f"printed on {name}")
+    hub.cases.case(case.id, job.actor, f"printed on {name}")
     return "Printed."
 
 
@@ -99,18 +99,18 @@ def _print(hub: Hub, printer: Printer, film: NDArray[np.uint8]) -> None:
     )
     with associated(hub, printer, [build_context(_META, ImplicitVRLittleEndian)]) as association:
         status, _ = association.send_n_create(session, BasicFilmSession, session_uid, meta_uid=_META)
-        need_success(printer, status)
+        require_success(printer, status)
         status, made = association.send_n_create(box, BasicFilmBox, box_uid, meta_uid=_META)
-        need_success(printer, status)
+        require_success(printer, status)
         assert made is not None
         place = made.ReferencedImageBoxSequence[0]
         content = dataset_of(ImageBoxPosition=1, BasicGrayscaleImageSequence=[_grey_image(film)])
         status, _ = association.send_n_set(
             content, place.ReferencedSOPClassUID, place.ReferencedSOPInstanceUID, meta_uid=_META
         )
-        need_success(printer, status)
+        require_success(printer, status)
         status, _ = association.send_n_action(None, _PRINT, BasicFilmBox, box_uid, meta_uid=_META)
-        need_success(printer, status)
+        require_success(printer, status)
 
 
 def _grey_image(film: NDArray[np.uint8]) -> Dataset:

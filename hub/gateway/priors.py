@@ -13,10 +13,10 @@ from pynetdicom.association import Association
 
 from hub.centre import Hub
 from hub.gateway import receiving
-from hub.gateway.filing import Filing, confirmed_case
-from hub.gateway.orders import Retrieval
-from hub.gateway.peers import associated, need_success
-from hub.jobs import Job
+from hub.gateway.filing import Importer, confirmed_case
+from hub.gateway.orders import PriorTask
+from hub.gateway.peers import associated, require_success
+from hub.jobs import ClaimedJob
 from hub.settings import Pacs
 from shared.cases import formatting
 from shared.cases.case import Case
@@ -55,13 +55,13 @@ def find(hub: Hub, pacs: Pacs, case: Case) -> list[PriorStudy]:
     return sorted(found.values(), key=lambda study: study.exam_date, reverse=True)
 
 
-def retrieve(hub: Hub, name: str, filing: Filing, job: Job) -> str:
-    pacs, study = hub.settings.dicom.pacs[name], Retrieval.model_validate_json(job.record).study
+def retrieve(hub: Hub, name: str, importer: Importer, job: ClaimedJob) -> str:
+    pacs, study = hub.settings.dicom.pacs[name], PriorTask.model_validate_json(job.record).study
     with hub.database.read() as connection:
         confirmed_case(connection, job)
     # A series at a time: some PACS give up at the first object that the hub does not take, such as a report.
     finals = [
-        _get(hub, pacs, query, filing, job) if pacs.priors == "get" else _move(hub, pacs, query)
+        _get(hub, pacs, query, importer, job) if pacs.priors == "get" else _move(hub, pacs, query)
         for query in _series_of(hub, pacs, study)
     ]
     with hub.database.read() as connection:
@@ -69,7 +69,7 @@ def retrieve(hub: Hub, name: str, filing: Filing, job: Job) -> str:
     count = sum(bool(each.provenance and each.provenance.study_uid == study.study_uid) for each in images)
     for final in finals:
         if not count or "Status" not in final:
-            need_success(pacs, final)
+            require_success(pacs, final)
     if not count:
         raise RefusedError("That exam holds no mammogram of the confirmed patient that the hub can use.")
     is_whole = count >= (study.images or 0) and all(final.Status == scp.SUCCESS for final in finals)
@@ -90,18 +90,18 @@ def _series_of(hub: Hub, pacs: Pacs, study: PriorStudy) -> list[Dataset]:
 
 def _matches(pacs: Pacs, association: Association, query: Dataset) -> Iterator[Dataset]:
     for number, (status, match) in enumerate(association.send_c_find(query, FIND)):
-        need_success(pacs, status)
+        require_success(pacs, status)
         if number > _MAX_ANSWERS:
             raise RefusedError(f"{pacs.ae_title} gives over {_MAX_ANSWERS} answers for this patient.")
         if match is not None:
             yield match
 
 
-def _get(hub: Hub, pacs: Pacs, query: Dataset, filing: Filing, job: Job) -> Dataset:
+def _get(hub: Hub, pacs: Pacs, query: Dataset, importer: Importer, job: ClaimedJob) -> Dataset:
     answers = []
 
     def store(event: evt.Event) -> Dataset:
-        answers.append(receiving.answer(event, partial(filing.add_prior, job)))
+        answers.append(receiving.answer(event, partial(importer.add_prior, job)))
         return answers[-1]
 
     # The PACS picks one syntax a context, so each compressed one has its own and need not be converted.

@@ -12,8 +12,8 @@ from pynetdicom import evt
 from pynetdicom.association import Association
 
 from hub.centre import Hub
-from hub.gateway.filing import Filing
-from hub.gateway.orders import PRIOR_LANE, Retrieval
+from hub.gateway.filing import Importer
+from hub.gateway.orders import PRIOR_LANE, PriorTask
 from hub.gateway.peers import entity
 from shared.dicom import scp
 from shared.errors import RefusedError
@@ -31,21 +31,23 @@ def answer(event: evt.Event, keep: Callable[[bytes], None]) -> Dataset:
     return status
 
 
-def listening(hub: Hub, filing: Filing) -> AbstractContextManager[None]:
+def listening(hub: Hub, importer: Importer) -> AbstractContextManager[None]:
     def admits(association: Association) -> bool:
-        if not (is_listed := _keeper(hub, filing, association) is not None):
+        if not (is_listed := _keeper(hub, importer, association) is not None):
             logger.warning("Turned away an unlisted DICOM caller at %s.", association.requestor.address)
         return is_listed
 
     def store(event: evt.Event) -> Dataset | int:
-        keep = _keeper(hub, filing, event.assoc)
+        keep = _keeper(hub, importer, event.assoc)
         return answer(event, partial(keep, event)) if keep else scp.CANNOT_UNDERSTAND
 
     address = hub.settings.dicom.host, hub.settings.dicom.port
     return scp.listening(entity(hub), address, scp.IMAGE_CLASSES, admits, store, "dicom.port")
 
 
-def _keeper(hub: Hub, filing: Filing, association: Association) -> Callable[[evt.Event, bytes], None] | None:
+def _keeper(
+    hub: Hub, importer: Importer, association: Association
+) -> Callable[[evt.Event, bytes], None] | None:
     """What to do with this caller's images, or None if it is not listed by both AE title and address."""
     caller, dicom = association.requestor, hub.settings.dicom
     title, address = scp.calling_title(association), ip_address(caller.address)
@@ -57,15 +59,15 @@ def _keeper(hub: Hub, filing: Filing, association: Association) -> Callable[[evt
     ]
 
     def keep(event: evt.Event, data: bytes) -> None:
-        jobs = [job for name in sources for job in hub.errands.in_hand(PRIOR_LANE.format(name))]
+        jobs = [job for name in sources for job in hub.jobs.in_hand(PRIOR_LANE.format(name))]
         for job in jobs:
-            if Retrieval.model_validate_json(job.record).study.study_uid == event.dataset.get(
+            if PriorTask.model_validate_json(job.record).study.study_uid == event.dataset.get(
                 "StudyInstanceUID"
             ):
-                return filing.add_prior(job, data)
+                return importer.add_prior(job, data)
         if device is None or event.request.MoveOriginatorApplicationEntityTitle == dicom.ae_title:  # type: ignore[union-attr]
             raise RefusedError("No reader has asked for this study.")
-        return filing.add_view(device, data)
+        return importer.add_view(device, data)
 
     return keep if device or sources else None
 

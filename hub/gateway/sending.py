@@ -10,8 +10,8 @@ from hub.admin.export import case_datasets
 from hub.cases import event_log
 from hub.centre import Hub
 from hub.gateway import orders
-from hub.gateway.peers import associated, need_success
-from hub.jobs import Job
+from hub.gateway.peers import associated, require_success
+from hub.jobs import ClaimedJob
 from hub.settings import Pacs
 from hub.tables import deliveries, events, notes
 from shared.cases import formatting
@@ -30,7 +30,7 @@ _DECODE_TIMEOUT_S = 300
 _IDLE_KINDS = ("accessed", "receipt")
 
 
-class Rule:
+class SendingRule:
     """Follows the log from the moment that it was first set, so the archive's past is not poured into a PACS."""
 
     def __init__(self, hub: Hub, name: str) -> None:
@@ -54,7 +54,7 @@ class Rule:
             case_ids = set(filter(None, connection.scalars(touched)))
             due = [case for case_id in case_ids if self._covers(case := event_log.load(connection, case_id))]
         if stop > start:
-            lane, task = orders.SEND_LANE.format(self._name), orders.Sending(lossy=self._pacs.lossy)
+            lane, task = orders.SEND_LANE.format(self._name), orders.SendTask(lossy=self._pacs.lossy)
             with self._hub.database.write() as connection:
                 for case in due:
                     jobs.add(
@@ -87,16 +87,16 @@ class Rule:
         return case.revision, images, case.transfer.value
 
 
-def deliver(hub: Hub, name: str, worker: Worker, job: Job) -> str:
+def deliver(hub: Hub, name: str, worker: Worker, job: ClaimedJob) -> str:
     pacs = hub.settings.dicom.pacs[name]
     with hub.database.read() as connection:
         case = event_log.load(connection, job.case_id)
         query = sa.select(deliveries.c.instance_uid).filter_by(case_id=case.id, pacs=name)
         delivered = set(connection.scalars(query))
-    orders.need_standing(case)
+    orders.require_not_withdrawn(case)
     if not orders.is_complete(case):
         raise UnreachableError("Waiting for a new view to be complete.")
-    lossy = orders.Sending.model_validate_json(job.record).lossy
+    lossy = orders.SendTask.model_validate_json(job.record).lossy
     left_out = set(case.images) - {image.id for image in orders.sendable(case, lossy)}
     # A report is no use without the images that it marks, and documents are compressed copies too.
     with_report = not (left_out - case.withdrawn) & set(case.cad.images)
@@ -114,7 +114,7 @@ def deliver(hub: Hub, name: str, worker: Worker, job: Job) -> str:
             refusals.append(str(error))
             continue
         if not sent:
-            hub.reading.case(case.id, job.actor, f"sent to {name}")
+            hub.cases.case(case.id, job.actor, f"sent to {name}")
         sent += 1
         with hub.database.write() as connection:
             if not connection.execute(deliveries.select().filter_by(**instance)).first():
@@ -135,7 +135,7 @@ def _store(hub: Hub, pacs: Pacs, worker: Worker, dataset: Dataset) -> None:
             syntax not in each.transfer_syntax for each in association.accepted_contexts
         ):
             dataset = worker.run(_DECODE_TIMEOUT_S, _decompressed, dataset)
-        need_success(pacs, association.send_c_store(dataset))
+        require_success(pacs, association.send_c_store(dataset))
 
 
 def _decompressed(dataset: Dataset) -> Dataset:

@@ -7,27 +7,27 @@ from functools import partial
 
 from hub.centre import Hub
 from hub.gateway import orders, printing, priors, receiving, sending
-from hub.gateway.filing import FINISH_LANE, Filing
+from hub.gateway.filing import FINISH_LANE, Importer
 from hub.jobs import Work
 from shared.runtime.workers import Worker
 
 
 @contextmanager
 def serving(hub: Hub) -> Iterator[tuple[dict[str, Work], list[Callable[[], bool]]]]:
-    """Listens if anything may call. Gives the work of each lane of errands, and the rules to follow."""
+    """Listens if anything may call. Gives the work of each lane of jobs, and the rules to follow."""
     dicom = hub.settings.dicom
     for left_by_a_crash in hub.folder.glob("incoming-*"):
         shutil.rmtree(left_by_a_crash, ignore_errors=True)
     with ExitStack() as stack:
         worker = stack.enter_context(closing(Worker(low_priority=True)))
-        filing = Filing(hub, worker)
-        lanes: dict[str, Work] = {FINISH_LANE: filing.finish_if_quiet}
+        importer = Importer(hub, worker)
+        lanes: dict[str, Work] = {FINISH_LANE: importer.finish_if_quiet}
         for name in dicom.pacs:
             lanes[orders.SEND_LANE.format(name)] = partial(sending.deliver, hub, name, worker)
-            lanes[orders.PRIOR_LANE.format(name)] = partial(priors.retrieve, hub, name, filing)
+            lanes[orders.PRIOR_LANE.format(name)] = partial(priors.retrieve, hub, name, importer)
         for name in dicom.printers:
             lanes[orders.PRINT_LANE.format(name)] = partial(printing.print_film, hub, name)
-        rules = [sending.Rule(hub, name) for name, pacs in dicom.pacs.items() if pacs.send != "never"]
+        rules = [sending.SendingRule(hub, name) for name, pacs in dicom.pacs.items() if pacs.send != "never"]
         if dicom.devices or any(pacs.priors == "move" for pacs in dicom.pacs.values()):
-            stack.enter_context(receiving.listening(hub, filing))
+            stack.enter_context(receiving.listening(hub, importer))
         yield lanes, [rule.follow for rule in rules]

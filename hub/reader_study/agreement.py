@@ -50,7 +50,7 @@ class DecisionRow(OutcomeRow):
     reader: _Name
 
 
-class Figures(Record):
+class AgreementFigures(Record):
     """Fractions. One that has no cases to rest on is None."""
 
     recall_rate: float | None
@@ -68,7 +68,7 @@ class Figures(Record):
         return format(value, style), " to ".join(format(each, style).rstrip("%") for each in interval)
 
 
-class ReaderFigures(Figures):
+class ReaderFigures(AgreementFigures):
     reader: str
     cases: int
     recalled: int
@@ -78,7 +78,7 @@ class Agreement(Record):
     cases: int
     clinically_recalled: int
     readers: list[ReaderFigures]
-    average: Figures
+    average: AgreementFigures
     without_outcome: list[str]
     without_decision: list[str]
 
@@ -153,9 +153,9 @@ def _ratio(parts: NDArray, wholes: NDArray) -> NDArray:
     return parts / np.where(wholes, wholes, np.nan)
 
 
-def _figures(draws: NDArray) -> Figures:
+def _figures(draws: NDArray) -> AgreementFigures:
     known = {name: column for name, column in zip(MEASURES, draws.T, strict=True) if np.isfinite(column[0])}
-    return Figures(
+    return AgreementFigures(
         **{name: known[name][0] if name in known else None for name in MEASURES},
         intervals={name: np.nanpercentile(column, (2.5, 97.5)).tolist() for name, column in known.items()},
     )

@@ -17,18 +17,18 @@ from hub.tables import notes, study_cues, study_readings
 from shared.cases.events import CadResult
 from shared.errors import NotFoundError, RefusedError
 from shared.runtime.database import Database
-from shared.wire.reader_study import Offer, Rating, Task, Turn
+from shared.wire.reader_study import Assignment, Rating, ReaderTask, StudyProgress
 
 _DAY_S = 86_400
 _ROW = study_readings.c
 
 
-class Turns:
+class Assignments:
     def __init__(self, database: Database, archive: Archive, blobs: Blobs) -> None:
         self._database, self._archive, self._blobs = database, archive, blobs
         self._making: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    def offers(self, reader: str) -> list[Offer]:
+    def offers(self, reader: str) -> list[StudyProgress]:
         """The studies in which the reader has cases left."""
         query = sa.select(_ROW.study_id).where(_ROW.reader == reader, _ROW.rated_at.is_(None)).distinct()
         with self._database.read() as connection:
@@ -36,13 +36,13 @@ class Turns:
             found = [_standing(connection, study, reader)[0] for study in studies]
         return sorted((each for each in found if each.done < each.total), key=lambda each: each.name)
 
-    def take(self, study_id: str, reader: str) -> Turn:
+    def take(self, study_id: str, reader: str) -> Assignment:
         """The same case, until it is rated."""
         with self._database.write() as connection:
             study = load(connection, study_id)
             offer, due = _standing(connection, study, reader)
             if not due:
-                return Turn(offer=offer, case=None)
+                return Assignment(offer=offer, case=None)
             row = due[0]
             if row.opened_at is None:
                 opened = study_readings.update().where(_ROW.id == row.id).values(opened_at=time.time())
@@ -57,14 +57,14 @@ class Turns:
             case = event_log.load(connection, row.case_id)
         images = [film.image for film in study.films if film.case == case.id]
         cues = CadResult.model_validate_json(record) if record else None
-        return Turn(offer=offer, case=blinded(case, images, cues, row.id))
+        return Assignment(offer=offer, case=blinded(case, images, cues, row.id))
 
     def rate(self, reading_id: str, reader: str, rating: Rating) -> None:
         """The first rating stands, so sending one again is safe."""
         with self._database.write() as connection:
             row = _opened(connection, reading_id, reader)
             study = load(connection, row.study_id)
-            is_recall = study.task is Task.RECALL
+            is_recall = study.task is ReaderTask.RECALL
             if is_recall != (rating.recall is not None) or (is_recall and rating.findings):
                 raise RefusedError(f"This study asks for {study.task} alone.")
             films = {alias(row.id, film.image): film for film in study.films if film.case == row.case_id}
@@ -107,7 +107,7 @@ class Turns:
                     return read_checked(self._blobs, digest)
             sent = self._archive.codestream(case, image_id)
             data = without_labels(case.images[image_id], sent)
-            self._archive.need_room(len(data))
+            self._archive.require_room(len(data))
             digest = self._blobs.put(data)
             with self._database.write() as connection:
                 connection.execute(notes.delete().where(notes.c.name == name))
@@ -115,7 +115,7 @@ class Turns:
             return data
 
 
-def _standing(connection: sa.Connection, study: Study, reader: str) -> tuple[Offer, list[sa.Row]]:
+def _standing(connection: sa.Connection, study: Study, reader: str) -> tuple[StudyProgress, list[sa.Row]]:
     """With the readings that the gap allows now: one that is open, then the rest in their order."""
     columns = _ROW["id", "case_id", "mode", "opened_at", "rated_at"]
     query = sa.select(*columns).where(_ROW.study_id == study.id, _ROW.reader == reader).order_by(_ROW.place)
@@ -129,7 +129,7 @@ def _standing(connection: sa.Connection, study: Study, reader: str) -> tuple[Off
         if not row.rated_at:
             coming.setdefault(row.case_id, row)
     waits_s = {case_id: max(0, free_at.get(case_id, now) - now) for case_id in coming}
-    offer = Offer(
+    offer = StudyProgress(
         study=study.id,
         name=study.name,
         task=study.task,

@@ -22,7 +22,7 @@ def agreement(
     as_json: JsonOption = False,
 ) -> None:
     """Compare each reader's recalls with the clinical outcomes."""
-    from hub.reader_study.agreement import MEASURES, DecisionRow, Figures, OutcomeRow, agreement
+    from hub.reader_study.agreement import MEASURES, AgreementFigures, DecisionRow, OutcomeRow, agreement
     from shared.datasets.csv_tables import read_table
 
     found = agreement(read_table(decisions, DecisionRow), read_table(outcomes, OutcomeRow))
@@ -30,7 +30,7 @@ def agreement(
         print_json(found.model_dump())
         return
 
-    def cells(figures: Figures) -> list[str]:
+    def cells(figures: AgreementFigures) -> list[str]:
         return ["{} ({})".format(*figures.words(each)).removesuffix(" ()") for each in MEASURES]
 
     share = found.clinically_recalled / found.cases

@@ -6,10 +6,10 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from shared.imaging.geometry import Spacing
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 from shared.record import Id, Record, new_id, one_line
 from shared.wire.protocol import sha256
-from shared.wire.reader_study import Task
+from shared.wire.reader_study import ReaderTask
 
 # The Pittsburgh studies had up to 310 cases, seven readers and five modes.
 MAX_CASES, MAX_READERS, MAX_MODES = 500, 20, 8
@@ -24,21 +24,21 @@ class Plan(Record):
     """What the admin chooses first."""
 
     name: Annotated[str, one_line(64, min_length=1)]
-    task: Task
+    task: ReaderTask
     cases: tuple[Id, ...] = Field(max_length=MAX_CASES)
     readers: tuple[str, ...] = Field(max_length=MAX_READERS)
     gap_days: float = Field(10, ge=0, le=365)  # the cueing paper's
     seed: int = Field(1, ge=0, lt=10**9)
 
 
-class Film(Record):
+class StudyImage(Record):
     """One image of a study."""
 
     case: Id
     image: Id
     file: str
     """What the tables call it."""
-    label: Label
+    label: ViewLabel
     spacing: Spacing | None
     rows: int
     columns: int
@@ -58,7 +58,7 @@ class Study(Plan):
     created_at: float
     seq: int
     """The log's head when the films were listed."""
-    films: tuple[Film, ...]
+    films: tuple[StudyImage, ...]
     modes: tuple[Mode, ...] = ()
     started: bool = False
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from hub.reader_study.design import Film
+from hub.reader_study.design import StudyImage
 from hub.reader_study.studies import LESIONS, dropped, load
 from hub.tables import studies, study_cues, study_readings
 from shared.cases.events import CadResult
 from shared.datasets.lesions import Lesion, MarkRow
 from shared.imaging.marks import Mark
 from shared.runtime.database import Database
-from shared.wire.reader_study import Finding, Rating, Task
+from shared.wire.reader_study import Rating, ReaderTask, StudyFinding
 
 Table = tuple[list[str], list[list[object]]]
 """Headings and rows."""
@@ -25,7 +25,7 @@ class Rated(NamedTuple):
     case: str
     rating: Rating
 
-    def findings_on(self, film: Film) -> list[Finding]:
+    def findings_on(self, film: StudyImage) -> list[StudyFinding]:
         return [each for each in self.rating.findings if each.image == film.image]
 
 
@@ -97,7 +97,7 @@ class Results:
         """By path: a folder for each mode that has been read."""
         tables: dict[str, Table] = {}
         for mode in dict.fromkeys(each.mode for each in self.rated):
-            if self.study.task is Task.RECALL:
+            if self.study.task is ReaderTask.RECALL:
                 said = [
                     [f"#{e.case}", e.reader, int(bool(e.rating.recall))] for e in self.rated if e.mode == mode
                 ]
@@ -135,9 +135,9 @@ class Results:
             "marks.csv": (list(MarkRow.model_fields), marks),
         }
 
-    def _films_read(self) -> Iterator[tuple[Rated, Film]]:
+    def _films_read(self) -> Iterator[tuple[Rated, StudyImage]]:
         return ((each, film) for each in self.rated for film in self._films[each.case])
 
 
-def _is_hit(lesion: Lesion, marks: Iterable[Mark | Finding]) -> bool:
+def _is_hit(lesion: Lesion, marks: Iterable[Mark | StudyFinding]) -> bool:
     return any(mark.kind is lesion.kind and lesion.holds((mark.x, mark.y)) for mark in marks)

@@ -8,19 +8,19 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from hub.cases import event_log
-from hub.reader_study.design import MAX_MODES, Film, Mode, Plan, Study
+from hub.reader_study.design import MAX_MODES, Mode, Plan, Study, StudyImage
 from hub.tables import events, studies, study_cues, study_readings, users
 from shared.cases.case import Case
 from shared.cases.events import CadResult, CadState
 from shared.cases.states import State
 from shared.datasets.lesions import Lesion, MarkRow
 from shared.errors import InputError, NotFoundError, RefusedError
-from shared.imaging.marks import Findings, Mark
+from shared.imaging.marks import CadFindings, Mark
 from shared.imaging.pictures import Stage
 from shared.record import new_id
 from shared.runtime.database import Database
 from shared.wire.api import Role
-from shared.wire.reader_study import Task
+from shared.wire.reader_study import ReaderTask
 
 LESIONS = TypeAdapter(list[Lesion])
 
@@ -77,13 +77,13 @@ class Studies:
 
     def add_table_mode(self, study_id: str, name: str, rows: Sequence[MarkRow], actor: str) -> None:
         study, marks = self.one(study_id), defaultdict(list)
-        _need_films(study, rows)
+        _require_images(study, rows)
         for row in sorted(rows, key=lambda row: -row.score):
             if row.shown:
                 marks[row.file].append(Mark(**row.model_dump(exclude={"file"})))
-        by_case: dict[str, dict[str, Findings]] = defaultdict(dict)
+        by_case: dict[str, dict[str, CadFindings]] = defaultdict(dict)
         for film in study.films:
-            by_case[film.case][film.image] = Findings(marks=tuple(marks[film.file]))
+            by_case[film.case][film.image] = CadFindings(marks=tuple(marks[film.file]))
         cues = {
             case_id: CadResult(state=CadState.DONE, images=tuple(found), findings=tuple(found.values()))
             for case_id, found in by_case.items()
@@ -102,7 +102,7 @@ class Studies:
         """The truth may come, or be corrected, at any time: no reading depends on it."""
         with self._database.write() as connection:
             study = load(connection, study_id)
-            _need_films(study, lesions)
+            _require_images(study, lesions)
             text = LESIONS.dump_json(lesions).decode()
             connection.execute(studies.update().where(studies.c.id == study_id).values(lesions=text))
             event_log.administer(connection, actor, "set a study's lesions", study.name)
@@ -178,7 +178,7 @@ def _change(connection: sa.Connection, study: Study, **changes: object) -> None:
     connection.execute(studies.update().where(studies.c.id == study.id).values(record=record))
 
 
-def _films(case: Case, task: Task) -> Iterator[Film]:
+def _films(case: Case, task: ReaderTask) -> Iterator[StudyImage]:
     hers, views = f"The case of patient {case.details.patient.id}", Counter[str]()
     is_whole = case.current_images and all(
         case.held(image.id).stage.reaches(Stage.COMPLETE) for image in case.current_images
@@ -186,10 +186,10 @@ def _films(case: Case, task: Task) -> Iterator[Film]:
     if case.state is State.WITHDRAWN or not (case.finished and is_whole):
         raise RefusedError(f"{hers} is withdrawn, or has not all arrived. Leave it out.")
     for image in case.current_images:
-        if task is Task.FINDINGS and image.spacing is None:
+        if task is ReaderTask.FINDINGS and image.spacing is None:
             raise RefusedError(f"{hers} has no pixel size, which the results must state. Leave it out.")
         views[view := str(image.label)] += 1
-        yield Film(
+        yield StudyImage(
             case=case.id,
             image=image.id,
             file=f"#{case.id}/{view}" + f" {views[view]}" * (views[view] > 1),
@@ -197,7 +197,7 @@ def _films(case: Case, task: Task) -> Iterator[Film]:
         )
 
 
-def _need_films(study: Study, rows: Sequence[MarkRow | Lesion]) -> None:
+def _require_images(study: Study, rows: Sequence[MarkRow | Lesion]) -> None:
     films = {film.file: film for film in study.films}
     for row in rows:
         if row.file not in films:

@@ -16,13 +16,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hub.access.accounts import TooManyTriesError
 from hub.archive.verifier import QUICK_WORKERS
 from hub.auth import ForbiddenError, anyone
-from hub.cases.notifier import Feed
+from hub.cases.notifier import EventNotifier
 from hub.centre import Hub
 from hub.dashboard import pages, sections
 from hub.server import gateway_routes as gateway
 from hub.server import monitoring, routes
 from hub.server import study_routes as study
-from hub.server.batch_writer import Scribe
+from hub.server.batch_writer import BatchWriter
 from shared import VERSION
 from shared.errors import InputError, NotFoundError, RefusedError, SignInError, TelemammoError
 from shared.runtime.database import STORAGE_ERRORS
@@ -62,12 +62,12 @@ def create_app(hub: Hub) -> FastAPI:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     hub: Hub = app.state.hub
-    app.state.feed, app.state.scribe = Feed(hub.database), Scribe(hub.database)
+    app.state.notifier, app.state.writer = EventNotifier(hub.database), BatchWriter(hub.database)
     # Threads that wait for their turn to write must leave some to read. The default is cores + 4.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(12, "link"))
     with ThreadPoolExecutor(QUICK_WORKERS + 4, "decoding") as app.state.decoding:
         app.state.decoding.submit(hub.verifier.warm_up)
-        tasks = [asyncio.create_task(each.run()) for each in (app.state.feed, app.state.scribe)]
+        tasks = [asyncio.create_task(each.run()) for each in (app.state.notifier, app.state.writer)]
         yield
         for task in tasks:
             task.cancel()

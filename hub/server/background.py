@@ -10,7 +10,7 @@ from functools import partial
 from hub.admin import alerts
 from hub.centre import Hub
 from hub.jobs import Work
-from shared.errors import safe_words
+from shared.errors import format_safely
 
 _LOOK_EVERY_S = 0.5
 _ALERT_EVERY_S = 15.0
@@ -32,8 +32,8 @@ def running(hub: Hub) -> Iterator[None]:
 
     # After a restart, readers and sites need time to get back in touch.
     grace_s = settings.claim_lapse_s
-    every(grace_s / 5, "claims", lambda: hub.reading.lapse_claims(hub.accounts.readers_present()), grace_s)
-    every(_FIGURES_EVERY_S, "figures", hub.figures.refresh)  # so that no page waits for the whole table
+    every(grace_s / 5, "claims", lambda: hub.cases.lapse_claims(hub.accounts.readers_present()), grace_s)
+    every(_FIGURES_EVERY_S, "figures", hub.cycle_stats.refresh)  # so that no page waits for the whole table
     if settings.webhook_url:
         every(min(_ALERT_EVERY_S, grace_s), "alerts", partial(alerts.queue, hub), grace_s)
         lanes[alerts.LANE] = partial(alerts.post, hub)
@@ -46,14 +46,14 @@ def running(hub: Hub) -> Iterator[None]:
             for rule in rules:
                 every(2 * _LOOK_EVERY_S, "a sending rule", rule)
         for lane, work in lanes.items():
-            every(_LOOK_EVERY_S, lane, partial(hub.errands.do_next, lane, work))
+            every(_LOOK_EVERY_S, lane, partial(hub.jobs.do_next, lane, work))
         for thread in threads:
             thread.start()
         try:
             yield
         finally:
             stop.set()
-            deadline = time.monotonic() + 2  # an errand that is cut short is taken up again
+            deadline = time.monotonic() + 2  # a job that is cut short is taken up again
             for thread in threads:
                 thread.join(max(0, deadline - time.monotonic()))
 
@@ -64,5 +64,5 @@ def _repeat(stop: threading.Event, period_s: float, chore: Callable[[], object],
         try:
             wait_s = 0 if chore() else period_s
         except Exception as error:  # the database may be away for a while
-            logger.error("%s: %s", threading.current_thread().name, safe_words(error))
+            logger.error("%s: %s", threading.current_thread().name, format_safely(error))
             wait_s = max(period_s, 2)

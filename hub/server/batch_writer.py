@@ -20,7 +20,7 @@ Wait = Callable[[], Awaitable[None]]
 
 
 @dataclass
-class _Page:
+class _PendingWrites:
     fragments: list[Fragment] = field(default_factory=list)
     statuses: dict[str, SpokeStatus] = field(default_factory=dict)
     written: asyncio.Event = field(default_factory=asyncio.Event)
@@ -32,10 +32,10 @@ class _Page:
             raise self.error
 
 
-class Scribe:
+class BatchWriter:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._page, self._has_news = _Page(), asyncio.Event()
+        self._page, self._has_news = _PendingWrites(), asyncio.Event()
 
     def keep(self, fragment: Fragment) -> Wait:
         self._page.fragments.append(fragment)
@@ -50,7 +50,7 @@ class Scribe:
     async def run(self) -> None:
         while await self._has_news.wait():
             self._has_news.clear()
-            page, self._page = self._page, _Page()
+            page, self._page = self._page, _PendingWrites()
             try:
                 await asyncio.to_thread(self._write, page)
             except Exception as error:  # it is each link's to deal with
@@ -58,7 +58,7 @@ class Scribe:
             page.written.set()
             await asyncio.sleep(_REST_S)
 
-    def _write(self, page: _Page) -> None:
+    def _write(self, page: _PendingWrites) -> None:
         with self._database.write() as connection:
             if page.fragments:
                 parts.keep_fragments(connection, page.fragments)

@@ -1,4 +1,4 @@
-"""The routes with which a workstation uses the gateway. Each order is answered with the case's errands."""
+"""The routes with which a workstation uses the gateway. Each order is answered with the case's jobs."""
 
 from fastapi import APIRouter, Depends
 
@@ -6,7 +6,15 @@ from hub.auth import Reader, TheHub, radiologist
 from hub.gateway import orders
 from shared.errors import RefusedError, UnreachableError
 from shared.record import Id
-from shared.wire.api import Destinations, Errand, PrintOrder, PriorOrder, PriorSearch, PriorStudy, SendOrder
+from shared.wire.api import (
+    Destinations,
+    JobStatus,
+    PrintOrder,
+    PriorOrder,
+    PriorSearch,
+    PriorStudy,
+    SendOrder,
+)
 
 router = APIRouter(prefix="/api", tags=["gateway"], dependencies=[Depends(radiologist)])
 
@@ -17,20 +25,20 @@ def destinations(hub: TheHub) -> Destinations:
 
 
 @router.get("/cases/{case_id}/errands")
-def errands(case_id: Id, hub: TheHub, reader: Reader) -> list[Errand]:
-    return hub.errands.of_case(hub.reading.case(case_id, reader.name).id)
+def case_jobs(case_id: Id, hub: TheHub, reader: Reader) -> list[JobStatus]:
+    return hub.jobs.of_case(hub.cases.case(case_id, reader.name).id)
 
 
 @router.post("/cases/{case_id}/sendings")
-def send(case_id: Id, order: SendOrder, hub: TheHub, reader: Reader) -> list[Errand]:
-    orders.send(hub, hub.reading.case(case_id, reader.name), order, reader.name)
-    return hub.errands.of_case(case_id)
+def send(case_id: Id, order: SendOrder, hub: TheHub, reader: Reader) -> list[JobStatus]:
+    orders.send(hub, hub.cases.case(case_id, reader.name), order, reader.name)
+    return hub.jobs.of_case(case_id)
 
 
 @router.post("/cases/{case_id}/prints")
-def print_images(case_id: Id, order: PrintOrder, hub: TheHub, reader: Reader) -> list[Errand]:
-    orders.print_images(hub, hub.reading.case(case_id, reader.name), order, reader.name)
-    return hub.errands.of_case(case_id)
+def print_images(case_id: Id, order: PrintOrder, hub: TheHub, reader: Reader) -> list[JobStatus]:
+    orders.print_images(hub, hub.cases.case(case_id, reader.name), order, reader.name)
+    return hub.jobs.of_case(case_id)
 
 
 @router.post("/cases/{case_id}/priors/search")
@@ -39,7 +47,7 @@ def find_priors(case_id: Id, search: PriorSearch, hub: TheHub, reader: Reader) -
     from hub.gateway.priors import find  # a hub with no PACS never loads the DICOM libraries
 
     pacs = orders.prior_source(hub, search.pacs)
-    case = hub.reading.case(case_id, reader.name, f"searched {search.pacs} for priors")
+    case = hub.cases.case(case_id, reader.name, f"searched {search.pacs} for priors")
     try:
         return find(hub, pacs, case)
     except UnreachableError as error:  # as a 503, it would read as the hub's own failure
@@ -47,6 +55,6 @@ def find_priors(case_id: Id, search: PriorSearch, hub: TheHub, reader: Reader) -
 
 
 @router.post("/cases/{case_id}/priors")
-def retrieve_prior(case_id: Id, order: PriorOrder, hub: TheHub, reader: Reader) -> list[Errand]:
-    orders.retrieve(hub, hub.reading.case(case_id, reader.name), order, reader.name)
-    return hub.errands.of_case(case_id)
+def retrieve_prior(case_id: Id, order: PriorOrder, hub: TheHub, reader: Reader) -> list[JobStatus]:
+    orders.retrieve(hub, hub.cases.case(case_id, reader.name), order, reader.name)
+    return hub.jobs.of_case(case_id)

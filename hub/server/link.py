@@ -13,9 +13,9 @@ from fastapi import WebSocket, WebSocketDisconnect
 
 from hub.access.sites import Site
 from hub.archive.parts import Fragment
-from hub.cases.notifier import Feed
+from hub.cases.notifier import EventNotifier
 from hub.centre import Hub
-from hub.server.batch_writer import Scribe, Wait
+from hub.server.batch_writer import BatchWriter, Wait
 from hub.tables import events
 from shared.cases.events import Event
 from shared.errors import CodestreamError, RefusedError, TelemammoError
@@ -56,10 +56,12 @@ class _Arrival:
 
 
 class Link:
-    def __init__(self, socket: WebSocket, hub: Hub, feed: Feed, site: Site, credential: str) -> None:
-        self._socket, self._hub, self._feed = socket, hub, feed
+    def __init__(
+        self, socket: WebSocket, hub: Hub, notifier: EventNotifier, site: Site, credential: str
+    ) -> None:
+        self._socket, self._hub, self._notifier = socket, hub, notifier
         self._decoding: Executor = socket.app.state.decoding
-        self._scribe: Scribe = socket.app.state.scribe
+        self._writer: BatchWriter = socket.app.state.writer
         self._saves: deque[Wait] = deque()
         self._site, self._credential = site, credential
         self._id = new_id()
@@ -105,7 +107,7 @@ class Link:
                 case Offer():
                     await self._consider(frame)
                 case SpokeStatus():
-                    self._scribe.heard(self._id, frame)
+                    self._writer.heard(self._id, frame)
                     await self._send(await asyncio.to_thread(self._status))
 
     async def _consider(self, offer: Offer) -> None:
@@ -119,7 +121,7 @@ class Link:
         if stored:
             await self._send(stored)
         elif offer.part.layer:
-            self._hub.archive.need_room(offer.part.size)
+            self._hub.archive.require_room(offer.part.size)
 
     async def _take(self, chunk: Chunk) -> None:
         if (arrival := self._arrival) is None:
@@ -142,7 +144,7 @@ class Link:
             data = bytes(arrival.data)
             stop = arrival.start + len(data)
             self._saves.append(
-                self._scribe.keep(Fragment(self._site.id, arrival.part.id, arrival.start, stop, data))
+                self._writer.keep(Fragment(self._site.id, arrival.part.id, arrival.start, stop, data))
             )
             self._arrival = _Arrival(arrival.part, stop, arrival.queued_at)
 
@@ -160,13 +162,13 @@ class Link:
         except (RefusedError, CodestreamError, ProtocolError) as error:
             logger.warning("Refused part %s from %s: %s", arrival.part.id, self._site.name, error)
             answer = protocol.Refused(part=arrival.part.id, reason=str(error))
-        self._feed.poke()
+        self._notifier.poke()
         await self._send(answer)
 
     async def _push_events(self) -> None:
         cursor = await asyncio.to_thread(self._cursor)
         while True:
-            signal = self._feed.signal(self._site.id)
+            signal = self._notifier.signal(self._site.id)
             news, is_all = await asyncio.to_thread(self._events_after, cursor)
             cursor = news[-1].seq if news else cursor
             if any(event.fact.kind == "administered" for event in news):

@@ -59,7 +59,7 @@ class _HubCollector(Collector):
         hub, now = self._hub, time.time()
         sites = hub.sites.all()
         waits: dict[str, list[float]] = {site.name: [] for site in sites}
-        for case in hub.reading.waiting():
+        for case in hub.cases.waiting():
             waits.setdefault(case.site, []).append(now - case.opened_at.timestamp())
         limit_s = hub.settings.overdue_minutes * 60
         for name, meaning, value in (
@@ -77,14 +77,14 @@ class _HubCollector(Collector):
         names = {site.id: site.name for site in sites}
         times = {
             (names[site_id], milestone.removesuffix("_s"), quantile): seconds
-            for site_id, sample in hub.figures.sample(Selection(now - 86_400, now)).by_site().items()
+            for site_id, sample in hub.cycle_stats.sample(Selection(now - 86_400, now)).by_site().items()
             for milestone, spread in sample.spreads(*Milestone).items()
             for quantile, seconds in (("0.5", spread.median), ("0.95", spread.p95))
             if seconds is not None
         }
         yield _gauge("cycle_seconds", "Over the last 24 hours", ["site", "milestone", "quantile"], times)
         yield _gauge("readers_present", "Radiologists", [], {(): len(hub.accounts.readers_present())})
-        lanes = {(lane,): count for lane, count in hub.errands.count_waiting().items()}
+        lanes = {(lane,): count for lane, count in hub.jobs.count_waiting().items()}
         yield _gauge("errands_waiting", "With a PACS, a printer or the webhook", ["lane"], lanes)
         if (free_bytes := hub.archive.free_bytes()) is not None:
             yield _gauge("disk_free_bytes", "At the hub", [], {(): free_bytes})

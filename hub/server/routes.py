@@ -12,8 +12,8 @@ from hub.auth import (
     Address,
     Credential,
     Reader,
-    TheFeed,
     TheHub,
+    TheNotifier,
     TheSite,
     Token,
     any_user,
@@ -26,7 +26,7 @@ from shared.cases.case import Case, Summary
 from shared.cases.events import Event
 from shared.record import Id
 from shared.wire import protocol
-from shared.wire.api import LAYERS_HEADER, Action, Enrolled, Enrolment, Search, Session, SignIn, Update
+from shared.wire.api import LAYERS_HEADER, Action, Enrolled, EnrolmentRequest, Search, Session, SignIn, Update
 
 _GATHER_S = 0.04  # so that a busy hub answers a reader once for several events
 
@@ -35,7 +35,7 @@ reading = APIRouter(prefix="/api", tags=["reading"], dependencies=[Depends(radio
 
 
 @router.post("/api/enrolment", tags=["access"], dependencies=[Depends(anyone)])
-def enrol(request: Enrolment, hub: TheHub) -> Enrolled:
+def enrol(request: EnrolmentRequest, hub: TheHub) -> Enrolled:
     """Trade a site's one-time code for its credential."""
     return hub.sites.enrol(request)
 
@@ -49,38 +49,40 @@ def sign_in(request: SignIn, hub: TheHub, address: Address) -> Session:
 def sign_out(hub: TheHub, token: Token) -> None:
     """End the session, and free the reader's cases."""
     hub.accounts.sign_out(token)
-    hub.reading.lapse_claims(hub.accounts.readers_present())
+    hub.cases.lapse_claims(hub.accounts.readers_present())
 
 
 @router.websocket(protocol.PATH)
-async def link(socket: WebSocket, hub: TheHub, feed: TheFeed, site: TheSite, credential: Credential) -> None:
+async def link(
+    socket: WebSocket, hub: TheHub, notifier: TheNotifier, site: TheSite, credential: Credential
+) -> None:
     if protocol.SUBPROTOCOL not in socket.scope["subprotocols"]:
         reason = f"The hub speaks {protocol.SUBPROTOCOL}. Install the hub's version of telemammo."
         await socket.send_denial_response(PlainTextResponse(reason, 426))
         return
     await socket.accept(protocol.SUBPROTOCOL)
-    await Link(socket, hub, feed, site, credential).serve()
+    await Link(socket, hub, notifier, site, credential).serve()
 
 
 @reading.post("/worklist")
 def worklist(search: Search, hub: TheHub) -> Update:
-    return _update(hub, *hub.reading.search(search), [])
+    return _update(hub, *hub.cases.search(search), [])
 
 
 @reading.get("/updates")
 async def updates(
     hub: TheHub,
-    feed: TheFeed,
+    notifier: TheNotifier,
     after: Annotated[int, Query(ge=0, lt=2**62)],
     wait_s: Annotated[float, Query(ge=0, le=20)] = 0,
 ) -> Update:
     """What follows event `after`. If nothing does, the answer waits up to `wait_s` for something."""
 
     def look() -> Update:
-        return _update(hub, *hub.reading.changes(after))
+        return _update(hub, *hub.cases.changes(after))
 
     await asyncio.sleep(min(wait_s, _GATHER_S))
-    signal = feed.signal()
+    signal = notifier.signal()
     update = await asyncio.to_thread(look)
     if update.seq == after:
         with contextlib.suppress(TimeoutError):
@@ -92,25 +94,25 @@ async def updates(
 
 @reading.get("/cases/{case_id}")
 def get_case(case_id: Id, hub: TheHub, reader: Reader) -> Case:
-    return hub.reading.case(case_id, reader.name)
+    return hub.cases.case(case_id, reader.name)
 
 
 @reading.get("/cases/{case_id}/earlier")
 def earlier_cases(case_id: Id, hub: TheHub, reader: Reader) -> list[Summary]:
     """The patient's earlier cases from the same site."""
-    return hub.reading.earlier(hub.reading.case(case_id, reader.name))
+    return hub.cases.earlier(hub.cases.case(case_id, reader.name))
 
 
 @reading.get("/cases/{case_id}/events")
 def case_events(case_id: Id, hub: TheHub, reader: Reader) -> list[Event]:
-    return hub.reading.events(hub.reading.case(case_id, reader.name).id)
+    return hub.cases.events(hub.cases.case(case_id, reader.name).id)
 
 
 @reading.post("/cases/{case_id}/events")
-async def act(case_id: Id, action: Action, hub: TheHub, feed: TheFeed, reader: Reader) -> Event:
+async def act(case_id: Id, action: Action, hub: TheHub, notifier: TheNotifier, reader: Reader) -> Event:
     """Send a message, a receipt, a request for detail or a decision; claim, free or close the case."""
-    event = await asyncio.to_thread(hub.reading.act, case_id, reader.name, action)
-    feed.poke()
+    event = await asyncio.to_thread(hub.cases.act, case_id, reader.name, action)
+    notifier.poke()
     return event
 
 
@@ -121,7 +123,7 @@ async def act(case_id: Id, action: Action, hub: TheHub, feed: TheFeed, reader: R
 )
 def picture(case_id: Id, picture_id: Id, hub: TheHub, reader: Reader) -> Response:
     """All that has arrived of an image, a region or a page, as one JPEG 2000 codestream."""
-    case = hub.reading.case(case_id, reader.name)
+    case = hub.cases.case(case_id, reader.name)
     data, layers = hub.archive.codestream(case, picture_id), case.held(picture_id).layers
     return Response(data, media_type="image/j2c", headers={LAYERS_HEADER: str(layers)})
 

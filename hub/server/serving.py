@@ -26,7 +26,7 @@ class _Uvicorn(uvicorn.Server):
     """Stops without waiting for long polls, or for idle clients to return TLS's goodbye."""
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self.config.app.state.feed.release()  # type: ignore[union-attr]
+        self.config.app.state.notifier.release()  # type: ignore[union-attr]
         asyncio.get_running_loop().call_later(_FAREWELL_S, self._hang_up)
         await super().shutdown(sockets)
 
@@ -52,8 +52,8 @@ class Server:
         self.port: int = self._socket.getsockname()[1]
         config = uvicorn.Config(
             create_app(hub),
-            ssl_certfile=hub.identity.certificate,
-            ssl_keyfile=hub.identity.key,
+            ssl_certfile=hub.certificate.certificate,
+            ssl_keyfile=hub.certificate.key,
             ws="websockets-sansio",
             ws_max_size=MAX_CHUNK_BYTES + 1,
             ws_per_message_deflate=False,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hub.workstation.desk import Desk
 from shared.cases import formatting
-from shared.cases.conversation import identity_words
+from shared.cases.conversation import format_identity
 from shared.cases.events import CadState
 from shared.cases.formatting import joined
 from shared.imaging.pictures import Stage
@@ -33,12 +33,12 @@ def banner_for(desk: Desk | None) -> Banner:
         return Banner("", "", "", notice, *desk.worklist.alert)
     case, sheets = desk.reading.case, desk.reading.viewer.sheets.values()
     details = case.details
-    patient = [details.patient.display_name, identity_words(details.patient, details.exam_date)]
+    patient = [details.patient.display_name, format_identity(details.patient, details.exam_date)]
     priors = len({sheet.prior_date for sheet in sheets if sheet.prior_date})
     pages = sum(sheet.image is None for sheet in sheets)
     is_whole = case.finished and case.transfer.reaches(Stage.COMPLETE)
     contents = [
-        "" if is_whole else desk.worklist.transfer_words(case.summary()),
+        "" if is_whole else desk.worklist.format_transfer(case.summary()),
         formatting.count(priors, "prior exam") if priors else "",
         formatting.count(pages, "report page") if pages else "",
         case.cad.reason if case.cad.state in (CadState.NOT_RUN, CadState.FAILED) else "",

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hub.workstation.desk import Desk
 from hub.workstation.display.pixels import Pixels
-from hub.workstation.display.presentation import Look, ruler_words, voi_choices
+from hub.workstation.display.presentation import PresentationState, format_ruler, voi_choices
 from hub.workstation.display.sheets import Sheet
 from hub.workstation.display.viewer import Pane
 from shared.cases import formatting
@@ -54,8 +54,8 @@ def caption_for(desk: Desk, pane: Pane, pixels: Pixels | None) -> Caption:
     size = "1:1" if abs(pane.viewport.zoom - 1) < 1e-6 else f"zoom {pane.viewport.zoom:.0%}"
     if sheet.is_calibrated and abs(pane.viewport.framing.magnification - 1) < 1e-6:
         size = "true size"
-    rulers = [ruler_words(sheet, ruler) for ruler in reversed(look.rulers)]
-    state = [detail_words(desk, sheet), size, _voi_words(sheet, look), "inverted" * look.inverted]
+    rulers = [format_ruler(sheet, ruler) for ruler in reversed(look.rulers)]
+    state = [format_detail(desk, sheet), size, _format_voi(sheet, look), "inverted" * look.inverted]
     fidelity = _fidelity(sheet, pixels) if pixels else ""
     absent = "" if pixels else _why_absent(desk, sheet)
     return Caption(sheet.name, joined(caution), fidelity, joined(rulers + marks), joined(state), absent)
@@ -70,7 +70,7 @@ def asked_regions(desk: Desk, sheet: Sheet) -> list[Region]:
     return [each for each in regions if each.image == sheet.picture.id and each.purpose is not Purpose.CAD]
 
 
-def detail_words(desk: Desk, sheet: Sheet) -> str:
+def format_detail(desk: Desk, sheet: Sheet) -> str:
     """How the latest request that is still open stands."""
     case, regions = sheet.case, asked_regions(desk, sheet)
     region = next((each for each in reversed(regions) if not case.held(each.id).lossless), None)
@@ -91,13 +91,13 @@ def detail_words(desk: Desk, sheet: Sheet) -> str:
 
 
 def _fidelity(sheet: Sheet, pixels: Pixels) -> str:
-    received = pixels.recipe.received
+    received = pixels.plan.received
     ratio = (
         raw_bytes(sheet.picture.rows * sheet.picture.columns, sheet.greyscale.bits_stored)
         / received.size_bytes
     )
     words = [received.stage.words, "lossless" if received.lossless else f"{ratio:.0f}:1"]
-    psnr_db = sheet.case.tissue_psnr_db.get(pixels.recipe.picture)
+    psnr_db = sheet.case.tissue_psnr_db.get(pixels.plan.picture)
     if (
         psnr_db and received.stage is Stage.COMPLETE and not received.lossless
     ):  # it was measured on all layers
@@ -111,13 +111,13 @@ def _why_absent(desk: Desk, sheet: Sheet) -> str:
     if not desk.line.is_online:
         return "Waiting for the hub"
     if sheet.case.held(sheet.picture.id).layers:
-        return desk.lightbox.failure(sheet) or "Loading…"
+        return desk.pixel_cache.failure(sheet) or "Loading…"
     return (
         "Waiting: the clinic is offline" if desk.worklist.is_offline(sheet.case.site_name) else "On its way"
     )
 
 
-def _voi_words(sheet: Sheet, look: Look) -> str:
+def _format_voi(sheet: Sheet, look: PresentationState) -> str:
     if look.voi is sheet.auto_window:
         return ""
     named = next((name for name, voi in voi_choices(sheet) if voi == look.voi), "")
@@ -126,7 +126,7 @@ def _voi_words(sheet: Sheet, look: Look) -> str:
     )
 
 
-def _turn_words() -> dict[Orientation, str]:
+def _format_turn() -> dict[Orientation, str]:
     words = {}
     for start, mirrored in ((Orientation(), ""), (MIRROR, "mirrored")):
         for degrees in (0, 90, 180, 270):
@@ -136,4 +136,4 @@ def _turn_words() -> dict[Orientation, str]:
     return words
 
 
-_TURNS = _turn_words()
+_TURNS = _format_turn()

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
-from hub.workstation.display.pixel_cache import Lightbox
-from hub.workstation.display.pixels import Pixels, Recipe, halvings_for
+from hub.workstation.display.pixel_cache import PixelCache
+from hub.workstation.display.pixels import DecodePlan, Pixels, level_for_zoom
 from hub.workstation.display.sheets import Sheet, sheets_of
-from hub.workstation.display.viewer import Pane, Wall
+from hub.workstation.display.viewer import MonitorLayout, Pane
 from hub.workstation.reading import Reading
-from hub.workstation.study_session import Sitting
-from hub.workstation.sync.case_cache import Chart, Charts
+from hub.workstation.study_session import StudySession
+from hub.workstation.sync.case_cache import CachedCase, CaseCache
 from hub.workstation.sync.client import HubClient
-from hub.workstation.sync.connection import Line, Outgoing
-from hub.workstation.worklist import Filter, Scope, Worklist
+from hub.workstation.sync.connection import HubConnection, Outgoing
+from hub.workstation.worklist import Scope, Worklist, WorklistFilter
 from shared.cases import rules
 from shared.cases.case import Summary
 from shared.cases.events import (
@@ -25,7 +25,7 @@ from shared.cases.events import (
     Message,
     Origin,
     PriorOpened,
-    ReaderFact,
+    ReaderPayload,
     Receipt,
     RegionAdded,
     Unclaimed,
@@ -34,7 +34,7 @@ from shared.cases.patients import search_words
 from shared.errors import RefusedError, UnreachableError
 from shared.imaging.pictures import Stage
 from shared.wire.api import Action, Destinations, Search, Update
-from shared.wire.reader_study import Offer
+from shared.wire.reader_study import StudyProgress
 
 _EARLIER_CASES = 10  # twenty years of screening
 _WORTH_KEEPING = (Message, Decision, RegionAdded, Closed)
@@ -50,7 +50,7 @@ class Desk:
     ) -> None:
         """`wake` is called from other threads when `pump` has something to do."""
         self.client, self.reader, self.cad_at_once = client, reader, cad_at_once
-        self.wall, self.worklist = Wall(), Worklist()
+        self.wall, self.worklist = MonitorLayout(), Worklist()
         self.case_id: str | None = None
         self._reading: Reading | None = None
         self.notice = ""
@@ -62,10 +62,10 @@ class Desk:
         self._pending: dict[str, tuple[Outgoing, datetime]] = {}
         self._claimed: tuple[str, int] | None = None
         self._priors_opened: set[str] = set()
-        self.line = Line(client, self._take, self._refused, wake)
-        self._charts = Charts(client, self.line, self._chart_arrived)
-        self.study = Sitting(client, self.line, reader, lambda: self.wall)
-        self.lightbox = Lightbox(self._picture, self.line.post)
+        self.line = HubConnection(client, self._take, self._refused, wake)
+        self._cache = CaseCache(client, self.line, self._case_arrived)
+        self.study = StudySession(client, self.line, reader, lambda: self.wall)
+        self.pixel_cache = PixelCache(self._picture, self.line.post)
 
     @property
     def reading(self) -> Reading | None:
@@ -75,7 +75,7 @@ class Desk:
     def pump(self, wait_s: float = 0) -> None:
         """Take in what has come, and fetch what the reader's place now calls for."""
         self.line.pump(wait_s)
-        self._fetch_charts()
+        self._fetch_cases()
         self._keep_claim()
         self.study.look_for_offers()
         self._fetch_pictures()
@@ -83,8 +83,8 @@ class Desk:
     def close(self, drain_s: float = 0) -> list[Outgoing]:
         """Forget every patient. Returns what the reader wrote that has not reached the hub."""
         self.line.stop(drain_s)
-        self.lightbox.close(5 * drain_s)
-        self._charts.keep_only([])
+        self.pixel_cache.close(5 * drain_s)
+        self._cache.keep_only([])
         self.study.leave()
         self._reading, self.worklist = None, Worklist()
         return self.unsent
@@ -100,16 +100,16 @@ class Desk:
         self.case_id, self._reading, self.notice = case_id, None, ""
         self._earlier, self._earlier_is_due, self._claimed = [], True, None
         self._update_reading()
-        self._fetch_charts()
+        self._fetch_cases()
 
-    def begin_study(self, offer: Offer) -> None:
+    def begin_study(self, offer: StudyProgress) -> None:
         """No case is open in a study, so there is none to claim, write to or decide on."""
         self.open(None)
         self.study.begin(offer)
 
     @property
     def why_not_open(self) -> str:
-        return self._charts.failures.get(self.case_id or "", "")
+        return self._cache.failures.get(self.case_id or "", "")
 
     def open_neighbour(self, by: int) -> None:
         if self.study.offer:
@@ -118,14 +118,14 @@ class Desk:
             raise RefusedError("There is no other case to read.")
         self.open(case_id)
 
-    def search(self, wanted: Filter) -> None:
+    def search(self, wanted: WorklistFilter) -> None:
         self.worklist.filter = wanted
         if wanted.scope is Scope.ALL:  # closed cases are not held here
             text = " ".join(search_words(wanted.text))[:200]
             call = partial(self.client.worklist, Search(text=text, site=wanted.site, closed=True, limit=1000))
             self.line.ask(call, lambda found: self.worklist.add(found.cases), self._note)
 
-    def set_wall(self, wall: Wall) -> None:
+    def set_wall(self, wall: MonitorLayout) -> None:
         self.wall = wall
         if self.reading:
             self.reading.viewer.wall = wall
@@ -135,24 +135,24 @@ class Desk:
 
     # Acting
 
-    def act(self, fact: ReaderFact, case_id: str | None = None) -> None:
+    def act(self, fact: ReaderPayload, case_id: str | None = None) -> None:
         """Queue something for a case, the open one by default, if the rules allow it. It waits out an outage."""
         if self.study.offer:
             raise RefusedError("Nothing goes to a clinic from a study.")
-        if (chart := self._charts.held.get(case_id or self.case_id or "")) is None:
+        if (cached := self._cache.held.get(case_id or self.case_id or "")) is None:
             raise RefusedError("Open a case first.")
         if isinstance(fact, Decision) and not self.line.is_online:
             raise RefusedError(
                 "The hub is out of reach, so the case may have changed. Decide once it is back."
             )
-        rules.check(chart.case, fact, self.reader)
-        self.queue(Outgoing(chart.case.id, Action(fact=fact)))
+        rules.check(cached.case, fact, self.reader)
+        self.queue(Outgoing(cached.case.id, Action(fact=fact)))
 
     def queue(self, outgoing: Outgoing) -> None:
         self._pending[outgoing.action.id] = outgoing, datetime.now(UTC)
         self.line.send(outgoing)
 
-    def pending(self, case_id: str | None) -> list[ReaderFact]:
+    def pending(self, case_id: str | None) -> list[ReaderPayload]:
         """What has been queued and has not come back in the hub's log."""
         return [each.action.fact for each, _ in self._pending.values() if each.case == case_id]
 
@@ -173,7 +173,7 @@ class Desk:
             for (case, action), at in self._pending.values()
             if case == self.case_id
         ]
-        return self._charts.held[self._reading.case.id].events + queued
+        return self._cache.held[self._reading.case.id].events + queued
 
     # Pictures
 
@@ -182,14 +182,14 @@ class Desk:
 
     def _fetch_pictures(self) -> None:
         showing = [
-            (pane.sheet, 0 if self.magnifying else halvings_for(pane.viewport.zoom))
+            (pane.sheet, 0 if self.magnifying else level_for_zoom(pane.viewport.zoom))
             for pane in sorted(self.panes(), key=lambda pane: not pane.is_enlargement)
             if pane.sheet and pane.viewport
         ]
         own = list(self.reading.viewer.sheets.values()) if self.reading else []
-        ahead = [sheet for case in self._charts.cases(self._neighbours()) for sheet in sheets_of(case)]
+        ahead = [sheet for case in self._cache.cases(self._neighbours()) for sheet in sheets_of(case)]
         latest = max((sheet.prior_date for sheet in own if sheet.prior_date), default=None)
-        self.lightbox.want(
+        self.pixel_cache.want(
             showing,
             [sheet for sheet in own if sheet.is_current],
             [*(s for s in ahead if s.is_current), *(s for s in own if latest and s.prior_date == latest)],
@@ -199,7 +199,7 @@ class Desk:
 
     @property
     def is_fetched_ahead(self) -> bool:
-        return all(case_id in self._charts.held for case_id in self._neighbours()) and self.lightbox.is_idle
+        return all(case_id in self._cache.held for case_id in self._neighbours()) and self.pixel_cache.is_idle
 
     def is_in_step(self) -> bool:
         """Whether the hub has nothing newer of the open case. It asks, and waits for the answer."""
@@ -213,9 +213,9 @@ class Desk:
 
     def is_sharp(self, pane: Pane, pixels: Pixels | None) -> bool:
         """Whether these pixels are all that the hub is known to hold for this pane."""
-        if not (pane.sheet and pane.viewport and (recipe := Recipe.of(pane.sheet)).received.layers):
+        if not (pane.sheet and pane.viewport and (plan := DecodePlan.of(pane.sheet)).received.layers):
             return True
-        return bool(pixels and pixels.recipe == recipe and pixels.finest <= halvings_for(pane.viewport.zoom))
+        return bool(pixels and pixels.plan == plan and pixels.finest <= level_for_zoom(pane.viewport.zoom))
 
     def _hurry(self, sheet: Sheet) -> None:
         image = sheet.image
@@ -233,7 +233,7 @@ class Desk:
                 if case.reader == self.reader and case.id != self.case_id:
                     self.queue(Outgoing(case.id, Action(fact=Unclaimed())))
         self.worklist.take(update)
-        self._charts.take(update.events)
+        self._cache.take(update.events)
         self._earlier_is_due |= self._earlier_failed
         arrived: dict[str, list[str]] = {}
         for event in update.events:
@@ -270,13 +270,13 @@ class Desk:
         found = (self.worklist.neighbour(self.case_id, by) for by in (1, -1) if not self.study.offer)
         return [case_id for case_id in dict.fromkeys(found) if case_id]
 
-    def _fetch_charts(self) -> None:
+    def _fetch_cases(self) -> None:
         if not self.worklist.is_loaded:  # or events between the two answers would be missed
             return
         others = [*self._earlier, *self._neighbours()]
-        self._charts.keep_only([self.case_id, *others])
+        self._cache.keep_only([self.case_id, *others])
         for case_id in [self.case_id] if self.case_id and not self.reading else others:
-            self._charts.fetch(case_id)
+            self._cache.fetch(case_id)
         if self._reading and self._earlier_is_due:
             self._earlier_is_due = self._earlier_failed = False
             call, done = (
@@ -290,14 +290,14 @@ class Desk:
             self._earlier = [each.id for each in found[:_EARLIER_CASES]]
             self._update_reading()
 
-    def _chart_arrived(self, chart: Chart) -> None:
-        for event in chart.events:
+    def _case_arrived(self, cached: CachedCase) -> None:
+        for event in cached.events:
             self._pending.pop(event.id, None)
         self._update_reading()
 
     def _update_reading(self) -> None:
         if self._reading:
-            self._reading.update(self._charts.cases(self._earlier))
-        elif chart := self._charts.held.get(self.case_id or ""):
-            self._reading = Reading(chart.case, self.reader, self.wall, self.cad_at_once)
-            self.worklist.new.discard(chart.case.id)
+            self._reading.update(self._cache.cases(self._earlier))
+        elif cached := self._cache.held.get(self.case_id or ""):
+            self._reading = Reading(cached.case, self.reader, self.wall, self.cad_at_once)
+            self.worklist.new.discard(cached.case.id)

@@ -6,7 +6,7 @@ from hub.workstation.display.cues import Cue, CueKey, cues_of
 from hub.workstation.display.hanging import Layout, Step
 from hub.workstation.display.pixels import Pixels
 from hub.workstation.display.sheets import Sheet, sheets_of
-from hub.workstation.display.viewer import Pane, Viewer, Wall
+from hub.workstation.display.viewer import MonitorLayout, Pane, Viewer
 from shared.cases import rules
 from shared.cases.case import Case
 from shared.cases.events import Answer, Decision, Pin, Procedures, RegionAdded
@@ -19,7 +19,7 @@ DETAIL_SIDE_MM = 13  # at 10:1, what a modem carries in five seconds
 
 
 class Reading:
-    def __init__(self, case: Case, reader: str, wall: Wall, cad_at_once: bool = False) -> None:
+    def __init__(self, case: Case, reader: str, wall: MonitorLayout, cad_at_once: bool = False) -> None:
         self.case, self.reader = case, reader
         self.viewer = Viewer(sheets_of(case), case.finished, wall)
         self.shows_marks, self.shows_outlines = cad_at_once, False
@@ -46,7 +46,7 @@ class Reading:
         sheet, viewport = pane.sheet, pane.viewport
         if not (sheet and viewport and sheet.image and sheet.case.id == self.case.id):
             return
-        stages = pixels.recipe.received.stage, self._displayed.get(sheet.image.id, Stage.RECEIVING)
+        stages = pixels.plan.received.stage, self._displayed.get(sheet.image.id, Stage.RECEIVING)
         self._displayed[sheet.image.id] = max(stages, key=lambda stage: stage.rank)
         for cue in self.cues_on(sheet):
             if viewport.mount.frame.holds(viewport.to_screen(cue.centre)):

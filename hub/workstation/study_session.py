@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 
 from hub.workstation.display.sheets import Sheet
-from hub.workstation.display.viewer import Wall
+from hub.workstation.display.viewer import MonitorLayout
 from hub.workstation.reading import Reading
 from hub.workstation.sync.client import HubClient
-from hub.workstation.sync.connection import Line
+from hub.workstation.sync.connection import HubConnection
 from shared.cases import formatting
 from shared.cases.case import Case
 from shared.cases.events import Pin
 from shared.errors import RefusedError
 from shared.imaging.geometry import Point
 from shared.imaging.marks import MarkKind
-from shared.wire.reader_study import MAX_FINDINGS, Finding, Offer, Rating, Task, Turn
+from shared.wire.reader_study import MAX_FINDINGS, Assignment, Rating, ReaderTask, StudyFinding, StudyProgress
 
 _OFFERS_EVERY_S = 60
 
@@ -31,7 +31,7 @@ class Spot:
 
 
 class StudyReading(Reading):
-    def __init__(self, case: Case, reader: str, wall: Wall, task: Task) -> None:
+    def __init__(self, case: Case, reader: str, wall: MonitorLayout, task: ReaderTask) -> None:
         super().__init__(case, reader, wall, cad_at_once=True)  # the cued image comes first, as in the paper
         self.task = task
         self.spots: list[Spot] = []
@@ -47,7 +47,7 @@ class StudyReading(Reading):
         return next((spot for spot in self.spots if spot.pin == self.pin), None)
 
     def pin_at(self, sheet: Sheet, point: Point) -> Pin:
-        if self.task is not Task.FINDINGS:
+        if self.task is not ReaderTask.FINDINGS:
             raise RefusedError("This study asks only whether you would recall her.")
         if len(self.spots) == MAX_FINDINGS:
             raise RefusedError(f"A case may have at most {MAX_FINDINGS} findings.")
@@ -63,22 +63,24 @@ class StudyReading(Reading):
     def rating(self) -> Rating:
         if unseen := [str(image.label) for image in self.case.current_images if image.id not in self.basis]:
             raise RefusedError(f"{', '.join(unseen)} has not been on the screen yet.")
-        if self.task is Task.RECALL and self.recall is None:
+        if self.task is ReaderTask.RECALL and self.recall is None:
             raise RefusedError("Choose Recall or No recall.")
         findings = []
         for number, spot in enumerate(self.spots, 1):
             if spot.kind is None or spot.score is None:
                 self.pin = spot.pin
                 raise RefusedError(f"Give finding {number} its kind and your confidence.")
-            findings.append(Finding(**dict(spot.pin), kind=spot.kind, score=spot.score))
+            findings.append(StudyFinding(**dict(spot.pin), kind=spot.kind, score=spot.score))
         return Rating(findings=tuple(findings), recall=self.recall)
 
 
-class Sitting:
-    def __init__(self, client: HubClient, line: Line, reader: str, wall: Callable[[], Wall]) -> None:
+class StudySession:
+    def __init__(
+        self, client: HubClient, line: HubConnection, reader: str, wall: Callable[[], MonitorLayout]
+    ) -> None:
         self._client, self._line, self._reader, self._wall = client, line, reader, wall
-        self.offers: list[Offer] = []
-        self.offer: Offer | None = None
+        self.offers: list[StudyProgress] = []
+        self.offer: StudyProgress | None = None
         """The study that she is in."""
         self.reading: StudyReading | None = None
         self.is_busy, self.problem = False, ""
@@ -86,7 +88,7 @@ class Sitting:
         self._visit = 0  # so that an answer which comes after she has left is dropped
 
     @property
-    def waiting_words(self) -> str:
+    def format_waiting(self) -> str:
         """Why a study shows no case."""
         if self.offer is None:
             return ""
@@ -103,7 +105,7 @@ class Sitting:
             self._offers_due_at = time.monotonic() + _OFFERS_EVERY_S
             self._line.ask(self._client.studies, partial(setattr, self, "offers"), lambda _: None)
 
-    def begin(self, offer: Offer) -> None:
+    def begin(self, offer: StudyProgress) -> None:
         self.leave()
         self.offer = offer
         self.go_on()
@@ -121,7 +123,7 @@ class Sitting:
         study_id = self.offer.study
         rated = (self.reading.case.id, self.reading.rating()) if self.reading else None
 
-        def call() -> Turn:
+        def call() -> Assignment:
             if rated:
                 self._client.rate(*rated)
             return self._client.take_turn(study_id)
@@ -129,7 +131,7 @@ class Sitting:
         self.is_busy, self.problem = True, ""
         self._line.ask(call, partial(self._take, self._visit), partial(self._fail, self._visit))
 
-    def _take(self, visit: int, turn: Turn) -> None:
+    def _take(self, visit: int, turn: Assignment) -> None:
         if visit == self._visit:
             self.offer, self.is_busy = turn.offer, False
             case, task = turn.case, turn.offer.task

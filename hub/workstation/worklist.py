@@ -37,7 +37,7 @@ _IN_SCOPE = {
 }
 
 
-class Filter(NamedTuple):
+class WorklistFilter(NamedTuple):
     text: str = ""
     site: str = ""
     scope: Scope = Scope.IN_PROGRESS
@@ -50,7 +50,7 @@ class Worklist:
         self.new: set[str] = set()
         """Cases that came, or came back, since signing in, and that nobody has opened since."""
         self.is_loaded = False
-        self._filter = Filter()
+        self._filter = WorklistFilter()
         self._rows: list[Summary] | None = None
         self._clock_ahead_s, self._limit_s = 0.0, float("inf")
 
@@ -72,11 +72,11 @@ class Worklist:
                 self.cases[case.id], self._rows = case, None
 
     @property
-    def filter(self) -> Filter:
+    def filter(self) -> WorklistFilter:
         return self._filter
 
     @filter.setter
-    def filter(self, wanted: Filter) -> None:
+    def filter(self, wanted: WorklistFilter) -> None:
         self._filter, self._rows = wanted, None
 
     @property
@@ -125,12 +125,12 @@ class Worklist:
         news = [(len(self.new), "new case"), (unread, "unread message")]
         return " · ".join(formatting.count(*each) for each in news if each[0]), False
 
-    def status_words(self, case: Summary) -> str:
+    def format_status(self, case: Summary) -> str:
         if case.state is not State.OPEN:
             return _STATES[case.state]
         return f"{PRESENCE[case.presence]} · {formatting.duration(self.waited_s(case))}"
 
-    def transfer_words(self, case: Summary) -> str:
+    def format_transfer(self, case: Summary) -> str:
         words = [case.transfer.words]
         if case.images and not case.transfer.reaches(Stage.COMPLETE) and case.state is not State.WITHDRAWN:
             # A site's line finishes its more urgent cases first.

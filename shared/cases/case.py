@@ -11,11 +11,11 @@ from shared.cases.patients import Patient
 from shared.cases.states import MOVES, Move, State
 from shared.errors import NotFoundError
 from shared.imaging.pictures import Image, Page, Purpose, Received, Region, Shape, Stage
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 from shared.record import Id, Record
 
 
-class Verdict(Record):
+class RecordedDecision(Record):
     """A decision as it stands in the case."""
 
     id: Id
@@ -70,8 +70,8 @@ class Case(BaseModel):
     cad: CadResult = CadResult(state=CadState.NOT_RUN)
     reader: str | None = None
     proposal: Procedures | None = None
-    verdicts: list[Verdict] = []
-    wanted: list[Label] = []
+    verdicts: list[RecordedDecision] = []
+    wanted: list[ViewLabel] = []
     """Views and retakes that were ordered and have not come."""
     follow_up: bool = False
     """Something was asked of the clinic, and nothing says that it was done."""
@@ -142,7 +142,7 @@ class Case(BaseModel):
         )
 
     @property
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> RecordedDecision | None:
         """The decision in force. An open or withdrawn case has none."""
         return None if self.state in (State.OPEN, State.WITHDRAWN) else self.verdicts[-1]
 
@@ -240,7 +240,7 @@ class Case(BaseModel):
         self._move(Move.REOPEN)
 
     def _decide(self, event: Event, decision: Decision) -> None:
-        verdict = Verdict(id=event.id, reader=event.actor, at=event.at, decision=decision)
+        verdict = RecordedDecision(id=event.id, reader=event.actor, at=event.at, decision=decision)
         if decision.revision != self.revision:  # after a restore, events may come back in another order
             self.verdicts.insert(0, verdict.model_copy(update={"voided": True}))
             return

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from shared.cases.case import Case
 from shared.cases.events import (
-    RELEASE_WORDS,
+    RELEASE_TEXT,
     Answer,
     Closed,
     Corrected,
     Decision,
     Event,
-    Fact,
+    EventPayload,
     Finished,
     FollowedUp,
     ImageRelabelled,
@@ -47,7 +47,7 @@ class Delivery(StrEnum):
     SEEN = "seen"
 
 
-class Entry(NamedTuple):
+class ChatEntry(NamedTuple):
     id: str
     origin: Origin
     author: str
@@ -63,7 +63,7 @@ class Entry(NamedTuple):
     pin_words: str = ""
 
 
-def entries(case: Case, events: Sequence[Event]) -> list[Entry]:
+def entries(case: Case, events: Sequence[Event]) -> list[ChatEntry]:
     receipts: dict[tuple[str, Origin], Delivery] = {}
     struck = {verdict.id: "voided by a correction" for verdict in case.verdicts if verdict.voided}
     for event in events:
@@ -81,57 +81,57 @@ def entries(case: Case, events: Sequence[Event]) -> list[Entry]:
         )
         headline, pin = "", None
         if isinstance(fact, Message):
-            text, pin = message_words(fact), fact.pin
+            text, pin = format_message(fact), fact.pin
         elif isinstance(fact, Decision):
-            text, headline = fact.text, decision_words(fact)
+            text, headline = fact.text, format_decision(fact)
         elif text := _note(case, fact):
             delivery = None
         else:
             continue
         author = event.actor or ("Clinic" if event.origin is Origin.CLINIC else "Radiologist")
         at = event.at - timedelta(seconds=event.delay_s)
-        why_struck, where = struck.get(event.id, ""), pin_words(case, pin) if pin else ""
+        why_struck, where = struck.get(event.id, ""), format_pin(case, pin) if pin else ""
         found.append(
-            Entry(event.id, event.origin, author, at, text, delivery, headline, why_struck, pin, where)
+            ChatEntry(event.id, event.origin, author, at, text, delivery, headline, why_struck, pin, where)
         )
     return found
 
 
-def procedure_words(procedures: Procedures) -> str:
+def format_procedures(procedures: Procedures) -> str:
     steps = [*map(str, procedures.views), *(f"retake {label}" for label in procedures.retakes)]
     return ", ".join(steps + ["more views"] * procedures.more_views + ["ultrasound"] * procedures.ultrasound)
 
 
-def decision_words(decision: Decision) -> str:
+def format_decision(decision: Decision) -> str:
     if decision.answer is Answer.NO_FURTHER:
-        return RELEASE_WORDS
+        return RELEASE_TEXT
     if decision.answer.is_order:
         start = "Do as proposed" if decision.answer is Answer.AS_PROPOSED else "Please do"
-        return f"{start}: {procedure_words(decision.procedures)}."
+        return f"{start}: {format_procedures(decision.procedures)}."
     return f"{ANSWERS[decision.answer]}."
 
 
-def observation_words(observation: Observation) -> str:
+def format_observation(observation: Observation) -> str:
     side = f"{observation.side.name.lower()} breast" if observation.side else ""
     parts = [side, " and ".join(observation.views), observation.finding, observation.comparison]
     words = ", ".join(filter(None, parts))
     return words[:1].upper() + words[1:]
 
 
-def message_words(message: Message) -> str:
-    noticed = observation_words(message.observation) if message.observation else ""
-    proposed = f"Proposes: {procedure_words(message.proposal)}" if message.proposal else ""
+def format_message(message: Message) -> str:
+    noticed = format_observation(message.observation) if message.observation else ""
+    proposed = f"Proposes: {format_procedures(message.proposal)}" if message.proposal else ""
     return "\n".join(filter(None, [noticed, proposed, message.text]))
 
 
-def pin_words(case: Case, pin: Pin) -> str:
+def format_pin(case: Case, pin: Pin) -> str:
     image = case.images.get(pin.image)
     if image is None or image.id in case.withdrawn:
         return "Pin on a withdrawn image"
     return f"Pin on {image.label}" + (f" of {image.prior_date}" if image.prior_date else "")
 
 
-def identity_words(patient: Patient, on: date) -> str:
+def format_identity(patient: Patient, on: date) -> str:
     """What stands under her name."""
     if (born := patient.birth_date) is None:
         return f"{patient.id} · birth date not given"
@@ -139,7 +139,7 @@ def identity_words(patient: Patient, on: date) -> str:
     return f"{patient.id} · born {born} ({age})"
 
 
-def history_words(history: History) -> str:
+def format_history(history: History) -> str:
     stated = {"Symptoms": history.symptoms, "Lump": history.lump_site, "Surgery": history.surgery}
     parts = [f"{name}: {text}" for name, text in stated.items() if text]
     if history.implants is not None:
@@ -147,7 +147,7 @@ def history_words(history: History) -> str:
     return " · ".join(parts) or "No history given"
 
 
-def _note(case: Case, fact: Fact) -> str:
+def _note(case: Case, fact: EventPayload) -> str:
     match fact:
         case Finished():
             return "Exam finished"

@@ -8,9 +8,9 @@ from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from shared.cases.patients import History, Patient
 from shared.imaging.geometry import Orientation
-from shared.imaging.marks import Findings, Mark, MarkKind
+from shared.imaging.marks import CadFindings, Mark, MarkKind
 from shared.imaging.pictures import MAX_IMAGES, Image, Page, Provenance, Received, Region, Stage, Uid
-from shared.imaging.views import Label, Side, View
+from shared.imaging.views import Laterality, View, ViewLabel
 from shared.record import Id, Record, one_line
 
 MAX_CHARACTERS = 2000
@@ -21,7 +21,7 @@ Text = Annotated[
 ]
 Name = Annotated[str, one_line(64)]
 
-RELEASE_WORDS = "No more images today. This is not a result."
+RELEASE_TEXT = "No more images today. This is not a result."
 
 
 class Origin(StrEnum):
@@ -87,7 +87,7 @@ class ImageAdded(Record):
 class ImageRelabelled(Record):
     kind: Literal["relabelled"] = "relabelled"
     image: Id
-    label: Label
+    label: ViewLabel
     hanging: Orientation
 
 
@@ -115,7 +115,7 @@ class CadResult(Record):
     reason: Text = ""
     algorithm: Name = ""
     images: tuple[Id, ...] = Field((), max_length=MAX_IMAGES)
-    findings: tuple[Findings, ...] = ()
+    findings: tuple[CadFindings, ...] = ()
     """One for each of `images`, which a mark's partner also counts in."""
 
     @model_validator(mode="after")
@@ -127,12 +127,12 @@ class CadResult(Record):
             raise ValueError("the marks do not match the images")
         return self
 
-    def on(self, image: str) -> Findings | None:
+    def on(self, image: str) -> CadFindings | None:
         """None where CAD has not looked, which is not the same as no marks."""
         return dict(zip(self.images, self.findings, strict=True)).get(image)
 
     def shown_on(self, image: str) -> tuple[Mark, ...]:
-        return tuple(mark for mark in (self.on(image) or Findings()).marks if mark.shown)
+        return tuple(mark for mark in (self.on(image) or CadFindings()).marks if mark.shown)
 
 
 class FidelityMeasured(Record):
@@ -174,8 +174,8 @@ class Comparison(StrEnum):
 class Procedures(Record):
     """Things to do before the patient leaves, as proposed or as ordered."""
 
-    views: tuple[Label, ...] = Field((), max_length=MAX_ORDERED_VIEWS)
-    retakes: tuple[Label, ...] = Field((), max_length=MAX_ORDERED_VIEWS)
+    views: tuple[ViewLabel, ...] = Field((), max_length=MAX_ORDERED_VIEWS)
+    retakes: tuple[ViewLabel, ...] = Field((), max_length=MAX_ORDERED_VIEWS)
     more_views: bool = False
     """Further views of the technologist's choice."""
     ultrasound: bool = False
@@ -187,7 +187,7 @@ class Procedures(Record):
 class Observation(Record):
     """What the technologist noticed, from the Pittsburgh system's menus."""
 
-    side: Side | None = None
+    side: Laterality | None = None
     views: tuple[View, ...] = Field((), max_length=4)
     finding: MarkKind | None = None
     comparison: Comparison | None = None
@@ -326,11 +326,11 @@ _Clinic = (
 _Reader = Decision | Claimed | Unclaimed | PriorOpened | Closed
 _Hub = LayerStored | Accessed | Administered | Connected
 
-ClinicFact = Annotated[_Clinic | _Shared, Field(discriminator="kind")]
-ReaderFact = Annotated[_Reader | _Shared, Field(discriminator="kind")]
-Fact = Annotated[_Clinic | _Reader | _Shared | _Hub, Field(discriminator="kind")]
+ClinicPayload = Annotated[_Clinic | _Shared, Field(discriminator="kind")]
+ReaderPayload = Annotated[_Reader | _Shared, Field(discriminator="kind")]
+EventPayload = Annotated[_Clinic | _Reader | _Shared | _Hub, Field(discriminator="kind")]
 
-SEALED = (Message, Decision, RegionAdded, Closed)
+SIGNED = (Message, Decision, RegionAdded, Closed)
 """What a reader says that must outlive a restore, and that the clinic acknowledges."""
 
 
@@ -346,6 +346,6 @@ class Event(Record):
     case: Id | None = None
     origin: Origin
     actor: Name = ""
-    fact: Fact
+    fact: EventPayload
     seal: Annotated[str, StringConstraints(max_length=64)] | None = None
     """On what a reader said: the hub's proof of it, by which a restored hub can take it back from the clinic."""

@@ -2,7 +2,7 @@
 
 from shared.cases import events
 from shared.cases.case import Case
-from shared.cases.events import Answer, Decision, Fact
+from shared.cases.events import Answer, Decision, EventPayload
 from shared.cases.states import MOVES, Move
 from shared.errors import RefusedError
 from shared.imaging.pictures import MAX_IMAGES, Purpose, Region, Stage
@@ -11,22 +11,22 @@ MAX_PAGES = 100
 MAX_REGIONS = 500
 
 
-def check(case: Case, fact: Fact, actor: str) -> None:
+def check(case: Case, fact: EventPayload, actor: str) -> None:
     """Raise RefusedError, with the reason, unless `actor` may add `fact` now."""
     match fact:
         case events.Opened():
             raise RefusedError("The case is open already.")
         case events.ImageAdded(image=image):
-            _need_new(case, image.id)
-            _need(len(case.live_images) < MAX_IMAGES, f"A case takes at most {MAX_IMAGES} images.")
-            _need(
+            _require_new(case, image.id)
+            _require(len(case.live_images) < MAX_IMAGES, f"A case takes at most {MAX_IMAGES} images.")
+            _require(
                 not image.replaces or image.replaces in case.images,
                 "The image to replace is not in the case.",
             )
-            _need(not (image.replaces and image.prior_date), "A prior cannot replace a view.")
+            _require(not (image.replaces and image.prior_date), "A prior cannot replace a view.")
         case events.PageAdded(page=page):
-            _need_new(case, page.id)
-            _need(len(case.pages) < MAX_PAGES, f"A case takes at most {MAX_PAGES} pages.")
+            _require_new(case, page.id)
+            _require(len(case.pages) < MAX_PAGES, f"A case takes at most {MAX_PAGES} pages.")
         case events.RegionAdded(region=region):
             _check_region(case, region)
         case (
@@ -35,21 +35,21 @@ def check(case: Case, fact: Fact, actor: str) -> None:
             | events.SourceHeader()
             | events.PriorOpened()
         ):
-            _need_image(case, fact.image)
+            _require_image(case, fact.image)
         case events.CadResult():
             for image_id in fact.images:
-                _need_image(case, image_id)
+                _require_image(case, image_id)
         case events.Message(pin=events.Pin(image=image_id)):
-            _need_image(case, image_id)
+            _require_image(case, image_id)
         case events.Withdrawn(picture=str(picture)):
-            _need(picture in case.images or picture in case.pages, "The case has no such image or page.")
+            _require(picture in case.images or picture in case.pages, "The case has no such image or page.")
         case events.Claimed(take_over=False):
-            _need(case.reader in (None, actor), f"{case.reader} is reading this case.")
+            _require(case.reader in (None, actor), f"{case.reader} is reading this case.")
         case events.Decision():
             _check_decision(case, fact, actor)
         case events.Closed():
-            _need_move(case, Move.CLOSE)
-            _need(case.transfer.reaches(Stage.COMPLETE), "The images are not complete yet.")
+            _require_move(case, Move.CLOSE)
+            _require(case.transfer.reaches(Stage.COMPLETE), "The images are not complete yet.")
 
 
 def is_early(case: Case, basis: dict[str, Stage]) -> bool:
@@ -59,58 +59,62 @@ def is_early(case: Case, basis: dict[str, Stage]) -> bool:
 
 
 def _check_decision(case: Case, decision: Decision, reader: str) -> None:
-    _need_move(case, Move.ORDER if decision.answer.is_order else Move.ANSWER)
-    _need(
+    _require_move(case, Move.ORDER if decision.answer.is_order else Move.ANSWER)
+    _require(
         case.reader == reader,
         f"{case.reader} is reading this case." if case.reader else "Open the case first.",
     )
-    _need(decision.revision == case.revision, "The clinic has just changed this case. Look at it again.")
+    _require(decision.revision == case.revision, "The clinic has just changed this case. Look at it again.")
     if case.verdict:
-        _need(
+        _require(
             decision.amends == case.verdict.id,
             f"{case.verdict.reader} has decided this case. Amend that decision.",
         )
     for image, stage in decision.basis.items():
-        _need_image(case, image)
-        _need(case.stage_of(image).reaches(stage), "The decision cites more of an image than has arrived.")
+        _require_image(case, image)
+        _require(case.stage_of(image).reaches(stage), "The decision cites more of an image than has arrived.")
     if decision.answer is Answer.AS_PROPOSED:
-        _need(decision.procedures == case.proposal, "That is not the technologist's latest proposal.")
+        _require(decision.procedures == case.proposal, "That is not the technologist's latest proposal.")
     if decision.answer is Answer.NO_FURTHER:
-        _need(case.finished, "The technologist has not finished the exam, so the patient cannot be released.")
-        _need(
+        _require(
+            case.finished, "The technologist has not finished the exam, so the patient cannot be released."
+        )
+        _require(
             not is_early(case, decision.basis), "Look at every view, complete, before releasing the patient."
         )
     elif is_early(case, decision.basis):
-        _need(
+        _require(
             decision.confirmed_early,
             "Not every view was seen complete, so blur may be compression. Confirm to go on.",
         )
 
 
 def _check_region(case: Case, region: Region) -> None:
-    _need_new(case, region.id)
-    _need_image(case, region.image)
-    _need(len(case.regions) < MAX_REGIONS, f"A case takes at most {MAX_REGIONS} detail regions.")
+    _require_new(case, region.id)
+    _require_image(case, region.image)
+    _require(len(case.regions) < MAX_REGIONS, f"A case takes at most {MAX_REGIONS} detail regions.")
     whole = case.images[region.image].whole
-    _need(whole.encloses(region.box), "The region is off the image.")
-    _need(
+    _require(whole.encloses(region.box), "The region is off the image.")
+    _require(
         region.purpose is not Purpose.ORIGINAL or region.box == whole,
         "An original is whole.",
     )
 
 
-def _need_move(case: Case, move: Move) -> None:
-    _need(move in MOVES[case.state], f"That cannot be done while the case is {case.state}.")
+def _require_move(case: Case, move: Move) -> None:
+    _require(move in MOVES[case.state], f"That cannot be done while the case is {case.state}.")
 
 
-def _need_image(case: Case, image: str) -> None:
-    _need(image in case.images, "The case has no such image.")
+def _require_image(case: Case, image: str) -> None:
+    _require(image in case.images, "The case has no such image.")
 
 
-def _need_new(case: Case, picture: str) -> None:
-    _need(not any(picture in held for held in (case.images, case.pages, case.regions)), "That id is in use.")
+def _require_new(case: Case, picture: str) -> None:
+    _require(
+        not any(picture in held for held in (case.images, case.pages, case.regions)), "That id is in use."
+    )
 
 
-def _need(condition: bool, reason: str) -> None:
+def _require(condition: bool, reason: str) -> None:
     if not condition:
         raise RefusedError(reason)

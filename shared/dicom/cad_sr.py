@@ -13,13 +13,16 @@ from shared.dicom.common_modules import coded, dataset_of, new_object
 from shared.dicom.uids import cad_report_uid, derived_uid
 from shared.imaging.marks import Mark, MarkKind
 from shared.imaging.pictures import Image
-from shared.imaging.views import Side
+from shared.imaging.views import Laterality
 
 _FINDINGS = {
     MarkKind.MASS: Code("129793001", "Mammography breast density"),
     MarkKind.CALCIFICATIONS: Code("129769006", "Calcification Cluster"),
 }
-_SIDES = {Side.LEFT: Code("80248007", "Left breast"), Side.RIGHT: Code("73056007", "Right breast")}
+_SIDES = {
+    Laterality.LEFT: Code("80248007", "Left breast"),
+    Laterality.RIGHT: Code("73056007", "Right breast"),
+}
 _LIBRARY_POSITION = (1, 2)  # of the image library in the content tree: the root's second child
 
 

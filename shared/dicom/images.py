@@ -20,7 +20,7 @@ from shared.dicom.uids import derived_uid, image_uid, page_uid
 from shared.imaging import codestream
 from shared.imaging.greyscale import Greyscale, VoiLut
 from shared.imaging.pictures import Image, Page, Provenance
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 
 _LOSSY_COMPRESSION = Code("113040", "Lossy Compression", "DCM")
 _PREDECESSOR = Code("121322", "Source image for image processing operation", "DCM")
@@ -95,7 +95,7 @@ def page_image(case: Case, page: Page, data: bytes) -> Dataset:
     return dataset
 
 
-def _view_code(label: Label) -> Dataset:
+def _view_code(label: ViewLabel) -> Dataset:
     item = coded(codes.VIEWS[label.view])
     item.ViewModifierCodeSequence = [coded(codes.MODIFIERS[modifier]) for modifier in label.modifiers]
     return item

@@ -4,19 +4,19 @@ Views hang chest walls back to back, with the right breast on the viewer's left.
 """
 
 from shared.imaging.geometry import ORIENTATIONS, Orientation
-from shared.imaging.views import Label, Side, View
+from shared.imaging.views import Laterality, View, ViewLabel
 
 Directions = tuple[str, str]
 
 _OPPOSITE = str.maketrans("APLRHF", "PARLFH")
 
 
-def directions_as_stored(label: Label, hanging: Orientation) -> Directions:
+def directions_as_stored(label: ViewLabel, hanging: Orientation) -> Directions:
     """The tag's value for an image that `hanging` turns to the conventional position."""
     return _turned(_as_hung(label), hanging.inverse())
 
 
-def hanging_for(label: Label, directions: Directions) -> Orientation | None:
+def hanging_for(label: ViewLabel, directions: Directions) -> Orientation | None:
     """The turn that hangs an image with this tag, or None if the tag does not fit the view."""
     across, down = _as_hung(label)
     for orientation in ORIENTATIONS:
@@ -28,8 +28,8 @@ def hanging_for(label: Label, directions: Directions) -> Orientation | None:
     return None
 
 
-def _as_hung(label: Label) -> Directions:
-    across, medial = ("P", "L") if label.side is Side.RIGHT else ("A", "R")
+def _as_hung(label: ViewLabel) -> Directions:
+    across, medial = ("P", "L") if label.side is Laterality.RIGHT else ("A", "R")
     if label.view.is_from_above:
         return across, medial
     if label.view in (View.ML, View.LM):

@@ -9,7 +9,7 @@ from pydicom.dataset import Dataset
 from pynetdicom import AE, _config, evt
 from pynetdicom.association import Association
 
-from shared.errors import InputError, RefusedError, safe_words
+from shared.errors import InputError, RefusedError, format_safely
 
 # Digitizers' software stores film as any of these.
 IMAGE_CLASSES = (
@@ -67,7 +67,7 @@ def answer(keep: Callable[[], object]) -> Dataset:
     except Exception as error:
         is_no_use = isinstance(error, InputError | RefusedError)
         status.Status = CANNOT_UNDERSTAND if is_no_use else OUT_OF_RESOURCES
-        status.ErrorComment = safe_words(error).encode("ascii", "replace").decode().replace("\\", "/")[:64]
+        status.ErrorComment = format_safely(error).encode("ascii", "replace").decode().replace("\\", "/")[:64]
     return status
 
 

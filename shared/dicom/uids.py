@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pydicom.uid import UID
 
 from shared.cases.events import CadResult, Details
-from shared.imaging.marks import Findings, Mark
+from shared.imaging.marks import CadFindings, Mark
 from shared.imaging.pictures import Image
 
 
@@ -51,7 +51,7 @@ def _details_text(details: Details) -> str:
     )
 
 
-def _findings_text(findings: Findings) -> str:
+def _findings_text(findings: CadFindings) -> str:
     return f"Findings(marks={_tuple_text(map(_mark_text, findings.marks))}, nipple={findings.nipple!r})"
 
 

@@ -11,19 +11,19 @@ from pydantic import ValidationError
 from shared.errors import InputError
 from shared.files.plain import decoder_for, read_plain
 from shared.files.profile import PIXEL_SIZES_MM, Profile
-from shared.files.source import Source
+from shared.files.source import ImageFile
 from shared.imaging.geometry import Spacing
 from shared.imaging.views import label_in
 from shared.record import explain
 
-__all__ = ["Profile", "Source", "find_exams", "find_files", "is_image", "read_source", "read_sources"]
+__all__ = ["ImageFile", "Profile", "find_exams", "find_files", "is_image", "read_source", "read_sources"]
 
 _IMAGE_SUFFIXES = {".dcm", ".dicom", ".tif", ".tiff", ".png", ".jpg", ".jpeg", ".pgm"}
 # Named as a view, one of these is a film that must not be left behind unnoticed.
 _OTHER_IMAGE_SUFFIXES = {"", ".bmp", ".gif", ".heic", ".j2k", ".jp2", ".raw", ".webp"}
 
 
-def read_source(path: Path, pixel_size_mm: float | None = None, profile: Profile | None = None) -> Source:
+def read_source(path: Path, pixel_size_mm: float | None = None, profile: Profile | None = None) -> ImageFile:
     """A file's one image. `pixel_size_mm` outranks the profile and a resolution tag, but not DICOM's spacing."""
     profile = profile or Profile()
     if pixel_size_mm is not None:
@@ -39,11 +39,11 @@ def read_source(path: Path, pixel_size_mm: float | None = None, profile: Profile
     return source
 
 
-def read_sources(path: Path, profile: Profile) -> Generator[Source, None, None]:
+def read_sources(path: Path, profile: Profile) -> Generator[ImageFile, None, None]:
     """Each image of a file, decoded as it is asked for."""
     with _reading(path):
         start = _start(path)
-        sources: Iterable[Source]
+        sources: Iterable[ImageFile]
         if _is_dicom(start):
             from shared.files.dicom import read_dicom  # pydicom takes 0.15 s to import
 
@@ -139,7 +139,7 @@ def _is_dicom(start: bytes) -> bool:
     return start[128:] == b"DICM" or (len(start) == 132 and start[:2] in (b"\x02\0", b"\x08\0", b"\0\x08"))
 
 
-def _is_blank(source: Source) -> bool:
+def _is_blank(source: ImageFile) -> bool:
     """Padding alone, or nothing but grain and dust."""
     image = source.mammogram
     step = max(1, min(image.pixels.shape) // 256)

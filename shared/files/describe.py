@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from shared.dicom.orientation import Directions, hanging_for
 from shared.errors import InputError
-from shared.files import Source
+from shared.files import ImageFile
 from shared.imaging import codestream
 from shared.imaging.breast import find_breast
 from shared.imaging.geometry import MIRROR, Box, Orientation, Spacing
 from shared.imaging.greyscale import Greyscale, Window
 from shared.imaging.pictures import Digest, Image, Provenance, Stage, raw_bytes
-from shared.imaging.views import Label, Side
+from shared.imaging.views import Laterality, ViewLabel
 from shared.imaging.windowing import tissue_window
 from shared.record import Record, new_id
 from shared.wire.protocol import Policy, sha256
@@ -38,7 +38,7 @@ class Layered(NamedTuple):
     lossless: bool
 
 
-class Scan(Record):
+class ImageProperties(Record):
     """All that can be measured of an image before anyone says its side and view."""
 
     rows: int
@@ -50,26 +50,26 @@ class Scan(Record):
     auto_window: Window
     pixels_sha256: Digest
     provenance: Provenance | None
-    label: Label | None
+    label: ViewLabel | None
     """What its file says."""
     upright: Orientation
     directions: Directions | None
 
-    def hanging(self, label: Label | None) -> Orientation:
+    def hanging(self, label: ViewLabel | None) -> Orientation:
         """By the DICOM tag where it fits the view, and otherwise by where the chest wall is."""
         if label is None:
             return self.upright
         tagged = hanging_for(label, self.directions) if self.directions else None
         return tagged or hanging_from(self.upright, label)
 
-    def image(self, label: Label) -> Image:
+    def image(self, label: ViewLabel) -> Image:
         """With the budget of the default ratio."""
         budget = _budget(self.rows * self.columns, self.greyscale.bits_stored, Policy().ratio)
         fields = {"id": new_id(), "label": label, "hanging": self.hanging(label), "budget_bytes": budget}
         return Image.model_validate(dict(self) | fields)
 
 
-def measure(source: Source) -> Scan:
+def measure(source: ImageFile) -> ImageProperties:
     """Find how the image lies, whether it is a negative, and its window."""
     mammogram = source.mammogram
     breast = find_breast(mammogram)
@@ -77,7 +77,7 @@ def measure(source: Source) -> Scan:
         greyscale = mammogram.greyscale.model_copy(update={"inverse": not mammogram.greyscale.inverse})
         mammogram = replace(mammogram, greyscale=greyscale)
     rows, columns = mammogram.pixels.shape
-    return Scan(
+    return ImageProperties(
         rows=rows,
         columns=columns,
         greyscale=mammogram.greyscale,
@@ -93,7 +93,7 @@ def measure(source: Source) -> Scan:
     )
 
 
-def describe(source: Source) -> Image:
+def describe(source: ImageFile) -> Image:
     """For a file that must say its own side and view."""
     if source.mammogram.label is None:
         raise InputError(
@@ -102,9 +102,9 @@ def describe(source: Source) -> Image:
     return measure(source).image(source.mammogram.label)
 
 
-def hanging_from(upright: Orientation, label: Label) -> Orientation:
+def hanging_from(upright: Orientation, label: ViewLabel) -> Orientation:
     """From a turn that puts the chest wall on the left, which is where a left breast's hangs."""
-    return upright.then(MIRROR) if label.side is Side.RIGHT else upright
+    return upright.then(MIRROR) if label.side is Laterality.RIGHT else upright
 
 
 def budget_bytes(image: Image, ratio: float) -> int:

@@ -22,12 +22,12 @@ from shared.cases.patients import Identity
 from shared.dicom.codes import MODIFIERS, VIEWS, Code
 from shared.errors import InputError
 from shared.files.compressed import decompress
-from shared.files.source import Source, check_size
+from shared.files.source import ImageFile, check_size
 from shared.imaging.geometry import Spacing
 from shared.imaging.greyscale import Greyscale, VoiLut, Window
 from shared.imaging.mammogram import Mammogram
 from shared.imaging.pictures import Provenance
-from shared.imaging.views import Label, Modifier, Side, read_name
+from shared.imaging.views import Laterality, Modifier, ViewLabel, read_name
 
 _T = TypeVar("_T")
 
@@ -52,7 +52,7 @@ def holds_no_image(path: Path) -> bool:
     return bool(kind.keyword) and "Image" not in kind.keyword
 
 
-def read_dicom(path: Path, spacing: Spacing | None) -> Source:
+def read_dicom(path: Path, spacing: Spacing | None) -> ImageFile:
     _check_kind(path, read_header(path))
     dataset = pydicom.dcmread(path, force=True)
     if "PixelData" not in dataset:
@@ -71,7 +71,7 @@ def read_dicom(path: Path, spacing: Spacing | None) -> Source:
         digital=provenance.detector_type in ("DIRECT", "SCINTILLATOR", "STORAGE"),
     )
     directions = [str(letters).upper() for letters in _values(dataset, "PatientOrientation")]
-    return Source(
+    return ImageFile(
         path,
         mammogram,
         _patient(dataset),
@@ -198,12 +198,12 @@ def _spacing(dataset: Dataset, magnification: float) -> Spacing | None:
     return None
 
 
-def _label(dataset: Dataset, path: Path) -> Label | None:
+def _label(dataset: Dataset, path: Path) -> ViewLabel | None:
     """From the tags meant for it. Free text fills their gaps, unless it contradicts them."""
     coded = (dataset.get("ViewCodeSequence") or [Dataset()])[0]
     position_side, position_view, _ = read_name(_text(dataset, "ViewPosition"))
     stated = {_text(dataset, "ImageLaterality").upper(), _text(dataset, "Laterality").upper(), position_side}
-    sides = [side for side in Side if side in stated]
+    sides = [side for side in Laterality if side in stated]
     if len(sides) > 1:
         return None
     side, view = next(iter(sides), None), _decode(coded, VIEWS) or position_view
@@ -215,7 +215,7 @@ def _label(dataset: Dataset, path: Path) -> Label | None:
         if named_side and agrees:  # without a side, "cc" or "fb" may be part of a random name
             side, view = named_side, view or named_view
             modifiers = modifiers if len(coded) else modifiers or named_modifiers
-    return Label(side=side, view=view, modifiers=modifiers) if side and view else None
+    return ViewLabel(side=side, view=view, modifiers=modifiers) if side and view else None
 
 
 def _decode(item: Dataset, codes: Mapping[_T, Code]) -> _T | None:

@@ -15,7 +15,7 @@ from PIL import ExifTags, JpegImagePlugin, PngImagePlugin, PpmImagePlugin
 from shared.errors import InputError
 from shared.files.compressed import decompress, jpeg_frame
 from shared.files.profile import Profile, significant_bits, to_density
-from shared.files.source import Source, check_size
+from shared.files.source import ImageFile, check_size
 from shared.imaging.geometry import ORIENTATIONS, Spacing
 from shared.imaging.greyscale import Greyscale
 from shared.imaging.mammogram import Mammogram
@@ -50,7 +50,7 @@ def decoder_for(start: bytes) -> Decoder | None:
     return next((decode for magic, decode in _DECODERS.items() if start.startswith(magic)), None)
 
 
-def read_plain(path: Path, decode: Decoder, profile: Profile) -> Iterator[Source]:
+def read_plain(path: Path, decode: Decoder, profile: Profile) -> Iterator[ImageFile]:
     for raster in decode(path):
         turn = _EXIF_TURNS.get(raster.exif_orientation or 1, ORIENTATIONS[0])
         grey = np.ascontiguousarray(turn.apply(_grey(path, raster.samples)))
@@ -65,7 +65,7 @@ def read_plain(path: Path, decode: Decoder, profile: Profile) -> Iterator[Source
         label = label_in(raster.page_name if raster.page else path.name)
         mammogram = Mammogram(pixels, Greyscale(bits_stored=bits, inverse=inverse), spacing, label)
         is_stated = profile.polarity != "auto" or profile.response == "light"
-        yield Source(path, mammogram, polarity_stated=is_stated, page=raster.page)
+        yield ImageFile(path, mammogram, polarity_stated=is_stated, page=raster.page)
 
 
 def _spacing(dpi: tuple[float, float] | None) -> Spacing | None:

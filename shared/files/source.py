@@ -12,7 +12,7 @@ from shared.imaging.pictures import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Provenance
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class ImageFile:
     path: Path
     mammogram: Mammogram
     patient: Identity | None = None

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from shared.imaging.geometry import Box, Orientation
 from shared.imaging.mammogram import Mammogram
-from shared.imaging.views import Label, View
+from shared.imaging.views import View, ViewLabel
 
 COARSE_SIDE = 384
 """About 0.7 mm a pixel on a 24 x 30 cm film."""
@@ -177,7 +177,7 @@ def _largest(shapes: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return cv2.drawContours(np.zeros_like(shapes), [max(contours, key=cv2.contourArea)], -1, 1, cv2.FILLED)
 
 
-def _upright(film: NDArray, tissue: NDArray[np.bool_], label: Label | None) -> Orientation:
+def _upright(film: NDArray, tissue: NDArray[np.bool_], label: ViewLabel | None) -> Orientation:
     """The chest wall is the side along which the most tissue is cut off."""
     x, y, width, height = cv2.boundingRect(tissue.view(np.uint8))
     weight = (np.sqrt(film) * tissue)[y : y + height, x : x + width]

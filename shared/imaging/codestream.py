@@ -52,10 +52,10 @@ def join(layers: Sequence[bytes]) -> bytes:
     return b"".join([head, *layers[1:], _EOC])
 
 
-def decode(codestream: bytes, halvings: int = 0) -> NDArray:
+def decode(codestream: bytes, level: int = 0) -> NDArray:
     """The pixels, with each side halved `halvings` times (rounding up), or as often as the picture allows."""
     levels = _COD_FIELDS.unpack_from(codestream, _segments(codestream)[_COD])[4]
-    return openjpeg.decompress(codestream, min(halvings, levels))
+    return openjpeg.decompress(codestream, min(level, levels))
 
 
 def as_signed(codestream: bytes) -> bytes:

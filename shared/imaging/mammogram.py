@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from shared.imaging.geometry import Spacing
 from shared.imaging.greyscale import Greyscale
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +16,7 @@ class Mammogram:
     """Stored values as the file lays them out: rows by columns, uint8 or uint16."""
     greyscale: Greyscale
     spacing: Spacing | None = None
-    label: Label | None = None
+    label: ViewLabel | None = None
     digital: bool = False
     """True for a processed image from a digital detector, False for a digitized film."""
 

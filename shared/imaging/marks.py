@@ -32,7 +32,7 @@ class Mark(Record):
     partner: Partner | None = None
 
 
-class Findings(Record):
+class CadFindings(Record):
     """The marks on one image, highest score first."""
 
     marks: tuple[Mark, ...] = Field((), max_length=64)

@@ -74,7 +74,7 @@ def compress(
     return output.getvalue()
 
 
-def decompress(codestream: bytes, halvings: int) -> NDArray:
+def decompress(codestream: bytes, level: int) -> NDArray:
     """The first component, with each side halved `halvings` times."""
     source = io.BytesIO(codestream)
     read = _Transfer(
@@ -83,7 +83,7 @@ def decompress(codestream: bytes, halvings: int) -> NDArray:
         )
     )
     parameters = opj.set_default_decoder_parameters()
-    parameters.cp_reduce = halvings
+    parameters.cp_reduce = level
     with _session(opj.create_decompress, is_input=True) as (codec, stream, cleanup):
         _LIBRARY.opj_stream_set_read_function(stream, read)
         _LIBRARY.opj_stream_set_user_data_length(stream, ctypes.c_uint64(len(codestream)))

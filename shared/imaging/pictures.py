@@ -11,7 +11,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from shared.imaging.geometry import Box, Orientation, Spacing
 from shared.imaging.greyscale import Greyscale, Window
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 from shared.record import Id, Record, new_id, one_line
 
 MAX_PIXELS = 100_000_000  # a 24 x 30 cm film at 40 µm has 45 million
@@ -102,7 +102,7 @@ class Picture(Record):
 class Image(Picture):
     """A mammogram. All that sets how it first looks is measured on the original, so it never shifts."""
 
-    label: Label
+    label: ViewLabel
     greyscale: Greyscale
     spacing: Spacing | None = None
     digital: bool = False

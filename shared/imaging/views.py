@@ -7,7 +7,7 @@ from enum import StrEnum
 from shared.record import Record
 
 
-class Side(StrEnum):
+class Laterality(StrEnum):
     RIGHT = "R"
     LEFT = "L"
 
@@ -47,10 +47,10 @@ class Modifier(StrEnum):
     AXILLARY_TISSUE = "axillary tissue"
 
 
-class Label(Record):
+class ViewLabel(Record):
     """What the lead marker on a film says."""
 
-    side: Side
+    side: Laterality
     view: View
     modifiers: tuple[Modifier, ...] = ()
 
@@ -58,10 +58,10 @@ class Label(Record):
         return " ".join([f"{self.side}{self.view}", *self.modifiers])
 
 
-STANDARD_VIEWS = tuple(Label(side=side, view=view) for view in (View.CC, View.MLO) for side in Side)
+STANDARD_VIEWS = tuple(ViewLabel(side=side, view=view) for view in (View.CC, View.MLO) for side in Laterality)
 
-_SIDE_WORDS = {"l": Side.LEFT, "lt": Side.LEFT, "left": Side.LEFT} | dict.fromkeys(
-    ["r", "rt", "right"], Side.RIGHT
+_SIDE_WORDS = {"l": Laterality.LEFT, "lt": Laterality.LEFT, "left": Laterality.LEFT} | dict.fromkeys(
+    ["r", "rt", "right"], Laterality.RIGHT
 )
 _MODIFIER_WORDS = {
     "mag": Modifier.MAGNIFICATION,
@@ -72,7 +72,7 @@ _ANY_SIDE, _ANY_VIEW = "|".join(_SIDE_WORDS), "|".join(View).lower()
 _JOINED = re.compile(rf"({_ANY_SIDE})({_ANY_VIEW})|({_ANY_VIEW})({_ANY_SIDE})")
 
 
-def read_name(name: str) -> tuple[Side | None, View | None, tuple[Modifier, ...]]:
+def read_name(name: str) -> tuple[Laterality | None, View | None, tuple[Modifier, ...]]:
     """What a name like `LCC`, `left_mlo` or `R-CC` says. A name that gives two sides or views gives none."""
     words: list[str] = []
     # macOS stores an accent apart from its letter, which would leave Noël ending in a lone L.
@@ -92,6 +92,6 @@ def read_name(name: str) -> tuple[Side | None, View | None, tuple[Modifier, ...]
     return sides.pop() if len(sides) == 1 else None, views.pop() if len(views) == 1 else None, modifiers
 
 
-def label_in(name: str) -> Label | None:
+def label_in(name: str) -> ViewLabel | None:
     side, view, modifiers = read_name(name)
-    return Label(side=side, view=view, modifiers=modifiers) if side and view else None
+    return ViewLabel(side=side, view=view, modifiers=modifiers) if side and view else None

@@ -27,13 +27,13 @@ class Worker:
 
     def __init__(self, low_priority: bool = False) -> None:
         self._low_priority = low_priority
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._pool: ProcessPoolExecutor | None = None
         self._process: psutil.Process | None = None
         self._closed = False
 
     def run(self, timeout_s: float, function: Callable[..., _T], *arguments: Any) -> _T:
-        with self._turn:
+        with self._lock:
             try:
                 return self._started().submit(function, *arguments).result(timeout_s)
             except (BrokenProcessPool, TimeoutError) as error:
@@ -44,7 +44,7 @@ class Worker:
         """Ends the job in hand too."""
         self._closed = True
         self._kill()
-        with self._turn:
+        with self._lock:
             self._discard()
 
     def _started(self) -> ProcessPoolExecutor:

@@ -126,8 +126,10 @@ class ChatPanel(QWidget):
     def _show_heading(self) -> None:
         details = self._case and self._case.details
         say(self.name, (details.patient.display_name or "Name not given") if details else "No case is open")
-        say(self.identity, conversation.identity_words(details.patient, details.exam_date) if details else "")
-        say(self.history, conversation.history_words(details.history) if details else "")
+        say(
+            self.identity, conversation.format_identity(details.patient, details.exam_date) if details else ""
+        )
+        say(self.history, conversation.format_history(details.history) if details else "")
         for widget in (self.typing, self.menus, self.pin_button):
             widget.setEnabled(details is not None)
 
@@ -140,7 +142,7 @@ class ChatPanel(QWidget):
         )
         has_content = bool(text or self._pin or any(self.menus.choices))
         self.send_button.setEnabled(self._case is not None and has_content and over <= 0)
-        pinned = f"{conversation.pin_words(self._case, self._pin)}  ✕" if self._case and self._pin else ""
+        pinned = f"{conversation.format_pin(self._case, self._pin)}  ✕" if self._case and self._pin else ""
         self.pin_button.setText(literal(pinned or "Pin to a point"))
 
     def _report_seen(self) -> None:

@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QComboBox, QGridLayout, QWidget
 
 from shared.cases.events import Comparison, Observation, Procedures
 from shared.imaging.marks import MarkKind
-from shared.imaging.views import Side, View
+from shared.imaging.views import Laterality, View
 
 # The Pittsburgh system's five menus, with their choices.
 _MENUS: dict[str, Mapping[str, Any]] = {
-    "Breast": {"Right": Side.RIGHT, "Left": Side.LEFT},
+    "Breast": {"Right": Laterality.RIGHT, "Left": Laterality.LEFT},
     "View": {"CC": (View.CC,), "MLO": (View.MLO,), "CC and MLO": (View.CC, View.MLO)},
     "Finding": {kind.capitalize(): kind for kind in MarkKind},
     "Comparison": {each.capitalize(): each for each in Comparison},

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, QRectF, Qt, QUrl, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QTextBlockFormat, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QFrame, QTextBrowser
 
-from shared.cases.conversation import Delivery, Entry
+from shared.cases.conversation import ChatEntry, Delivery
 from shared.cases.events import Origin
 from shared.cases.formatting import joined
 from shared.ui import theme
@@ -29,14 +29,14 @@ class Transcript(QTextBrowser):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setMinimumHeight(70)
         self.document().setDocumentMargin(_PADDING + 3)
-        self.entries: list[Entry] = []
+        self.entries: list[ChatEntry] = []
         self._side, self._follows = side, True
         bar = self.verticalScrollBar()
         bar.valueChanged.connect(self._scrolled)
         bar.rangeChanged.connect(self._follow)
         self.anchorClicked.connect(self._open_pin)
 
-    def show_entries(self, entries: list[Entry], to_end: bool = False) -> None:
+    def show_entries(self, entries: list[ChatEntry], to_end: bool = False) -> None:
         if len(entries) < len(self.entries) or to_end:
             self.clear()
             self.entries, self._follows = [], True
@@ -90,7 +90,7 @@ class Transcript(QTextBrowser):
             QRectF(left, text.top() - _PADDING, right - left, text.height() + 2 * _PADDING), 6, 6
         )
 
-    def _write(self, cursor: QTextCursor, position: int, entry: Entry) -> None:
+    def _write(self, cursor: QTextCursor, position: int, entry: ChatEntry) -> None:
         own, block = entry.origin is self._side, QTextBlockFormat()
         block.setBottomMargin(2 * _PADDING + 6)
         at = entry.at.astimezone()

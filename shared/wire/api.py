@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from shared.cases.case import Summary
-from shared.cases.events import Event, ReaderFact
+from shared.cases.events import Event, ReaderPayload
 from shared.cases.patients import Patient
 from shared.imaging.pictures import MAX_IMAGES, Digest, Uid
 from shared.record import Id, Record, new_id, one_line
@@ -22,7 +22,7 @@ class Role(StrEnum):
     ADMIN = "admin"
 
 
-class Enrolment(Record):
+class EnrolmentRequest(Record):
     secret: Annotated[str, StringConstraints(max_length=64)]
     credential_sha256: Digest
     """The spoke makes its own credential, so an answer lost on the line costs only a retry."""
@@ -49,7 +49,7 @@ class Action(Record):
     """Something that a reader adds to a case. Sent again with the same id, it takes effect once."""
 
     id: Id = Field(default_factory=new_id)
-    fact: ReaderFact
+    fact: ReaderPayload
 
 
 class Search(Record):
@@ -139,14 +139,14 @@ class PriorOrder(Order):
     """The one whose patient the reader has confirmed."""
 
 
-class ErrandState(StrEnum):
+class JobState(StrEnum):
     WAITING = "waiting"
     DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
 
 
-class Errand(Record):
+class JobStatus(Record):
     """Work with another system, which the hub keeps trying until it is done."""
 
     id: Id
@@ -156,7 +156,7 @@ class Errand(Record):
     actor: str
     ordered_at: float
     """Seconds since 1970, by the hub."""
-    state: ErrandState
+    state: JobState
     attempts: int
     note: str
     """What came of the last try."""

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from shared.cases.events import ClinicFact, Event, Name
+from shared.cases.events import ClinicPayload, Event, Name
 from shared.errors import TelemammoError
 from shared.imaging.pictures import Digest, Stage
 from shared.record import Id, Record, one_line
@@ -58,12 +58,12 @@ class Batch(Record):
     """Facts that the hub takes together or not at all."""
 
     actor: Name = ""
-    facts: tuple[ClinicFact, ...] = Field(min_length=1, max_length=500)
+    facts: tuple[ClinicPayload, ...] = Field(min_length=1, max_length=500)
     returned: tuple[Event, ...] = Field((), max_length=500)
     """Sealed events that the facts answer. A hub that has lost them logs them again, first."""
 
 
-class Originals(StrEnum):
+class OriginalsPolicy(StrEnum):
     """When lossless originals follow."""
 
     AUTOMATIC = "automatic"
@@ -77,7 +77,7 @@ class Policy(Record):
     """What the hub's admin sets for a site."""
 
     ratio: float = Field(75, ge=5, le=200)
-    originals: Originals = Originals.AUTOMATIC
+    originals: OriginalsPolicy = OriginalsPolicy.AUTOMATIC
     originals_hours: tuple[Annotated[int, Field(ge=0, le=23)], Annotated[int, Field(ge=0, le=23)]] = (19, 6)
     """From and until, by the clinic's clock."""
 

@@ -11,32 +11,32 @@ from shared.record import Id, Record
 MAX_FINDINGS = 20  # in one case
 
 
-class Task(StrEnum):
+class ReaderTask(StrEnum):
     FINDINGS = "findings"
     """Click each finding and rate it."""
     RECALL = "recall"
     """Say whether she would be recalled."""
 
 
-class Offer(Record):
+class StudyProgress(Record):
     """How one reader stands in one study."""
 
     study: Id
     name: str
-    task: Task
+    task: ReaderTask
     done: int
     total: int
     wait_s: float = 0
     """How long the minimum gap keeps back every case that is left."""
 
 
-class Turn(Record):
-    offer: Offer
+class Assignment(Record):
+    offer: StudyProgress
     case: Case | None
     """None while there is nothing to read. Its id, and those of its images, serve for this one reading."""
 
 
-class Finding(Record):
+class StudyFinding(Record):
     image: Id
     kind: MarkKind
     x: float
@@ -48,5 +48,5 @@ class Finding(Record):
 class Rating(Record):
     """A reader's whole answer on one case: the findings, or the recall, as the task is."""
 
-    findings: tuple[Finding, ...] = Field((), max_length=MAX_FINDINGS)
+    findings: tuple[StudyFinding, ...] = Field((), max_length=MAX_FINDINGS)
     recall: bool | None = None

@@ -13,7 +13,7 @@ from shared.cases import formatting
 from shared.errors import TelemammoError
 from shared.wire.https import Https
 from spoke.clinic import Clinic
-from spoke.intake.routing import Reception, source_problems
+from spoke.intake.routing import SourceRunner, source_problems
 from spoke.intake.tray import Tray
 from spoke.service.retention import backlog
 from spoke.service.runner import Service
@@ -21,27 +21,27 @@ from spoke.settings import Scanner
 from spoke.sources.digitizer import Digitizer
 from spoke.sources.folder import WatchedFolder
 from spoke.station.model import worklist
-from spoke.store.state import Membership
+from spoke.store.state import Enrolment
 
 _CLOCK_TOLERANCE_S = 300
 
 
-class Result(NamedTuple):
+class CheckResult(NamedTuple):
     subject: str
     ok: bool
     words: str
 
 
-def check_clinic(clinic: Clinic) -> Iterator[Result]:
-    if membership := clinic.membership():
-        yield (line := _line(clinic, membership))
-        yield _clock(membership, line.ok)
+def check_clinic(clinic: Clinic) -> Iterator[CheckResult]:
+    if enrolment := clinic.enrolment():
+        yield (line := _line(clinic, enrolment))
+        yield _clock(enrolment, line.ok)
     else:
-        yield Result("Line", False, "This clinic is not enrolled. Run `telemammo spoke enrol CODE`.")
+        yield CheckResult("Line", False, "This clinic is not enrolled. Run `telemammo spoke enrol CODE`.")
     owed = backlog(clinic)
     is_low = worklist.is_disk_low(owed)
-    yield Result(
-        "Disk", not is_low, f"{worklist.disk_words(owed)}. {worklist.LOW_DISK_WORDS * is_low}".strip()
+    yield CheckResult(
+        "Disk", not is_low, f"{worklist.format_disk(owed)}. {worklist.LOW_DISK_TEXT * is_low}".strip()
     )
     settings = clinic.settings
     yield _scanner("Digitizer", settings.digitizer, clinic)
@@ -50,19 +50,19 @@ def check_clinic(clinic: Clinic) -> Iterator[Result]:
     for folder in (WatchedFolder(clinic, each) for each in settings.folders):
         try:
             folder.check()
-            yield Result("Watched folder", True, f"{folder.path} can be read.")
+            yield CheckResult("Watched folder", True, f"{folder.path} can be read.")
         except TelemammoError as error:
-            yield Result("Watched folder", False, str(error))
+            yield CheckResult("Watched folder", False, str(error))
     if settings.receiver:
         yield _receiver(clinic)
     tray = Tray(clinic)
     if waiting := len(tray.ids()):
-        yield Result("Tray", True, f"{formatting.count(waiting, 'image')} to identify at the station.")
+        yield CheckResult("Tray", True, f"{formatting.count(waiting, 'image')} to identify at the station.")
     for notice in tray.notices().values():
-        yield Result("Tray", True, notice)
+        yield CheckResult("Tray", True, notice)
 
 
-def _line(clinic: Clinic, membership: Membership) -> Result:
+def _line(clinic: Clinic, enrolment: Enrolment) -> CheckResult:
     """Through the sender itself, so that the certificate, the credential and the protocol are all tried."""
     deadline = time.monotonic() + clinic.settings.silence_s + 5
     with Service(clinic, with_originals=False):
@@ -70,51 +70,53 @@ def _line(clinic: Clinic, membership: Membership) -> Result:
             time.sleep(0.05)
     if not line.connected:
         advice = (
-            "" if line.shut_out else f" Check the modem or network, and that {membership.hub.url} is running."
+            "" if line.shut_out else f" Check the modem or network, and that {enrolment.hub.url} is running."
         )
-        return Result("Line", False, (line.problem or "The hub does not answer.") + advice)
-    return Result(
-        "Line", True, f"{worklist.line_words(line)} as {membership.name}. {worklist.reader_words(line)}"
+        return CheckResult("Line", False, (line.problem or "The hub does not answer.") + advice)
+    return CheckResult(
+        "Line", True, f"{worklist.format_link(line)} as {enrolment.name}. {worklist.format_readers(line)}"
     )
 
 
-def _clock(membership: Membership, is_connected: bool) -> Result:
+def _clock(enrolment: Enrolment, is_connected: bool) -> CheckResult:
     """Against the date on the hub's answer to any request."""
     local = f"This computer says {time.strftime('%Y-%m-%d %H:%M')}"
-    unknown = Result("Clock", True, f"{local}. It could not be compared with the hub's.")
+    unknown = CheckResult("Clock", True, f"{local}. It could not be compared with the hub's.")
     if not is_connected:
         return unknown
     try:
-        with closing(Https(membership.hub)) as https:
+        with closing(Https(enrolment.hub)) as https:
             ahead_s = -parsedate_to_datetime(https.client.head("/").headers["date"]).timestamp() + time.time()
     except (httpx.HTTPError, KeyError):
         return unknown
     if abs(ahead_s) < _CLOCK_TOLERANCE_S:
-        return Result("Clock", True, f"{local}, which agrees with the hub.")
+        return CheckResult("Clock", True, f"{local}, which agrees with the hub.")
     gap = f"{formatting.duration(abs(ahead_s))} {'ahead of' if ahead_s > 0 else 'behind'} the hub"
-    return Result("Clock", False, f"{local}, {gap}. Set its date, time and time zone.")
+    return CheckResult("Clock", False, f"{local}, {gap}. Set its date, time and time zone.")
 
 
-def _scanner(subject: str, scanner: Scanner | None, clinic: Clinic) -> Result:
+def _scanner(subject: str, scanner: Scanner | None, clinic: Clinic) -> CheckResult:
     if scanner is None:
-        return Result(
+        return CheckResult(
             subject, True, "None is set up. Films can come as files, by a watched folder or by DICOM."
         )
     try:
         Digitizer(scanner, clinic.folder, limit=0).run(lambda _: None, threading.Event())
     except TelemammoError as error:
-        return Result(subject, False, str(error))
-    return Result(subject, True, f"{scanner.device} answers, and takes its settings.")
+        return CheckResult(subject, False, str(error))
+    return CheckResult(subject, True, f"{scanner.device} answers, and takes its settings.")
 
 
-def _receiver(clinic: Clinic) -> Result:
+def _receiver(clinic: Clinic) -> CheckResult:
     """If no other process is running the sources, this one does so for a moment."""
     settings = clinic.settings.receiver
     assert settings is not None
-    with Reception(clinic) as reception:
+    with SourceRunner(clinic) as reception:
         while not reception.is_idle():
             time.sleep(0.05)
     if problem := next((text for text in source_problems(clinic) if "DICOM receiver" in text), ""):
-        return Result("DICOM receiver", False, problem)
+        return CheckResult("DICOM receiver", False, problem)
     callers = ", ".join(caller.ae_title for caller in settings.callers)
-    return Result("DICOM receiver", True, f"{settings.ae_title} on port {settings.port} accepts {callers}.")
+    return CheckResult(
+        "DICOM receiver", True, f"{settings.ae_title} on port {settings.port} accepts {callers}."
+    )

@@ -30,8 +30,8 @@ def open_clinic(context: typer.Context, data: Path | None) -> "Clinic":
 @app.command()
 def enrol(context: typer.Context, code: str, data: DataOption = None) -> None:
     """Join a hub, with the code that `hub add-site` printed. Enrolling again keeps the outbox."""
-    membership = open_clinic(context, data).enrol(code)
-    typer.echo(f"Enrolled as {membership.name} with {membership.hub.url}.")
+    enrolment = open_clinic(context, data).enrol(code)
+    typer.echo(f"Enrolled as {enrolment.name} with {enrolment.hub.url}.")
 
 
 @app.command()
@@ -66,15 +66,15 @@ def send(
     from shared.cases.events import Presence
     from shared.cases.patients import parse_past_date
     from spoke.exams import KnownPatientError
-    from spoke.intake.files import Typed, queue_files
+    from spoke.intake.files import SendOptions, queue_files
     from spoke.service.runner import Service
 
     born = parse_past_date(birth_date, "birth date") if birth_date else None
     presence = Presence.NOT_URGENT if not_urgent else Presence.WAITING
-    typed = Typed(patient_id, patient_name, born, pixel_size, presence, cad, confirm_patient)
+    typed = SendOptions(patient_id, patient_name, born, pixel_size, presence, cad, confirm_patient)
     clinic = open_clinic(context, data)
     if not queue_only:
-        clinic.need_membership()
+        clinic.require_enrolment()
     # The sender starts first, so that it dials while the files are read.
     with contextlib.nullcontext() if queue_only else Service(clinic, with_originals=False):
         try:
@@ -105,17 +105,17 @@ def run(
     data: DataOption = None,
 ) -> None:
     """The sender, the watched folders and the DICOM receiver, with no window."""
-    from spoke.intake.routing import Reception, source_problems
+    from spoke.intake.routing import SourceRunner, source_problems
     from spoke.service.runner import Service
 
     clinic = open_clinic(context, data)
-    membership = clinic.need_membership()
+    enrolment = clinic.require_enrolment()
     with (
         Service(clinic, with_originals=not until_idle) as service,
-        Reception(clinic, typer.echo) as reception,
+        SourceRunner(clinic, typer.echo) as reception,
     ):
         typer.echo(
-            f"Sending to {membership.hub.url}."
+            f"Sending to {enrolment.hub.url}."
             if service.is_sender
             else "Another sender is running. Standing by."
         )

@@ -11,62 +11,64 @@ from shared.imaging import codestream
 from shared.imaging.breast import find_breast
 from shared.imaging.mammogram import Mammogram
 from shared.imaging.pictures import Image, Purpose, Stage, raw_bytes
-from spoke.store.outbox import Tier
+from spoke.store.outbox import Priority
 
 DETAIL_RATIO = 10
 PAGE_BYTES = 60_000
 _QUICK_REQUEST_BYTES = 150_000  # half a minute of modem; a larger request must not hold up first looks
 
 _TIERS = (
-    Tier.FIRST_LOOK,
-    Tier.PREVIEW,
-    Tier.PREVIEW,
-    Tier.COMPLETE,
-    Tier.COMPLETE,
-    Tier.COMPLETE,
+    Priority.FIRST_LOOK,
+    Priority.PREVIEW,
+    Priority.PREVIEW,
+    Priority.COMPLETE,
+    Priority.COMPLETE,
+    Priority.COMPLETE,
 )  # by layer
 
 
 @dataclass(frozen=True)
-class Cut:
+class EncodedLayer:
     """One layer, ready to queue."""
 
     data: bytes
     stage: Stage
-    tier: Tier
+    tier: Priority
     lossless: bool = False
 
 
-def compress_image(pixels: NDArray, image: Image, is_latest_prior: bool = False) -> list[Cut]:
+def compress_image(pixels: NDArray, image: Image, is_latest_prior: bool = False) -> list[EncodedLayer]:
     layers, lossless = describe.compress(pixels, image)
     cuts = []
     for data, (_, stage), tier in zip(layers, describe.LAYERS, _TIERS, strict=True):
         if image.prior_date:
-            tier = Tier.CONTEXT if is_latest_prior and tier is Tier.FIRST_LOOK else Tier.PRIOR
-        cuts.append(Cut(data, stage, tier, lossless and stage is Stage.COMPLETE))
+            tier = Priority.CONTEXT if is_latest_prior and tier is Priority.FIRST_LOOK else Priority.PRIOR
+        cuts.append(EncodedLayer(data, stage, tier, lossless and stage is Stage.COMPLETE))
     return cuts
 
 
-def compress_region(pixels: NDArray, bits: int, purpose: Purpose) -> list[Cut]:
+def compress_region(pixels: NDArray, bits: int, purpose: Purpose) -> list[EncodedLayer]:
     if purpose is Purpose.ORIGINAL:
         (data,) = codestream.encode(pixels, bits, [None], reversible=True)
-        return [Cut(data, Stage.ORIGINAL, Tier.ORIGINAL, True)]
+        return [EncodedLayer(data, Stage.ORIGINAL, Priority.ORIGINAL, True)]
     size = detail_bytes(pixels.size, bits)
     if purpose is Purpose.CAD:
         (data,) = codestream.encode(pixels, bits, [size])
-        return [Cut(data, Stage.COMPLETE, Tier.CAD_REGION)]
+        return [EncodedLayer(data, Stage.COMPLETE, Priority.CAD_REGION)]
     detail, rest = codestream.encode(pixels, bits, [size, None], reversible=True)
     quick = len(detail) <= _QUICK_REQUEST_BYTES
     rest_is_quick = len(detail) + len(rest) <= _QUICK_REQUEST_BYTES
     return [
-        Cut(detail, Stage.COMPLETE, Tier.REQUEST if quick else Tier.PRIOR),
-        Cut(rest, Stage.ORIGINAL, Tier.REQUEST if rest_is_quick else Tier.REQUESTED_ORIGINAL, True),
+        EncodedLayer(detail, Stage.COMPLETE, Priority.REQUEST if quick else Priority.PRIOR),
+        EncodedLayer(
+            rest, Stage.ORIGINAL, Priority.REQUEST if rest_is_quick else Priority.REQUESTED_ORIGINAL, True
+        ),
     ]
 
 
-def compress_page(pixels: NDArray[np.uint8]) -> list[Cut]:
+def compress_page(pixels: NDArray[np.uint8]) -> list[EncodedLayer]:
     (data,) = codestream.encode(pixels, 8, [PAGE_BYTES])
-    return [Cut(data, Stage.COMPLETE, Tier.CONTEXT)]
+    return [EncodedLayer(data, Stage.COMPLETE, Priority.CONTEXT)]
 
 
 def detail_bytes(pixel_count: int, bits: int) -> int:

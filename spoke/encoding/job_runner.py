@@ -11,19 +11,19 @@ from shared.cases import events
 from shared.cases.case import Case
 from shared.cases.events import CadResult, CadState
 from shared.imaging import codestream
-from shared.imaging.marks import Findings
+from shared.imaging.marks import CadFindings
 from shared.imaging.pictures import Image, Purpose
 from shared.runtime.database import Database
 from shared.runtime.workers import Worker
 from shared.wire.protocol import Layer
 from spoke.encoding import compression
 from spoke.encoding.cad_regions import regions_under_marks
-from spoke.encoding.compression import Cut
+from spoke.encoding.compression import EncodedLayer
 from spoke.store import case_store, jobs, outbox
 from spoke.store.hub_events import hurry_if_requested
 from spoke.store.jobs import Job, Task
-from spoke.store.originals import FilmStore, open_original
-from spoke.store.outbox import Tier
+from spoke.store.originals import OriginalStore, open_original
+from spoke.store.outbox import Priority
 from spoke.tables import films
 
 _CAD_TIMEOUT_S = 900  # it runs on what the other work leaves of the cores
@@ -33,8 +33,8 @@ logger = logging.getLogger(__name__)
 Outcome = Callable[[sa.Connection], object]
 
 
-class Preparation:
-    def __init__(self, database: Database, store: FilmStore) -> None:
+class JobRunner:
+    def __init__(self, database: Database, store: OriginalStore) -> None:
         self._database, self._store = database, store
         self._cad = Worker(low_priority=True)
         self._closed = False
@@ -70,7 +70,7 @@ class Preparation:
         decoded = codestream.decode(codestream.join(layers))
         psnr_db = compression.tissue_psnr_db(self._store.open(case.images[image_id]), decoded)
         fact = events.FidelityMeasured(image=image_id, tissue_psnr_db=round(psnr_db, 2))
-        return lambda connection: case_store.tell(connection, case.id, [fact], tier=Tier.CONTEXT)
+        return lambda connection: case_store.queue_events(connection, case.id, [fact], tier=Priority.CONTEXT)
 
     def _detect(self, case: Case, _: str) -> Outcome:
         originals = [(self._store.path(image), image) for image in case.current_images]
@@ -82,10 +82,10 @@ class Preparation:
             result = CadResult(state=CadState.FAILED, reason="CAD stopped with an error.")
 
         def outcome(connection: sa.Connection) -> None:
-            regions = regions_under_marks(case_store.tell(connection, case.id, [result]))
+            regions = regions_under_marks(case_store.queue_events(connection, case.id, [result]))
             if regions:
                 added = [events.RegionAdded(region=region) for region in regions]
-                case_store.tell(connection, case.id, added, tier=Tier.CAD_REGION)
+                case_store.queue_events(connection, case.id, added, tier=Priority.CAD_REGION)
             for region in regions:
                 jobs.add(connection, Task.CUT, case.id, region.id)
 
@@ -101,7 +101,7 @@ class Preparation:
             header = connection.scalar(sa.select(films.c.header_sha256).where(films.c.image_id == image.id))
             if header and region.purpose is Purpose.ORIGINAL:
                 text = base64.b64encode(self._store.blobs.get(header)).decode()
-                case_store.tell(
+                case_store.queue_events(
                     connection,
                     case.id,
                     [events.SourceHeader(image=image.id, dicom_base64=text)],
@@ -114,25 +114,29 @@ class Preparation:
         return outcome
 
 
-def queue_layers(connection: sa.Connection, case_id: str, picture_id: str, cuts: Sequence[Cut]) -> None:
+def queue_layers(
+    connection: sa.Connection, case_id: str, picture_id: str, cuts: Sequence[EncodedLayer]
+) -> None:
     """Steps count from 1, so that views take turns and a tier's facts go before its layers."""
     for index, cut in enumerate(cuts):
         layer = Layer(picture=picture_id, index=index, stage=cut.stage, lossless=cut.lossless)
         part = outbox.describe(case_id, cut.data, layer)
-        outbox.add(connection, part, cut.data, cut.tier, step=index + 1, urgent=cut.tier is Tier.REQUEST)
+        outbox.add(connection, part, cut.data, cut.tier, step=index + 1, urgent=cut.tier is Priority.REQUEST)
 
 
 def _detect_in_worker(originals: list[tuple[Path, Image]]) -> CadResult:
     from cad.batch import shown_only
     from cad.detect import ALGORITHM, detect_exam
-    from cad.preprocessing import why_not
+    from cad.preprocessing import unsupported_reason
 
     images = {image.id: open_original(path, image) for path, image in originals}
-    usable = {image_id: image for image_id, image in images.items() if not why_not(image)}
-    reason = next((f"{image.label} {fault}" for image in images.values() if (fault := why_not(image))), "")
+    usable = {image_id: image for image_id, image in images.items() if not unsupported_reason(image)}
+    reason = next(
+        (f"{image.label} {fault}" for image in images.values() if (fault := unsupported_reason(image))), ""
+    )
     if not usable:
         return CadResult(state=CadState.NOT_RUN, reason=reason)
-    findings: list[Findings] = shown_only(detect_exam(list(usable.values())))
+    findings: list[CadFindings] = shown_only(detect_exam(list(usable.values())))
     return CadResult(
         state=CadState.DONE,
         reason=reason,

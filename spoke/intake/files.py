@@ -18,11 +18,11 @@ from shared.files import find_files, read_source
 from shared.imaging.pictures import MAX_IMAGES
 from shared.imaging.views import STANDARD_VIEWS, read_name
 from spoke.clinic import Clinic
-from spoke.store.originals import Film
+from spoke.store.originals import StoredImage
 
 
 @dataclass(frozen=True)
-class Typed:
+class SendOptions:
     """What the technologist gave beside the files. It fills gaps in their tags, and may not contradict them."""
 
     patient_id: str | None = None
@@ -34,11 +34,11 @@ class Typed:
     confirmed: bool = False
 
 
-def queue_files(clinic: Clinic, paths: Sequence[Path], typed: Typed) -> Case:
+def queue_files(clinic: Clinic, paths: Sequence[Path], typed: SendOptions) -> Case:
     """All of the files are queued, or none is."""
     files = find_files(paths, MAX_IMAGES)
 
-    def keep(file: Path) -> Film:
+    def keep(file: Path) -> StoredImage:
         return clinic.store.keep(read_source(file, typed.pixel_size_mm, clinic.settings.files))
 
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
@@ -58,7 +58,7 @@ def queue_files(clinic: Clinic, paths: Sequence[Path], typed: Typed) -> Case:
                 clinic.store.discard(connection, film.image.pixels_sha256, film.header_sha256)
 
 
-def _for_presentation(films: list[Film]) -> list[Film]:
+def _for_presentation(films: list[StoredImage]) -> list[StoredImage]:
     """Less raw images that have a processed twin, in hanging order."""
     shown = {(film.image.label, film.exam_date) for film in films if not film.for_processing}
     kept = [
@@ -68,7 +68,7 @@ def _for_presentation(films: list[Film]) -> list[Film]:
     return sorted(kept, key=lambda film: order.get(film.image.label, len(order)))
 
 
-def _patient(films: list[Film], typed: Typed) -> Patient:
+def _patient(films: list[StoredImage], typed: SendOptions) -> Patient:
     """Whether the films agree with the result is checked as they join the case."""
     tagged = [film.patient for film in films if film.patient]
     patient_id = tidy(typed.patient_id or "") or next((patient.id for patient in tagged if patient.id), "")
@@ -82,7 +82,7 @@ def _patient(films: list[Film], typed: Typed) -> Patient:
     )
 
 
-def _check_one_exam(films: list[Film]) -> None:
+def _check_one_exam(films: list[StoredImage]) -> None:
     """Plain files name no patient. A view that repeats in another folder or series is most likely another woman's."""
     series = [_series(Path(film.name)) for film in films]
     for (one, ones), (other, others) in permutations(zip(films, series, strict=True), 2):
@@ -98,7 +98,7 @@ def _series(path: Path) -> set[str]:
     return {w for w in words if not re.fullmatch(r"\d\d?|[lr]", w) and not any(read_name(w))}
 
 
-def _date_films(patient: Patient, films: list[Film]) -> tuple[Details, list[Film]]:
+def _date_films(patient: Patient, films: list[StoredImage]) -> tuple[Details, list[StoredImage]]:
     """The latest study is the exam, and earlier ones are its priors. Undated films are the exam's."""
     undated = {film.image.label for film in films if not film.exam_date}
     dated = [film.exam_date for film in films if film.exam_date]

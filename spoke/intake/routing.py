@@ -20,15 +20,15 @@ from shared.cases.events import Details, Presence
 from shared.cases.patients import Patient
 from shared.cases.states import State
 from shared.errors import InputError, RefusedError, TelemammoError
-from shared.imaging.views import STANDARD_VIEWS, Label
+from shared.imaging.views import STANDARD_VIEWS, ViewLabel
 from spoke.clinic import Clinic
 from spoke.exams import retaken
-from spoke.intake.tray import Held, Tray
+from spoke.intake.tray import Tray, TrayItem
 from spoke.sources import Arrival
 from spoke.sources.folder import WatchedFolder
 from spoke.store import case_store
-from spoke.store.leader_lock import Duty
-from spoke.store.state import Note
+from spoke.store.leader_lock import LeaderLock
+from spoke.store.state import StateRecord
 from spoke.tables import cases
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ _DAY_S = 86_400
 logger = logging.getLogger(__name__)
 
 
-class SourceProblems(Note):
+class SourceProblems(StateRecord):
     """Why a source is not working, for a window in any process to show. Each is tried again and again."""
 
     KEY = "SourceProblems"
@@ -54,14 +54,14 @@ def source_problems(clinic: Clinic) -> tuple[str, ...]:
         return (SourceProblems.read(connection) or SourceProblems()).texts
 
 
-class Reception:
+class SourceRunner:
     """A context manager. If another process has the sources, this one stands by, and takes over when it stops."""
 
     def __init__(self, clinic: Clinic, report: Callable[[str], object] = logger.info) -> None:
         """`report` is told what happens, in words that name no patient and no file."""
         self._clinic, self._tray, self._report = clinic, Tray(clinic), report
-        self._duty = Duty(clinic.folder / "sources.lock")
-        self._stopping, self._tried, self._turn = threading.Event(), threading.Event(), threading.Lock()
+        self._leader_lock = LeaderLock(clinic.folder / "sources.lock")
+        self._stopping, self._tried, self._lock = threading.Event(), threading.Event(), threading.Lock()
         self._thread = threading.Thread(target=self._run, name="reception", daemon=True)
         self._sources: list[WatchedFolder | Receiver] = []
         self._problems: dict[object, str] = {}
@@ -73,7 +73,7 @@ class Reception:
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._thread.join()
-        self._duty.give_up()
+        self._leader_lock.give_up()
 
     def is_idle(self) -> bool:
         return self._tried.is_set() and all(each.is_idle or each in self._problems for each in self._sources)
@@ -81,7 +81,7 @@ class Reception:
     def take(self, arrival: Arrival) -> None:
         try:
             for held in self._tray.read(arrival):
-                with self._turn:
+                with self._lock:
                     self._route(held)
         except InputError as error:
             self._tray.note(arrival.name, str(error))
@@ -91,9 +91,9 @@ class Reception:
             self._tray.note(arrival.name, None)
 
     def _run(self) -> None:
-        if not self._duty.try_to_take():
+        if not self._leader_lock.try_to_take():
             self._tried.set()
-            if not self._duty.stand_by(self._stopping):
+            if not self._leader_lock.stand_by(self._stopping):
                 return
         settings = self._clinic.settings
         self._note(None, "")  # what an earlier process left is no longer true
@@ -139,7 +139,7 @@ class Reception:
             self._stopping.wait(_RETRY_S)
 
     def _note(self, source: object, problem: str) -> None:
-        with self._turn:
+        with self._lock:
             problems = {each: text for each, text in (self._problems | {source: problem}).items() if text}
             if (texts := tuple(problems.values())) != source_problems(self._clinic):
                 with (
@@ -149,7 +149,7 @@ class Reception:
                     SourceProblems(texts=texts).write(connection)
             self._problems = problems
 
-    def _route(self, held: Held) -> None:
+    def _route(self, held: TrayItem) -> None:
         try:
             self._join(held)
         except (InputError, RefusedError) as error:
@@ -161,7 +161,7 @@ class Reception:
             if raw.is_raw_twin_of(held.scan.label, held.patient, held.exam_date):
                 self._tray.release(raw)
 
-    def _join(self, held: Held) -> None:
+    def _join(self, held: TrayItem) -> None:
         label = held.scan.label
         if not (held.patient and held.patient.id):
             raise InputError("It does not say whose it is.")
@@ -190,7 +190,7 @@ class Reception:
                 )
         self._report(f"{label} is queued in case {case.id}.")
 
-    def _case_for(self, held: Held, label: Label, taken_on: date) -> Case | None:
+    def _case_for(self, held: TrayItem, label: ViewLabel, taken_on: date) -> Case | None:
         """Hers of that study or day, else one that asked for this view, else today's, to which it is a prior."""
         assert held.patient is not None
         with self._clinic.database.read() as connection:
@@ -214,7 +214,7 @@ class Reception:
     def _finish_quiet_exams(self) -> None:
         """A unit does not say when an exam is over, and `spoke run` has nobody to ask."""
         is_quiet = cases.c.unattended_at < time.time() - self._clinic.settings.finish_after_s
-        with self._turn:
+        with self._lock:
             with self._clinic.database.read() as connection:
                 quiet = connection.scalars(sa.select(cases.c.id).where(is_quiet)).all()
             for case in map(self._clinic.case, quiet):
@@ -225,7 +225,7 @@ class Reception:
                     connection.execute(cases.update().where(cases.c.id == case.id), {"unattended_at": None})
 
 
-def _opened(held: Held, taken_on: date) -> events.Opened:
+def _opened(held: TrayItem, taken_on: date) -> events.Opened:
     details = Details.of_study(
         Patient.model_validate(dict(held.patient or ())), taken_on, held.scan.provenance
     )

@@ -7,13 +7,13 @@ import sqlalchemy as sa
 
 from shared.cases.patients import Identity
 from shared.errors import InputError, TelemammoError
-from shared.files import Source, describe, read_sources
-from shared.files.describe import Scan
-from shared.imaging.views import Label
+from shared.files import ImageFile, describe, read_sources
+from shared.files.describe import ImageProperties
+from shared.imaging.views import ViewLabel
 from shared.record import Id, Record, new_id
 from spoke.clinic import Clinic
 from spoke.sources import Arrival
-from spoke.store.originals import Film
+from spoke.store.originals import StoredImage
 from spoke.tables import notices, tray
 
 
@@ -21,11 +21,11 @@ class StorageError(TelemammoError):
     """No fault of the image, so its source is to offer it again."""
 
 
-class Held(Record):
+class TrayItem(Record):
     id: Id
     name: str
     """Its file's path, or the device that it came from."""
-    scan: Scan
+    scan: ImageProperties
     header_sha256: str | None = None
     patient: Identity | None = None
     exam_date: date | None = None
@@ -33,11 +33,15 @@ class Held(Record):
     reason: str = ""
     """Why it could not join a case by itself."""
 
-    def film(self, label: Label) -> Film:
+    def film(self, label: ViewLabel) -> StoredImage:
         image = self.scan.image(label)
-        return Film(self.name, image, self.header_sha256, self.patient, self.exam_date, self.for_processing)
+        return StoredImage(
+            self.name, image, self.header_sha256, self.patient, self.exam_date, self.for_processing
+        )
 
-    def is_raw_twin_of(self, label: Label | None, patient: Identity | None, exam_date: date | None) -> bool:
+    def is_raw_twin_of(
+        self, label: ViewLabel | None, patient: Identity | None, exam_date: date | None
+    ) -> bool:
         mine = (self.scan.label, self.patient, self.exam_date)
         return self.for_processing and bool(label and patient) and mine == (label, patient, exam_date)
 
@@ -46,7 +50,7 @@ class Tray:
     def __init__(self, clinic: Clinic) -> None:
         self._database, self._store = clinic.database, clinic.store
 
-    def read(self, arrival: Arrival) -> Iterator[Held]:
+    def read(self, arrival: Arrival) -> Iterator[TrayItem]:
         """Store each image of a file. It is in the tray once it is given to `hold`."""
         try:
             for source in read_sources(arrival.path, arrival.profile):
@@ -54,20 +58,20 @@ class Tray:
         except InputError as error:  # the path of a file in transit means nothing to her
             raise InputError(str(error).replace(str(arrival.path), arrival.name)) from error
 
-    def take(self, arrival: Arrival) -> Iterator[Held]:
+    def take(self, arrival: Arrival) -> Iterator[TrayItem]:
         return map(self.hold, self.read(arrival))
 
-    def hold(self, held: Held) -> Held:
+    def hold(self, held: TrayItem) -> TrayItem:
         """An image that is here already, under the same patient and label, is not held twice."""
         digests = {"pixels_sha256": held.scan.pixels_sha256, "header_sha256": held.header_sha256}
         with self._database.write() as connection:
             for record in connection.scalars(sa.select(tray.c.record).filter_by(**digests)).all():
-                if (twin := Held.model_validate_json(record)).scan == held.scan:
+                if (twin := TrayItem.model_validate_json(record)).scan == held.scan:
                     return twin
             connection.execute(tray.insert(), digests | {"id": held.id, "record": held.model_dump_json()})
         return held
 
-    def release(self, held: Held) -> None:
+    def release(self, held: TrayItem) -> None:
         """Once it has joined a case, or to throw it away."""
         with self._database.write() as connection:
             connection.execute(tray.delete().where(tray.c.id == held.id))
@@ -77,11 +81,11 @@ class Tray:
         with self._database.read() as connection:
             return list(connection.scalars(sa.select(tray.c.id).order_by(tray.c.number)))
 
-    def contents(self, ids: Collection[str] | None = None) -> list[Held]:
+    def contents(self, ids: Collection[str] | None = None) -> list[TrayItem]:
         """Oldest first."""
         query = sa.select(tray.c.record).where(sa.true() if ids is None else tray.c.id.in_(ids))
         with self._database.read() as connection:
-            return list(map(Held.model_validate_json, connection.scalars(query.order_by(tray.c.number))))
+            return list(map(TrayItem.model_validate_json, connection.scalars(query.order_by(tray.c.number))))
 
     def note(self, subject: str, text: str | None) -> None:
         """Tell the technologist why something could not be used or, with None, take that back."""
@@ -94,13 +98,13 @@ class Tray:
         with self._database.read() as connection:
             return dict(connection.execute(notices.select()).all())
 
-    def _stored(self, source: Source, name: str) -> Held:
+    def _stored(self, source: ImageFile, name: str) -> TrayItem:
         scan = describe.measure(source)
         try:
             header_sha256 = self._store.put(source, scan.pixels_sha256)
         except (OSError, InputError) as error:
             raise StorageError("This computer cannot store the image. Is its disk full?") from error
-        return Held(
+        return TrayItem(
             id=new_id(),
             name=name,
             scan=scan,

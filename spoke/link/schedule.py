@@ -5,7 +5,7 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from spoke.store import outbox
-from spoke.store.outbox import Queued, Tier
+from spoke.store.outbox import Priority, QueuedPart
 
 # Long enough for one new case to reach preview on a modem. After that, the oldest has a quarter of the line.
 _PATIENCE_S = 45.0
@@ -17,10 +17,10 @@ class Schedule:
         self._passed_over: tuple[str, float] | None = None
 
     def next(
-        self, connection: sa.Connection, skip: Collection[str], last_tier: Tier, now: float
-    ) -> Queued | None:
-        urgent = outbox.most_urgent(connection, skip, last_tier)
-        if urgent is None or urgent.tier <= Tier.REQUEST:
+        self, connection: sa.Connection, skip: Collection[str], last_priority: Priority, now: float
+    ) -> QueuedPart | None:
+        urgent = outbox.most_urgent(connection, skip, last_priority)
+        if urgent is None or urgent.tier <= Priority.REQUEST:
             return urgent
         oldest = outbox.of_oldest_case(connection, skip, urgent.can_wait)
         if oldest is None or oldest == urgent:

@@ -25,8 +25,8 @@ from spoke.clinic import Clinic
 from spoke.link.pacing import Pacer
 from spoke.link.schedule import Schedule
 from spoke.store import hub_events, outbox
-from spoke.store.outbox import Queued, Tier
-from spoke.store.state import Cursor, Line
+from spoke.store.outbox import Priority, QueuedPart
+from spoke.store.state import Cursor, LinkStatus
 
 _POLL_S = 0.05  # for parts that another thread or process has queued
 _BACK_OFF_S = (0.25, 15.0)
@@ -38,11 +38,11 @@ logger = logging.getLogger(__name__)
 
 
 class Sender:
-    def __init__(self, clinic: Clinic, last_tier: Callable[[Line], Tier]) -> None:
-        self.clinic, self.last_tier = clinic, last_tier
+    def __init__(self, clinic: Clinic, last_priority: Callable[[LinkStatus], Priority]) -> None:
+        self.clinic, self.last_priority = clinic, last_priority
         self.schedule = Schedule()
         earlier = clinic.line()
-        self.line = Line(hub=earlier.hub, rate_bps=earlier.rate_bps)
+        self.line = LinkStatus(hub=earlier.hub, rate_bps=earlier.rate_bps)
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -95,14 +95,14 @@ class _Session:
         return self._confirmed_any or self._heard_at - self._started_at > protocol.HEARTBEAT_S
 
     async def run(self) -> None:
-        membership = self._clinic.need_membership()
+        enrolment = self._clinic.require_enrolment()
         with self._clinic.database.read() as connection:
             cursor = Cursor.read(connection)
-        headers = {"Authorization": f"Bearer {membership.credential}"}
+        headers = {"Authorization": f"Bearer {enrolment.credential}"}
         silence_s = self._clinic.settings.silence_s
         self._socket: ClientConnection = await connect(
-            membership.hub.url.replace("https", "wss", 1) + protocol.PATH,
-            ssl=membership.hub.context(),
+            enrolment.hub.url.replace("https", "wss", 1) + protocol.PATH,
+            ssl=enrolment.hub.context(),
             subprotocols=[Subprotocol(protocol.SUBPROTOCOL)],
             additional_headers=headers | ({protocol.CURSOR_HEADER: cursor.event} if cursor else {}),
             user_agent_header=None,
@@ -147,14 +147,14 @@ class _Session:
                     async with asyncio.timeout(min(wait_s, 1.0) or _POLL_S):
                         await self._wake.wait()
 
-    def _next(self, now: float) -> Queued | None:
+    def _next(self, now: float) -> QueuedPart | None:
         if len(self._unconfirmed) >= _MAX_UNCONFIRMED:
             return None
         with self._clinic.database.read() as connection:
-            last_tier = self._sender.last_tier(self._sender.line)
-            return self._sender.schedule.next(connection, list(self._unconfirmed), last_tier, now)
+            last_priority = self._sender.last_priority(self._sender.line)
+            return self._sender.schedule.next(connection, list(self._unconfirmed), last_priority, now)
 
-    async def _send_chunk(self, queued: Queued) -> None:
+    async def _send_chunk(self, queued: QueuedPart) -> None:
         part = queued.part
         offset = self._offsets.get(part.id, 0) % part.size
         if self._on_offer is None or self._on_offer[0] != part.id:
@@ -221,7 +221,7 @@ class _Session:
 
     def _status(self) -> protocol.SpokeStatus:
         with self._clinic.database.read() as connection:
-            queued = outbox.unsent_bytes(connection, Tier.PRIOR)
+            queued = outbox.unsent_bytes(connection, Priority.PRIOR)
         free_mb = shutil.disk_usage(self._clinic.folder).free // 10**6
         return protocol.SpokeStatus(
             version=VERSION, rate_bps=self._rate_bps(), queued_bytes=queued, disk_free_mb=free_mb

@@ -10,19 +10,19 @@ from shared.runtime.disk import write_durably
 from shared.wire import bundle
 from shared.wire.protocol import Offer, sha256
 from spoke.clinic import Clinic
-from spoke.encoding.job_runner import Preparation
+from spoke.encoding.job_runner import JobRunner
 from spoke.service import retention
 from spoke.store import jobs, outbox
 from spoke.store.jobs import Task
-from spoke.store.originals import Original
+from spoke.store.originals import OriginalState
 from spoke.tables import films
 
 
 def write_bundles(clinic: Clinic, folder: Path) -> Iterator[Path]:
     """One file for each case with originals that the hub has not confirmed. They stay here until it has."""
-    membership = clinic.need_membership()
-    preparation = Preparation(clinic.database, clinic.store)
-    owed = sa.select(films.c.case_id).where(films.c.original.in_([Original.HELD, Original.QUEUED]))
+    enrolment = clinic.require_enrolment()
+    job_runner = JobRunner(clinic.database, clinic.store)
+    owed = sa.select(films.c.case_id).where(films.c.original.in_([OriginalState.HELD, OriginalState.QUEUED]))
     with clinic.database.read() as connection:
         case_ids = list(dict.fromkeys(connection.scalars(owed.order_by(films.c.added_at))))
     folder.mkdir(parents=True, exist_ok=True)
@@ -32,7 +32,7 @@ def write_bundles(clinic: Clinic, folder: Path) -> Iterator[Path]:
                 pass
             work = [job for job in jobs.pending(connection, case_id) if job.task is Task.CUT_WHOLE]
         for job in work:
-            preparation.do(job)
+            job_runner.do(job)
         with clinic.database.read() as connection:
             # All that is unsent goes along, so the hub can take the originals even if the line has been down.
             if not (unsent := outbox.unsent_of(connection, case_id)):
@@ -45,5 +45,5 @@ def write_bundles(clinic: Clinic, folder: Path) -> Iterator[Path]:
                 for each in unsent
             )
             path = folder / f"{case_id}{bundle.SUFFIX}"
-            write_durably(path, bundle.seal(membership.site, sha256(membership.credential.encode()), parts))
+            write_durably(path, bundle.seal(enrolment.site, sha256(enrolment.credential.encode()), parts))
         yield path

@@ -10,14 +10,14 @@ import sqlalchemy as sa
 from shared.cases import events
 from shared.cases.states import State
 from shared.imaging.pictures import Region
-from shared.wire.protocol import Originals
+from shared.wire.protocol import OriginalsPolicy
 from spoke.clinic import Clinic
 from spoke.store import case_store, jobs, outbox
 from spoke.store.hub_events import queue_cut
 from spoke.store.jobs import Task
-from spoke.store.originals import Original
-from spoke.store.outbox import Tier
-from spoke.store.state import Line
+from spoke.store.originals import OriginalState
+from spoke.store.outbox import Priority
+from spoke.store.state import LinkStatus
 from spoke.tables import films
 
 FAST_LINE_BPS = 1_000_000
@@ -36,33 +36,33 @@ class Backlog:
     """Until the disk is full, if no original leaves and images come as they have lately."""
 
 
-def are_due(line: Line, now: datetime) -> bool:
+def are_due(line: LinkStatus, now: datetime) -> bool:
     """Whether the site's policy lets originals use an idle line now."""
     policy = line.hub.policy
     start, stop = policy.originals_hours
     return {
-        Originals.AUTOMATIC: line.rate_bps > FAST_LINE_BPS,
-        Originals.IDLE: True,
-        Originals.HOURS: (now.hour - start) % 24 < ((stop - start) % 24 or 24),
-        Originals.REQUEST: False,
+        OriginalsPolicy.AUTOMATIC: line.rate_bps > FAST_LINE_BPS,
+        OriginalsPolicy.IDLE: True,
+        OriginalsPolicy.HOURS: (now.hour - start) % 24 < ((stop - start) % 24 or 24),
+        OriginalsPolicy.REQUEST: False,
     }[policy.originals]
 
 
 def queue_next(connection: sa.Connection, case_id: str | None = None) -> bool:
     """Start on the oldest original, of this case or any, that is still only here. False when there is none."""
-    held = films.select().where(films.c.original == Original.HELD).order_by(films.c.added_at)
+    held = films.select().where(films.c.original == OriginalState.HELD).order_by(films.c.added_at)
     film = connection.execute(held.where(films.c.case_id == case_id) if case_id else held).first()
     if film is None:
         return False
     case = case_store.load(connection, film.case_id)
     if case.state is State.WITHDRAWN or film.image_id in case.withdrawn:
         connection.execute(
-            films.update().where(films.c.image_id == film.image_id), {"original": Original.WITHDRAWN}
+            films.update().where(films.c.image_id == film.image_id), {"original": OriginalState.WITHDRAWN}
         )
         return True
     region = Region.original_of(case.images[film.image_id])
-    case_store.tell(
-        connection, case.id, [events.RegionAdded(region=region)], tier=Tier.ORIGINAL, picture_id=region.id
+    case_store.queue_events(
+        connection, case.id, [events.RegionAdded(region=region)], tier=Priority.ORIGINAL, picture_id=region.id
     )
     queue_cut(connection, case.id, region)
     return True
@@ -74,8 +74,11 @@ def feed_idle_line(clinic: Clinic) -> bool:
     if not (line.connected and are_due(line, datetime.now())):
         return False
     with clinic.database.read() as connection:
-        busy = jobs.first(connection, list(Task), ()) or outbox.most_urgent(connection, (), Tier.ORIGINAL)
-        if busy or not connection.execute(films.select().where(films.c.original == Original.HELD)).first():
+        busy = jobs.first(connection, list(Task), ()) or outbox.most_urgent(connection, (), Priority.ORIGINAL)
+        if (
+            busy
+            or not connection.execute(films.select().where(films.c.original == OriginalState.HELD)).first()
+        ):
             return False
     with clinic.database.write() as connection:
         return queue_next(connection)
@@ -87,7 +90,7 @@ def free_disk(clinic: Clinic) -> None:
     before = time.time() - (0 if is_low else clinic.settings.keep_originals_days * _DAY_S)
     with clinic.database.read() as connection:
         spare = connection.execute(
-            films.select().where(films.c.original == Original.CONFIRMED, films.c.added_at < before)
+            films.select().where(films.c.original == OriginalState.CONFIRMED, films.c.added_at < before)
         ).all()
     for film in spare:
         with clinic.database.write() as connection:
@@ -95,7 +98,7 @@ def free_disk(clinic: Clinic) -> None:
             pictures = [film.image_id, *(region.id for region in regions)]
             if not jobs.pending(connection, film.case_id) and outbox.forget(connection, pictures):
                 connection.execute(
-                    films.update().where(films.c.image_id == film.image_id), {"original": Original.FREED}
+                    films.update().where(films.c.image_id == film.image_id), {"original": OriginalState.FREED}
                 )
                 clinic.store.discard(connection, film.pixels_sha256, film.header_sha256)
 
@@ -106,7 +109,7 @@ def backlog(clinic: Clinic) -> Backlog:
     )
     with clinic.database.read() as connection:
         count, size, _ = connection.execute(
-            totals.where(films.c.original.in_([Original.HELD, Original.QUEUED]))
+            totals.where(films.c.original.in_([OriginalState.HELD, OriginalState.QUEUED]))
         ).one()
         _, lately, since = connection.execute(
             totals.where(films.c.added_at > time.time() - _USAGE_DAYS * _DAY_S)

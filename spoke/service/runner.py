@@ -15,14 +15,14 @@ from typing import Self
 import sqlalchemy as sa
 
 from spoke.clinic import Clinic
-from spoke.encoding.job_runner import Preparation
+from spoke.encoding.job_runner import JobRunner
 from spoke.link.sender import Sender
 from spoke.service import retention
 from spoke.store import jobs
 from spoke.store.jobs import Job, Task
-from spoke.store.leader_lock import Duty
-from spoke.store.outbox import Tier
-from spoke.store.state import Line
+from spoke.store.leader_lock import LeaderLock
+from spoke.store.outbox import Priority
+from spoke.store.state import LinkStatus
 
 _POLL_S = 0.05
 _TEND_S = 0.5
@@ -40,8 +40,8 @@ class Service:
 
     def __init__(self, clinic: Clinic, with_originals: bool = True) -> None:
         self._clinic, self._with_originals = clinic, with_originals
-        self._duty = Duty(clinic.folder / "sender.lock")
-        self._preparation = Preparation(clinic.database, clinic.store)
+        self._leader_lock = LeaderLock(clinic.folder / "sender.lock")
+        self._job_runner = JobRunner(clinic.database, clinic.store)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="sender", daemon=True)
         self._taking = threading.Lock()
@@ -49,24 +49,24 @@ class Service:
 
     @property
     def is_sender(self) -> bool:
-        return self._duty.is_ours
+        return self._leader_lock.is_ours
 
     def __enter__(self) -> Self:
-        if self._duty.try_to_take():
+        if self._leader_lock.try_to_take():
             with self._clinic.database.write() as connection:  # what a killed sender left is no longer true
-                earlier = Line.read(connection) or Line()
-                Line(hub=earlier.hub, rate_bps=earlier.rate_bps).write(connection)
+                earlier = LinkStatus.read(connection) or LinkStatus()
+                LinkStatus(hub=earlier.hub, rate_bps=earlier.rate_bps).write(connection)
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        self._preparation.close()
+        self._job_runner.close()
         self._thread.join()
-        self._duty.give_up()
+        self._leader_lock.give_up()
 
     def _run(self) -> None:
-        if not self._duty.stand_by(self._stopping):
+        if not self._leader_lock.stand_by(self._stopping):
             return
         lanes = [lane for lane in _LANES if self._with_originals or Task.CUT_WHOLE not in lane]
         chores: list[tuple[Callable[[], object], float]] = [
@@ -83,17 +83,17 @@ class Service:
             thread.join()
 
     async def _send(self) -> None:
-        sending = asyncio.create_task(Sender(self._clinic, self._last_tier).run())
+        sending = asyncio.create_task(Sender(self._clinic, self._last_priority).run())
         while not (self._stopping.is_set() or sending.done()):
             await asyncio.sleep(_POLL_S)
         sending.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await sending
 
-    def _last_tier(self, line: Line) -> Tier:
+    def _last_priority(self, line: LinkStatus) -> Priority:
         if not self._with_originals:
-            return Tier.PRIOR
-        return Tier.ORIGINAL if retention.are_due(line, datetime.now()) else Tier.REQUESTED_ORIGINAL
+            return Priority.PRIOR
+        return Priority.ORIGINAL if retention.are_due(line, datetime.now()) else Priority.REQUESTED_ORIGINAL
 
     def _repeat(self, chore: Callable[[], object], pause_s: float) -> None:
         """Until stopped, pausing when the chore finds nothing to do. No failure ends it: patients are waiting."""
@@ -117,7 +117,7 @@ class Service:
         if (job := self._take(tasks)) is None:
             return False
         try:
-            self._preparation.do(job)
+            self._job_runner.do(job)
         except Exception as error:
             self._not_before[job.id] = time.monotonic() + _RETRY_S
             with self._clinic.database.write() as connection:

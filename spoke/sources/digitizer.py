@@ -25,7 +25,7 @@ class ScannerError(TelemammoError):
 
 
 @dataclass(frozen=True)
-class Batch:
+class ScanBatch:
     """What a driver is asked to do. Its module has `scan(batch, go_on)`, which yields TIFF files."""
 
     scanner: Scanner
@@ -52,7 +52,7 @@ class Digitizer:
         # The device may round the resolution, so each file states the one that it really used.
         profile = self._scanner.model_copy(update={"pixel_size_mm": None})
         with spool(self._data_folder) as folder:
-            batch = Batch(self._scanner, 25.4 / size_mm, not self._pages, self._limit, Path(folder))
+            batch = ScanBatch(self._scanner, 25.4 / size_mm, not self._pages, self._limit, Path(folder))
             with closing(self._drive(batch, stop)) as files:
                 for file in files:
                     self.sheets, self.progress = self.sheets + 1, 0.0
@@ -64,7 +64,7 @@ class Digitizer:
         if self._limit and not self.sheets and not stop.is_set():
             raise ScannerError("The feeder is empty. Load it, then scan again.")
 
-    def _drive(self, batch: Batch, stop: threading.Event) -> Generator[Path, None, None]:
+    def _drive(self, batch: ScanBatch, stop: threading.Event) -> Generator[Path, None, None]:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
         process = context.Process(target=_in_own_process, args=(batch, theirs), daemon=True)
@@ -99,7 +99,7 @@ class Digitizer:
             process.kill()
 
 
-def _in_own_process(batch: Batch, pipe: Connection) -> None:
+def _in_own_process(batch: ScanBatch, pipe: Connection) -> None:
     told = -1.0
 
     def go_on(share: float) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from spoke.sources.digitizer import Batch, GoOn, ScannerError
+from spoke.sources.digitizer import GoOn, ScanBatch, ScannerError
 
 # python-sane gives a status only as the text of sane_strstatus().
 _EMPTY, _CANCELLED = "Document feeder out of documents", "Operation was cancel"
@@ -20,7 +20,7 @@ _ADVICE = {
 _FEEDER = re.compile("feeder|adf", re.IGNORECASE)
 
 
-def scan(batch: Batch, go_on: GoOn) -> Iterator[Path]:
+def scan(batch: ScanBatch, go_on: GoOn) -> Iterator[Path]:
     try:
         import _sane
         import sane
@@ -52,7 +52,7 @@ def scan(batch: Batch, go_on: GoOn) -> Iterator[Path]:
         device.close()
 
 
-def _set_up(device: Any, batch: Batch, refusal: type[Exception]) -> None:
+def _set_up(device: Any, batch: ScanBatch, refusal: type[Exception]) -> None:
     """The feeder, grey, the most bits and the whole bed. Each choice may change those after it."""
     options = {name.replace("-", "_"): value for name, value in batch.scanner.options.items()}
 

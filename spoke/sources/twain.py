@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from spoke.sources.digitizer import Batch, GoOn, ScannerError
+from spoke.sources.digitizer import GoOn, ScanBatch, ScannerError
 
 _INSTEAD = (
     "A 32-bit driver cannot be used from 64-bit Python. Install the maker's 64-bit driver and TWAINDSM.dll, "
@@ -17,7 +17,7 @@ _INSTEAD = (
 )
 
 
-def scan(batch: Batch, go_on: GoOn) -> Iterator[Path]:
+def scan(batch: ScanBatch, go_on: GoOn) -> Iterator[Path]:
     try:
         import twain
         from twain import exceptions
@@ -50,12 +50,12 @@ def scan(batch: Batch, go_on: GoOn) -> Iterator[Path]:
         ) from error
 
 
-def _set_up(source: Any, batch: Batch, constants: Any, exceptions: Any) -> None:
+def _set_up(source: Any, batch: ScanBatch, constants: Any, exceptions: Any) -> None:
     word, fixed = constants.TWTY_UINT16, constants.TWTY_FIX32
     source.set_capability(constants.ICAP_XFERMECH, word, constants.TWSX_FILE)
     source.set_capability(constants.ICAP_PIXELTYPE, word, constants.TWPT_GRAY)
     source.set_capability(constants.ICAP_UNITS, word, constants.TWUN_INCHES)
-    wishes = [
+    requests = [
         (constants.CAP_FEEDERENABLED, constants.TWTY_BOOL, True),
         (constants.CAP_XFERCOUNT, constants.TWTY_INT16, batch.limit or -1),
         (constants.ICAP_XRESOLUTION, fixed, float(round(batch.dpi))),
@@ -63,12 +63,12 @@ def _set_up(source: Any, batch: Batch, constants: Any, exceptions: Any) -> None:
         # In rising order, so that the deepest that the device takes is the one that stands.
         *((constants.ICAP_BITDEPTH, word, bits) for bits in ((8, 12, 14, 16) if batch.full_depth else (8,))),
     ]
-    for wish in wishes:
+    for request in requests:
         with suppress(exceptions.TwainError, exceptions.CheckStatus, ValueError):
-            source.set_capability(*wish)
+            source.set_capability(*request)
 
 
-def _sheets(source: Any, batch: Batch, go_on: GoOn, constants: Any) -> Iterator[Path]:
+def _sheets(source: Any, batch: ScanBatch, go_on: GoOn, constants: Any) -> Iterator[Path]:
     source.request_acquire(show_ui=False, modal_ui=False)
     source.modal_loop()  # until the first image is ready
     for number in range(batch.limit):

@@ -11,7 +11,7 @@ from PySide6.QtCore import Qt
 from shared.errors import SignInError
 from shared.ui.theme import application, run_until_closed
 from spoke.clinic import Clinic
-from spoke.intake.routing import Reception
+from spoke.intake.routing import SourceRunner
 from spoke.service.runner import Service
 from spoke.station.ui.window import Station
 
@@ -22,13 +22,13 @@ def run(folder: Path) -> None:
     with Clinic(folder) as clinic, ExitStack() as sending:
         service, station = Service(clinic), Station(clinic)
         station.showMaximized()
-        if clinic.membership():
+        if clinic.enrolment():
             sending.enter_context(service)
         else:
-            station.door.entered.connect(
+            station.sign_in_page.entered.connect(
                 lambda: sending.enter_context(service), Qt.ConnectionType.SingleShotConnection
             )
-        with Reception(clinic), closing(station.errands):
+        with SourceRunner(clinic), closing(station.dispatcher):
             run_until_closed()
         if not clinic.is_idle():
             print("The window is closed. Sending goes on until the queue is empty.", flush=True)

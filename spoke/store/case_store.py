@@ -8,13 +8,13 @@ import sqlalchemy as sa
 
 from shared.cases import rules
 from shared.cases.case import Case
-from shared.cases.events import ClinicFact, Closed, Decision, Event, Opened, Origin, Presence
+from shared.cases.events import ClinicPayload, Closed, Decision, Event, Opened, Origin, Presence
 from shared.cases.states import State
 from shared.errors import InputError, NotFoundError
 from shared.wire import protocol
 from shared.wire.protocol import Batch
 from spoke.store import outbox
-from spoke.store.outbox import Tier
+from spoke.store.outbox import Priority
 from spoke.store.state import Cursor
 from spoke.tables import bodies, cases, events, parts
 
@@ -39,13 +39,13 @@ def cases_of(connection: sa.Connection, patient_id: str) -> list[Case]:
     return list(map(Case.model_validate_json, connection.scalars(query.order_by(cases.c.number.desc()))))
 
 
-def tell(
+def queue_events(
     connection: sa.Connection,
     case_id: str,
-    told: Sequence[ClinicFact],
+    told: Sequence[ClinicPayload],
     actor: str = "",
     *,
-    tier: Tier = Tier.FACTS,
+    tier: Priority = Priority.FACTS,
     picture_id: str | None = None,
     urgent: bool = False,
     returned: Sequence[Event] = (),
@@ -68,7 +68,7 @@ def tell(
     return case
 
 
-def record(connection: sa.Connection, news: Sequence[Event]) -> list[Event]:
+def apply_hub_events(connection: sa.Connection, news: Sequence[Event]) -> list[Event]:
     """Take in events from the hub, and return those that are new here."""
     known = set(
         connection.scalars(sa.select(events.c.id).where(events.c.id.in_([event.id for event in news])))

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 _LOOK_EVERY_S = 0.5
 
 
-class Duty:
+class LeaderLock:
     def __init__(self, lock_file: Path) -> None:
         self._lock = FileLock(lock_file, mode=0o600, thread_local=False)
 

@@ -13,7 +13,7 @@ from shared.wire.protocol import Layer, Part, ProtocolError, Refused, Stored, sh
 from spoke.tables import bodies, cases, parts
 
 
-class Tier(IntEnum):
+class Priority(IntEnum):
     FACTS = 1
     REQUEST = 2
     FIRST_LOOK = 3
@@ -28,15 +28,15 @@ class Tier(IntEnum):
 
 
 @dataclass(frozen=True)
-class Queued:
+class QueuedPart:
     part: Part
-    tier: Tier
+    tier: Priority
     can_wait: bool
     queued_at: float
 
     @classmethod
-    def from_row(cls, row: sa.Row) -> "Queued":
-        return cls(Part.model_validate_json(row.record), Tier(row.tier), row.can_wait, row.queued_at)
+    def from_row(cls, row: sa.Row) -> "QueuedPart":
+        return cls(Part.model_validate_json(row.record), Priority(row.tier), row.can_wait, row.queued_at)
 
 
 _UNSENT = parts.c.hub_number.is_(None)
@@ -51,7 +51,7 @@ def add(
     connection: sa.Connection,
     part: Part,
     body: bytes,
-    tier: Tier,
+    tier: Priority,
     *,
     step: int = 0,
     picture_id: str | None = None,
@@ -64,7 +64,7 @@ def add(
     """
     case_id, layer = part.case, part.layer
     case = connection.execute(sa.select(cases.c.number, cases.c.waiting).where(cases.c.id == case_id)).one()
-    can_wait = not (urgent or case.waiting) or tier >= Tier.REQUESTED_ORIGINAL
+    can_wait = not (urgent or case.waiting) or tier >= Priority.REQUESTED_ORIGINAL
     if not can_wait:
         _hurry_facts(connection, case_id)
     row: dict[str, Any] = {
@@ -80,13 +80,15 @@ def add(
 
 
 def set_waiting(connection: sa.Connection, case_id: str, waiting: bool) -> None:
-    pictures = parts.c.tier.between(Tier.FIRST_LOOK, Tier.PRIOR)
+    pictures = parts.c.tier.between(Priority.FIRST_LOOK, Priority.PRIOR)
     connection.execute(parts.update().where(parts.c.case_id == case_id, pictures), {"can_wait": not waiting})
     if waiting:
         _hurry_facts(connection, case_id)
 
 
-def bring_forward(connection: sa.Connection, picture_ids: Collection[str], tier: Tier, to: Tier) -> None:
+def bring_forward(
+    connection: sa.Connection, picture_ids: Collection[str], tier: Priority, to: Priority
+) -> None:
     connection.execute(
         parts.update().where(parts.c.picture_id.in_(picture_ids), parts.c.tier == tier), {"tier": to}
     )
@@ -105,31 +107,31 @@ def forget(connection: sa.Connection, picture_ids: Collection[str]) -> bool:
     return True
 
 
-def unsent_of(connection: sa.Connection, case_id: str) -> list[Queued]:
+def unsent_of(connection: sa.Connection, case_id: str) -> list[QueuedPart]:
     """In the order in which they were queued."""
     query = _unsent(()).where(parts.c.case_id == case_id).order_by(parts.c.seq)
-    return [Queued.from_row(row) for row in connection.execute(query)]
+    return [QueuedPart.from_row(row) for row in connection.execute(query)]
 
 
 def most_urgent(
-    connection: sa.Connection, skip: Collection[str], last_tier: Tier, case_number: int | None = None
-) -> Queued | None:
-    query = _unsent(skip).where(parts.c.tier <= last_tier)
+    connection: sa.Connection, skip: Collection[str], last_priority: Priority, case_number: int | None = None
+) -> QueuedPart | None:
+    query = _unsent(skip).where(parts.c.tier <= last_priority)
     if case_number is not None:
         query = query.where(parts.c.case_number == case_number)
     row = connection.execute(query.order_by(*_IN_ORDER).limit(1)).first()
-    return Queued.from_row(row) if row else None
+    return QueuedPart.from_row(row) if row else None
 
 
-def of_oldest_case(connection: sa.Connection, skip: Collection[str], can_wait: bool) -> Queued | None:
+def of_oldest_case(connection: sa.Connection, skip: Collection[str], can_wait: bool) -> QueuedPart | None:
     """The next part of the oldest incomplete case among those that can wait, or those that cannot."""
-    layers = parts.c.tier.between(Tier.FIRST_LOOK, Tier.COMPLETE)
+    layers = parts.c.tier.between(Priority.FIRST_LOOK, Priority.COMPLETE)
     oldest = connection.scalar(
         sa.select(sa.func.min(parts.c.case_number)).where(
             _UNSENT, parts.c.can_wait == can_wait, layers, parts.c.id.not_in(skip)
         )
     )
-    return most_urgent(connection, skip, Tier.COMPLETE, oldest) if oldest else None
+    return most_urgent(connection, skip, Priority.COMPLETE, oldest) if oldest else None
 
 
 def body(connection: sa.Connection, part_id: str) -> bytes:
@@ -164,7 +166,9 @@ def requeue_lost(connection: sa.Connection, parts_stored: int) -> None:
 def leave_site(connection: sa.Connection) -> None:
     """On enrolling elsewhere: unfinished cases start over there, and finished ones stay behind."""
     unfinished = list(
-        connection.scalars(sa.select(parts.c.case_id).where(_UNSENT, parts.c.tier <= Tier.PRIOR).distinct())
+        connection.scalars(
+            sa.select(parts.c.case_id).where(_UNSENT, parts.c.tier <= Priority.PRIOR).distinct()
+        )
     )
     connection.execute(parts.update().where(parts.c.case_id.not_in(unfinished)), {"hub_number": 0})
     connection.execute(
@@ -172,16 +176,17 @@ def leave_site(connection: sa.Connection) -> None:
     )
 
 
-def unsent_sizes(connection: sa.Connection, case_id: str, last_tier: Tier) -> dict[str, int]:
+def unsent_sizes(connection: sa.Connection, case_id: str, last_priority: Priority) -> dict[str, int]:
     query = sa.select(parts.c.id, parts.c.size).where(
-        parts.c.case_id == case_id, _UNSENT, parts.c.tier <= last_tier
+        parts.c.case_id == case_id, _UNSENT, parts.c.tier <= last_priority
     )
     return dict(connection.execute(query).all())
 
 
-def unsent_bytes(connection: sa.Connection, last_tier: Tier) -> int:
+def unsent_bytes(connection: sa.Connection, last_priority: Priority) -> int:
     return (
-        connection.scalar(sa.select(sa.func.sum(parts.c.size)).where(_UNSENT, parts.c.tier <= last_tier)) or 0
+        connection.scalar(sa.select(sa.func.sum(parts.c.size)).where(_UNSENT, parts.c.tier <= last_priority))
+        or 0
     )
 
 
@@ -198,5 +203,5 @@ def _unsent(skip: Collection[str]) -> sa.Select:
 
 def _hurry_facts(connection: sa.Connection, case_id: str) -> None:
     """Nothing may overtake its case's earlier facts, which the hub needs first."""
-    behind = (parts.c.case_id == case_id, parts.c.tier == Tier.FACTS, parts.c.can_wait, _UNSENT)
+    behind = (parts.c.case_id == case_id, parts.c.tier == Priority.FACTS, parts.c.can_wait, _UNSENT)
     connection.execute(parts.update().where(*behind), {"can_wait": False})

@@ -12,7 +12,7 @@ from shared.wire.trust import KnownHub
 from spoke.tables import notes
 
 
-class Note(Record):
+class StateRecord(Record):
     """A single record in the spoke's database, stored under its class's `KEY`."""
 
     KEY: ClassVar[str]
@@ -28,7 +28,7 @@ class Note(Record):
         connection.execute(notes.insert().prefix_with("OR REPLACE"), row)
 
 
-class Membership(Note):
+class Enrolment(StateRecord):
     KEY = "Membership"
 
     hub: KnownHub
@@ -37,7 +37,7 @@ class Membership(Note):
     credential: str = Field(repr=False)
 
 
-class Application(Note):
+class PendingEnrolment(StateRecord):
     """The credential offered with a code, kept in case the hub accepts it and its answer is lost."""
 
     KEY = "Application"
@@ -46,13 +46,13 @@ class Application(Note):
     credential: str = Field(repr=False)
 
 
-class Cursor(Note):
+class Cursor(StateRecord):
     KEY = "Cursor"
 
     event: Id
 
 
-class Line(Note):
+class LinkStatus(StateRecord):
     """What the sender last knew."""
 
     KEY = "Line"

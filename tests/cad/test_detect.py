@@ -14,7 +14,7 @@ from cad.names import Kind, MassScheme
 from shared.errors import InputError
 from shared.imaging.geometry import QUARTER_TURN, Orientation, Spacing
 from shared.imaging.greyscale import Greyscale
-from shared.imaging.marks import Findings, Mark, MarkKind, Partner
+from shared.imaging.marks import CadFindings, Mark, MarkKind, Partner
 from telemammo.phantom import make_exam
 from tests.support.drawn_films import calcifications_mm, film, with_pixels
 
@@ -133,8 +133,8 @@ def test_hidden_marks_leave_no_partner_pointing_at_the_wrong_mark():
             partner=Partner(image=partner[0], mark=partner[1]),
         )
 
-    first = Findings(marks=(mark(False, (1, 0)), mark(True, (1, 1))))
-    second = Findings(marks=(mark(True, (0, 0)), mark(True, (0, 1))))
+    first = CadFindings(marks=(mark(False, (1, 0)), mark(True, (1, 1))))
+    second = CadFindings(marks=(mark(True, (0, 0)), mark(True, (0, 1))))
     partners = [[each.partner for each in findings.marks] for findings in shown_only([first, second])]
     assert partners == [[Partner(image=1, mark=1)], [None, Partner(image=0, mark=0)]]
 

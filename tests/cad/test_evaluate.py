@@ -91,6 +91,6 @@ def test_the_plot_is_written(folder):
 def test_a_fifth_of_women_is_kept_aside_with_all_their_films(folder):
     rows = "".join(f"{i}{view},P{i},L,{view},0.1,0.1\n" for i in range(1000) for view in ("CC", "MLO"))
     (folder / "images.csv").write_text(IMAGES + rows)
-    aside = [case.kept_aside for case in read_cases(folder)[4:]]
+    aside = [case.is_held_out for case in read_cases(folder)[4:]]
     assert aside[::2] == aside[1::2]
     assert sum(aside) / len(aside) == pytest.approx(0.2, abs=0.03)

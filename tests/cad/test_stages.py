@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from cad.candidates import Candidate, Sighting
+from cad.candidates import Candidate, ViewCandidates
 from cad.classifiers import Linear
 from cad.masses import features
 from cad.masses.topography import dual_kernel_seeds, grow_region
 from cad.masses.two_view import NO_PARTNER, wei_fusion
 from cad.pairing import find_nipple, pair_by_nipple_distance
-from cad.preprocessing import Film, Plane
+from cad.preprocessing import Plane, PreprocessedImage
 from shared.imaging.geometry import ORIENTATIONS, Spacing
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 from tests.support.drawn_films import NIPPLE_MM, film, with_pixels
 
 IMAGE = film(0.4, mass_mm=(40, 80))
@@ -20,7 +20,7 @@ def test_a_place_keeps_its_pixel_however_the_film_lay_and_whatever_the_pixels_sh
     pixels = np.repeat(IMAGE.pixels, 2, axis=1)
     pixels[298:303, 196:206] = 4095
     spacing = Spacing(row_mm=0.2, column_mm=0.4) if turn.transpose else Spacing(row_mm=0.4, column_mm=0.2)
-    seen = Film(with_pixels(IMAGE, turn.apply(pixels), spacing=spacing))
+    seen = PreprocessedImage(with_pixels(IMAGE, turn.apply(pixels), spacing=spacing))
     place = (turn.matrix(pixels.shape) @ (201, 300.5, 1))[:2]
     plane = seen.plane(0.5)
     bright_mm = (np.argwhere(plane.tissue > 0.9 * plane.tissue.max()).mean(axis=0)[::-1] + 0.5) * 0.5
@@ -29,12 +29,12 @@ def test_a_place_keeps_its_pixel_however_the_film_lay_and_whatever_the_pixels_sh
 
 
 def test_the_nipple_is_the_front_of_the_breast():
-    seen = Film(IMAGE)
+    seen = PreprocessedImage(IMAGE)
     assert seen.to_source(find_nipple(seen.plane(0.4), IMAGE.label)) * 0.4 == pytest.approx(NIPPLE_MM, abs=4)
 
 
 def test_a_round_mass_is_the_first_seed_and_grows_to_its_own_size_and_shape():
-    seen = Film(IMAGE)
+    seen = PreprocessedImage(IMAGE)
     plane = seen.plane(0.4)
     centre_mm, radius_mm = dual_kernel_seeds(plane)[0]
     assert seen.to_source(centre_mm) * 0.4 == pytest.approx((40, 80), abs=2.5)
@@ -56,28 +56,28 @@ def test_run_lengths_end_with_each_row():
     assert np.exp(statistics["grey_nonuniformity"]) == pytest.approx((1 + 1 + 4) / 4)
 
 
-def sighting(name, *distances_mm, modifiers=()):
+def view(name, *distances_mm, modifiers=()):
     y, x = np.indices((100, 100), np.float32)
     plane = Plane(x + y, np.ones((100, 100), bool), 1)
     outline = np.array([[0, 0], [8, 8]])
     candidates = [Candidate(np.array([distance, 50.0]), 4, outline, {}) for distance in distances_mm]
-    label = Label(side=name[0], view=name[1:], modifiers=modifiers) if name else None
-    return Sighting(label, np.array([0, 50.0]), candidates, plane)
+    label = ViewLabel(side=name[0], view=name[1:], modifiers=modifiers) if name else None
+    return ViewCandidates(label, np.array([0, 50.0]), candidates, plane)
 
 
 def test_pairs_lie_within_30_mm_in_opposite_whole_views_of_one_breast():
     others = [
-        sighting("RMLO", 20),
-        sighting("LCC"),
-        sighting("", 20),
-        sighting("LML", 20, modifiers=["magnification"]),
+        view("RMLO", 20),
+        view("LCC"),
+        view("", 20),
+        view("LML", 20, modifiers=["magnification"]),
     ]
-    pairs = pair_by_nipple_distance([sighting("LMLO", 25, 49, 51), sighting("LCC", 20), *others])
+    pairs = pair_by_nipple_distance([view("LMLO", 25, 49, 51), view("LCC", 20), *others])
     assert [pair.mismatch_mm for pair in pairs] == [5, 29]
 
 
 def test_fusion_takes_the_best_pair_penalises_no_pair_and_spares_a_lone_view():
-    above, side, lone = sighting("LCC", 20, 85), sighting("LMLO", 25, 40), sighting("RCC", 20)
+    above, side, lone = view("LCC", 20, 85), view("LMLO", 25, 40), view("RCC", 20)
     rows = wei_fusion([above, side, lone], Linear(weights={"mismatch_mm": -0.1}, offset=3))
     fusion = [rows[each]["fusion"] for each in above.candidates + side.candidates]
     assert fusion == pytest.approx([2.5, NO_PARTNER, 2.5, 1], abs=0.01)

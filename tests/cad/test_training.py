@@ -48,11 +48,11 @@ class Doubling:
 
 
 def test_a_broken_training_carries_on_to_the_same_weights(tmp_path):
-    def train(lesson, name):
+    def train(task, name):
         torch.manual_seed(0)
         network = torch.nn.Linear(1, 1)
         return fit(
-            network, lesson, tmp_path / name, steps=160, learning_rate=0.1, reviews=(), seed=0
+            network, task, tmp_path / name, steps=160, learning_rate=0.1, reviews=(), seed=0
         ).weight.item()
 
     with pytest.raises(KeyboardInterrupt):

@@ -8,7 +8,7 @@ import numpy as np
 from shared.imaging.geometry import Spacing
 from shared.imaging.greyscale import Greyscale
 from shared.imaging.mammogram import Mammogram
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 
 HEIGHT_MM, WIDTH_MM = 200, 130
 NIPPLE_MM = (85, 100)
@@ -51,7 +51,9 @@ def film(pixel_mm=0.25, view="CC", side="L", mass_mm=None, cluster_mm=None, seed
     values[y > HEIGHT_MM - 3] = 0.98
     values += 0.005 * rng.standard_normal(values.shape, np.float32)
     pixels = (values.clip(0, 1) * 4095).astype(np.uint16)
-    return Mammogram(pixels, Greyscale(bits_stored=12), Spacing.square(pixel_mm), Label(side=side, view=view))
+    return Mammogram(
+        pixels, Greyscale(bits_stored=12), Spacing.square(pixel_mm), ViewLabel(side=side, view=view)
+    )
 
 
 def calcifications_mm(centre_mm):

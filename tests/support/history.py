@@ -21,7 +21,7 @@ from shared.cases.events import (
     Decision,
     Details,
     Event,
-    Fact,
+    EventPayload,
     FidelityMeasured,
     Finished,
     ImageAdded,
@@ -35,9 +35,9 @@ from shared.files import describe
 from shared.imaging.geometry import Box, Orientation
 from shared.imaging.greyscale import Greyscale, Window
 from shared.imaging.pictures import Image, Received, Stage
-from shared.imaging.views import STANDARD_VIEWS, Label
+from shared.imaging.views import STANDARD_VIEWS, ViewLabel
 from shared.record import new_id
-from shared.wire.api import Enrolment, Role
+from shared.wire.api import EnrolmentRequest, Role
 from shared.wire.protocol import sha256
 from tests.support.servers import PASSWORD
 
@@ -63,7 +63,7 @@ def enrol(hub: Hub, name: str, rate_bps: float = 33_600, outage_share: float = 0
     code, credential = hub.invite_site(name, "https://hub.example.org:8443"), credential_of(name)
     assert code.secret is not None
     enrolled = hub.sites.enrol(
-        Enrolment(secret=code.secret.hex(), credential_sha256=sha256(credential.encode()))
+        EnrolmentRequest(secret=code.secret.hex(), credential_sha256=sha256(credential.encode()))
     )
     return Source(enrolled.site, credential, rate_bps, outage_share)
 
@@ -127,7 +127,7 @@ def _moved(column: sa.Column, day: int, events_a_day: int, dates: list[str]) -> 
 def _case(site: Source, queued_at: float, chance: random.Random) -> Iterator[Event]:
     case_id, reader, clock = new_id(), chance.choice(READERS), queued_at
 
-    def after(seconds: float, fact: Fact, origin: Origin = Origin.CLINIC, **fields: object) -> Event:
+    def after(seconds: float, fact: EventPayload, origin: Origin = Origin.CLINIC, **fields: object) -> Event:
         nonlocal clock
         clock += seconds
         actor = reader if origin is Origin.READER else ""
@@ -163,7 +163,7 @@ def _case(site: Source, queued_at: float, chance: random.Random) -> Iterator[Eve
     yield after(5, Closed(), Origin.READER)
 
 
-def _image(label: Label, chance: random.Random) -> Image:
+def _image(label: ViewLabel, chance: random.Random) -> Image:
     rows, columns = 4600, chance.randrange(2200, 2700)
     return Image(
         id=new_id(),

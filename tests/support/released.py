@@ -23,8 +23,8 @@ def unpack(folder):
 def clinic_of(rig):
     """The unpacked clinic, pointed at the port that the rig's hub has now."""
     with Clinic(rig.folder / "spoke", SpokeSettings(cad=False)) as clinic:
-        membership = clinic.need_membership()
-        hub = membership.hub.model_copy(update={"url": rig.url})
+        enrolment = clinic.require_enrolment()
+        hub = enrolment.hub.model_copy(update={"url": rig.url})
         with clinic.database.write() as connection:
-            membership.model_copy(update={"hub": hub}).write(connection)
+            enrolment.model_copy(update={"hub": hub}).write(connection)
         yield clinic

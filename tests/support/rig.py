@@ -12,10 +12,10 @@ from shared.imaging.pictures import Stage
 from shared.wire.api import Role
 from shared.wire.trust import meet
 from spoke.clinic import Clinic
-from spoke.intake.files import Typed, queue_files
+from spoke.intake.files import SendOptions, queue_files
 from spoke.service.runner import Service
 from spoke.settings import SpokeSettings
-from telemammo.link_emulator import Line
+from telemammo.link_emulator import LinkEmulator
 from telemammo.phantom import write_exam
 
 PASSWORD = "correct horse"
@@ -49,7 +49,7 @@ class Rig:
         self._serving.close()
 
     def line(self, speed):
-        return self._stack.enter_context(Line(speed, self.port))
+        return self._stack.enter_context(LinkEmulator(speed, self.port))
 
     def clinic(self, name="Ridge Clinic", url=None, sending=True, originals=False, **settings):
         """Enrolled, with its sender running. CAD is off unless `cad=True`."""
@@ -78,7 +78,7 @@ class Rig:
         return write_exam(self.folder / f"exam-{seed}", pixel_mm, seed)
 
     def queue(self, clinic, paths=None, patient_id="P-1", **typed):
-        return queue_files(clinic, paths or self.exam(), Typed(patient_id, **typed)).id
+        return queue_files(clinic, paths or self.exam(), SendOptions(patient_id, **typed)).id
 
     def send(self, clinic, paths=None, **typed):
         """Queue an exam, wait until both ends have it complete, and return its case's id."""
@@ -96,7 +96,7 @@ class Rig:
 
     def case(self, case_id):
         """As the hub has it."""
-        return self.hub.reading.case(case_id, OWNER)
+        return self.hub.cases.case(case_id, OWNER)
 
     def close(self):
         self._stack.close()

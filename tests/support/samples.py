@@ -10,7 +10,7 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.encaps import encapsulate
 
 from shared.imaging.views import STANDARD_VIEWS
-from spoke.station.model.worklist import Day
+from spoke.station.model.worklist import ClinicWorklist
 from telemammo.phantom import make_view
 
 PIXEL_MM = 0.4
@@ -78,7 +78,7 @@ def item(**tags):
 
 def cases(clinic):
     """Newest first."""
-    return [row.case for row in Day(clinic).overview().rows]
+    return [row.case for row in ClinicWorklist(clinic).overview().rows]
 
 
 def labels(images):

@@ -60,10 +60,10 @@ class Seat:
     def press(self, *keys):
         window = self.station.windows[0]
         window.activateWindow()
-        window.board.setFocus()
+        window.canvas.setFocus()
         self.until(window.isActiveWindow)
         for key in keys:
-            QTest.keySequence(window.board, QKeySequence(key))
+            QTest.keySequence(window.canvas, QKeySequence(key))
             QApplication.processEvents()
 
     def click(self, button):
@@ -73,7 +73,7 @@ class Seat:
 
     @property
     def hung(self):
-        return [each for window in self.station.windows for each in window.board.hung]
+        return [each for window in self.station.windows for each in window.canvas.hung]
 
     def view(self, name):
         """Where a view of that name is largest."""
@@ -82,7 +82,7 @@ class Seat:
 
     def colours(self, monitor):
         image = (
-            self.station.windows[monitor].board.grab().toImage().convertToFormat(QImage.Format.Format_RGB32)
+            self.station.windows[monitor].canvas.grab().toImage().convertToFormat(QImage.Format.Format_RGB32)
         )
         return (
             np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., 2::-1].astype(np.int16)
@@ -105,10 +105,10 @@ class Seat:
         )
 
     def mouse(self, hung, kind, at, button=Qt.MouseButton.NoButton, held=Qt.MouseButton.NoButton):
-        board = self.station.windows[hung.pane.monitor].board
-        point = QPointF(*at) / board.devicePixelRatioF()
+        canvas = self.station.windows[hung.pane.monitor].canvas
+        point = QPointF(*at) / canvas.devicePixelRatioF()
         QApplication.sendEvent(
-            board, QMouseEvent(kind, point, point, button, held, Qt.KeyboardModifier.NoModifier)
+            canvas, QMouseEvent(kind, point, point, button, held, Qt.KeyboardModifier.NoModifier)
         )
         QApplication.processEvents()
 
@@ -124,7 +124,7 @@ class Seat:
         event = QWheelEvent(
             at, at, QPoint(), QPoint(0, -120 * notches), *no, Qt.ScrollPhase.NoScrollPhase, False
         )
-        QApplication.sendEvent(self.station.windows[0].board, event)
+        QApplication.sendEvent(self.station.windows[0].canvas, event)
 
 
 def clinic_on_request(rig, **options):
@@ -143,4 +143,4 @@ def report_marks(clinic, case_id, findings):
         state="done", images=tuple(map(ids.get, findings)), findings=tuple(findings.values())
     )
     with clinic.database.write() as connection:
-        case_store.tell(connection, case_id, [result])
+        case_store.queue_events(connection, case_id, [result])

@@ -27,7 +27,7 @@ class Hands:
 
     @property
     def case(self):
-        return self.exam.sight.case
+        return self.exam.snapshot.case
 
     @property
     def cards(self):
@@ -56,10 +56,10 @@ class Hands:
 
     def settle(self):
         """Until all that was asked for has been done and shown."""
-        until(lambda: not self.exam.feeding.is_busy)
+        until(lambda: not self.exam.acquisition.is_busy)
         for _ in range(2):
             done = []
-            self.station.errands.do(lambda: None, done.append)
+            self.station.dispatcher.submit(lambda: None, done.append)
             until(done.copy)
 
     def choose(self, button, item):

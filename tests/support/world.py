@@ -18,7 +18,7 @@ from shared.errors import UnreachableError
 from shared.wire.api import Role
 from shared.wire.trust import meet
 from spoke.clinic import Clinic
-from telemammo.link_emulator import Line, LineSpeed
+from telemammo.link_emulator import LineSpeed, LinkEmulator
 from tests.support.rig import PASSWORD, wait_for
 from tests.support.servers import free_port
 
@@ -60,13 +60,13 @@ class Process:
                 stderr=subprocess.STDOUT,
             )
             log.write(self.process.stdout.readline())
-            self.scribe = subprocess.Popen(["cat"], stdin=self.process.stdout, stdout=log)
+            self.writer = subprocess.Popen(["cat"], stdin=self.process.stdout, stdout=log)
         self.process.stdout.close()
 
     def kill(self):
         self.process.kill()
         self.process.wait()
-        self.scribe.wait()
+        self.writer.wait()
 
     def set_clock(self, offset_s):
         self.clock.with_suffix(".next").write_text(f"{offset_s:+d}\n")
@@ -81,7 +81,7 @@ class Process:
 class Site:
     def __init__(self, world, name):
         self.name = name
-        self.line = world.stack.enter_context(Line(world.speed, world.port))
+        self.line = world.stack.enter_context(LinkEmulator(world.speed, world.port))
         self.clinic = world.stack.enter_context(Clinic(world.folder / name))
         self.clinic.settings.cad = False
         with Hub(world.folder / "hub") as hub:

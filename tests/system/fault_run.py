@@ -24,7 +24,7 @@ from shared.files import describe, read_source
 from shared.imaging import codestream
 from shared.imaging.pictures import Stage
 from shared.wire.api import Action
-from spoke.intake.files import Typed, queue_files
+from spoke.intake.files import SendOptions, queue_files
 from telemammo.phantom import write_exam
 from tests.support.rig import PASSWORD, wait_for
 from tests.support.world import READER, Site, World
@@ -58,7 +58,7 @@ class Day:
     def new_patient(self):
         number, site = next(self.numbers), self.chance.choice(self.world.sites)
         paths = write_exam(self.world.folder / "films" / str(number), 1.0, number)[:2]
-        case = queue_files(site.clinic, paths, Typed(f"{SURNAME}-{number}", f"{SURNAME}^{number}"))
+        case = queue_files(site.clinic, paths, SendOptions(f"{SURNAME}-{number}", f"{SURNAME}^{number}"))
         self.visits.append(Visit(site, case.id, f"{SURNAME}-{number}", paths))
 
     def talk(self):
@@ -170,7 +170,7 @@ def strike(world, count, gap_s):
 def _settled(hub, visit):
     clinic = visit.site.clinic
     here = clinic.history(visit.case_id)
-    there = {event.id for event in hub.reading.events(visit.case_id)}
+    there = {event.id for event in hub.cases.events(visit.case_id)}
     lasting = [event for event in here if event.origin is not Origin.READER or event.seal]
     return clinic.progress(visit.case_id).done and all(
         event.seq and event.id in there for event in lasting if event.fact.kind != "unclaimed"
@@ -178,10 +178,10 @@ def _settled(hub, visit):
 
 
 def check(hub, visits):
-    assert sorted(case.id for case in hub.reading.every_case()) == sorted(visit.case_id for visit in visits)
+    assert sorted(case.id for case in hub.cases.every_case()) == sorted(visit.case_id for visit in visits)
     assert backup.verify(hub).problems == []
     for visit in visits:
-        case = hub.reading.case(visit.case_id, OWNER)
+        case = hub.cases.case(visit.case_id, OWNER)
         assert (case.site_name, case.details.patient.id, case.finished) == (
             visit.site.name,
             visit.patient_id,
@@ -194,7 +194,7 @@ def check(hub, visits):
                 describe.compress(source.mammogram.pixels, describe.describe(source)).layers
             )
             assert hub.archive.codestream(case, image.id) == expected
-        for events in (hub.reading.events(case.id), visit.site.clinic.history(case.id)):
+        for events in (hub.cases.events(case.id), visit.site.clinic.history(case.id)):
             spoken = [event for event in events if isinstance(event.fact, Message | Decision)]
             assert [event.fact.text for event in spoken if event.origin is Origin.CLINIC] == visit.said
             assert [event.id for event in spoken if event.origin is Origin.READER] == [

@@ -24,7 +24,7 @@ from shared.record import new_id
 from shared.wire.api import Action, Search
 from shared.wire.protocol import Batch, Part, pack, sha256
 from shared.wire.trust import meet
-from telemammo.link_emulator import Line, LineSpeed
+from telemammo.link_emulator import LineSpeed, LinkEmulator
 from tests.support import history, hospital
 from tests.support.rig import PASSWORD, wait_for
 from tests.support.servers import free_port
@@ -71,7 +71,7 @@ def other_hub(tmp_path, stack):
 def test_an_upload_resumes_on_another_hub_when_one_is_killed(shared, rig_with, other_hub, stack):
     doomed, port = other_hub(shared)
     rig = rig_with(**shared)
-    line = stack.enter_context(Line(LineSpeed(1e6, 1e6, 0.01), port))
+    line = stack.enter_context(LinkEmulator(LineSpeed(1e6, 1e6, 0.01), port))
     clinic, reader = rig.clinic(url=line.url, max_rate_kbps=400), rig.reader()
     seq, heard = reader.worklist().seq, []
     case_id = rig.queue(clinic, rig.exam()[:2])
@@ -88,9 +88,9 @@ def test_an_upload_resumes_on_another_hub_when_one_is_killed(shared, rig_with, o
     assert [event for event in clinic.history(case_id) if event.fact.kind == "message"] == [before, after]
     while (update := reader.updates(seq, wait_s=0)).seq > seq:
         seq, heard = update.seq, [*heard, *update.events]
-    assert heard == rig.hub.reading.events(case_id)[: len(heard)]
+    assert heard == rig.hub.cases.events(case_id)[: len(heard)]
     assert sum(event.fact.kind == "layer" for event in heard) == 12
-    assert backup.verify(rig.hub) == backup.Report(12)
+    assert backup.verify(rig.hub) == backup.CheckReport(12)
 
 
 def test_a_part_cut_short_on_one_hub_is_finished_on_another(shared, tmp_path):
@@ -98,7 +98,7 @@ def test_a_part_cut_short_on_one_hub_is_finished_on_another(shared, tmp_path):
         site = history.enrol(a, "Ridge")
         history.log_cases(a, [(site, 1.8e9)])
         body = pack(Batch(facts=[Message(text="In two halves.")]))
-        part = Part(id=new_id(), case=a.reading.every_case()[0].id, size=len(body), sha256=sha256(body))
+        part = Part(id=new_id(), case=a.cases.every_case()[0].id, size=len(body), sha256=sha256(body))
         half = parts.Fragment(site.id, part.id, 0, 20, body[:20])
         with a.database.write() as connection:
             parts.keep_fragments(connection, [half])
@@ -132,7 +132,7 @@ def test_events_from_many_writers_arrive_in_order_with_none_skipped(shared, rig_
     assert heard == sorted(said, key=lambda event: event.seq)
 
 
-def test_each_errand_is_done_once_and_a_dead_hubs_is_taken_over(shared, tmp_path):
+def test_each_job_is_done_once_and_a_dead_hubs_is_taken_over(shared, tmp_path):
     settings = HubSettings(**shared, claim_lapse_s=2)
     with Hub(tmp_path / "a", settings) as a, Hub(tmp_path / "b", settings) as b:
         for hub in (a, b):
@@ -144,13 +144,13 @@ def test_each_errand_is_done_once_and_a_dead_hubs_is_taken_over(shared, tmp_path
             raise SystemExit
 
         with pytest.raises(SystemExit):
-            a.errands.do_next("lane", die)
+            a.jobs.do_next("lane", die)
         done = []
 
         def work_on(hub):
             def finished():
-                hub.errands.do_next("lane", lambda job: done.append(job.id) or "")
-                return not hub.errands.count_waiting()
+                hub.jobs.do_next("lane", lambda job: done.append(job.id) or "")
+                return not hub.jobs.count_waiting()
 
             wait_for(finished)
 
@@ -166,7 +166,7 @@ def test_a_backup_moves_a_hub_onto_postgresql_and_back(shared, rig, rig_with, tm
     with monkeypatch.context() as patch:
         for name, value in environment(shared).items():
             patch.setenv(name, value)
-        assert backup.restore(tmp_path / "backup", tmp_path / "big" / "hub") == backup.Report(24)
+        assert backup.restore(tmp_path / "backup", tmp_path / "big" / "hub") == backup.CheckReport(24)
     big = rig_with("big", **shared)
     assert big.hub.workstation_code() == rig.hub.workstation_code()
     with Visitor(big).as_admin() as admin:
@@ -185,8 +185,8 @@ def test_a_backup_moves_a_hub_onto_postgresql_and_back(shared, rig, rig_with, tm
     backup.back_up(big.hub, tmp_path / "backup")
     backup.restore(tmp_path / "backup", tmp_path / "small")
     with Hub(tmp_path / "small") as small:
-        assert backup.verify(small) == backup.Report(24)
-        assert small.reading.events(case_id) == big.hub.reading.events(case_id)
+        assert backup.verify(small) == backup.CheckReport(24)
+        assert small.cases.events(case_id) == big.hub.cases.events(case_id)
 
 
 def test_a_bucket_that_refuses_confirms_nothing(shared, rig_with):

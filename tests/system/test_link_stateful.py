@@ -16,7 +16,7 @@ from hub.tables import events
 from shared.cases.events import Message, Opened, Presence
 from spoke.clinic import Clinic
 from spoke.store import hub_events, outbox
-from spoke.store.outbox import Tier
+from spoke.store.outbox import Priority
 from spoke.store.state import Cursor
 
 
@@ -55,7 +55,7 @@ class Exchange(RuleBasedStateMachine):
     def send_next(self, share=1.0, confirmed=True):
         """The next part from where the hub left off. It may break off, or its confirmation may be lost."""
         with self.clinic.database.read() as connection:
-            if (queued := outbox.most_urgent(connection, (), Tier.ORIGINAL)) is None:
+            if (queued := outbox.most_urgent(connection, (), Priority.ORIGINAL)) is None:
                 return False
             part, body = queued.part, outbox.body(connection, queued.part.id)
         start = self.hub.archive.offsets(self.site).get(part.id, 0)
@@ -102,7 +102,7 @@ class Exchange(RuleBasedStateMachine):
                 pass
             self.hear(10_000)
             self.check(self.clinic.case, self.clinic.history)
-            self.check(lambda case_id: self.hub.reading.case(case_id, OWNER), self.hub.reading.events)
+            self.check(lambda case_id: self.hub.cases.case(case_id, OWNER), self.hub.cases.events)
         finally:
             self.hub.close()
             self.clinic.close()

@@ -10,7 +10,7 @@ from hub import tables
 from hub.admin.backup import restore, verify
 from hub.admin.bundle import find_bundles, import_bundle
 from hub.admin.export import export_case
-from hub.cases.signatures import Seals
+from hub.cases.signatures import EventSigner
 from hub.centre import OWNER, Hub
 from hub.gateway import orders
 from shared.imaging.pictures import Stage
@@ -19,7 +19,7 @@ from shared.wire.api import SignIn
 from shared.wire.hub_code import HubCode
 from spoke.intake.routing import SourceProblems
 from spoke.intake.tray import Tray
-from spoke.store.state import Application, Cursor, Line, Membership
+from spoke.store.state import Cursor, Enrolment, LinkStatus, PendingEnrolment
 from spoke.store.technologists import Technologists
 from tests.support import released
 from tests.support.released import CASES, EXPECTED
@@ -40,7 +40,7 @@ def hub(folder, request):
 
 
 def test_the_hub_has_its_cases_users_and_code(hub):
-    found = {each.id: (each.patient.name, each.state, each.images) for each in hub.reading.every_case()}
+    found = {each.id: (each.patient.name, each.state, each.images) for each in hub.cases.every_case()}
     assert found == {
         CASES["released"]: ("Müller^Zoë", "closed", 4),
         CASES["work_up"]: ("Browne^Ann", "answered", 2),
@@ -49,13 +49,13 @@ def test_the_hub_has_its_cases_users_and_code(hub):
     assert not verify(hub).problems
     assert hub.accounts.sign_in(SignIn(name="Dr Okafor", password=PASSWORD), "127.0.0.1").name == "Dr Okafor"
     assert HubCode.parse(EXPECTED["code"]) == hub.workstation_code("https://127.0.0.1:8443")
-    assert hub.errands.count_waiting() == {orders.SEND_LANE.format("Main"): 1}
+    assert hub.jobs.count_waiting() == {orders.SEND_LANE.format("Main"): 1}
 
 
 def test_signatures_are_the_same(hub):
-    signer = Seals(hub.database)
-    events = [event for name in EXPECTED["uids"] for event in hub.reading.events(CASES[name]) if event.seal]
-    assert {event.id: signer.sealed(event).seal for event in events} == EXPECTED["seals"]
+    signer = EventSigner(hub.database)
+    events = [event for name in EXPECTED["uids"] for event in hub.cases.events(CASES[name]) if event.seal]
+    assert {event.id: signer.sign(event).seal for event in events} == EXPECTED["seals"]
 
 
 @pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
@@ -64,9 +64,9 @@ def test_a_new_field_is_signed_only_when_it_is_used(hub):
         kind: str = "closed"
         reason: str = ""
 
-    (event,) = hub.reading.events(CASES["released"], "closed")
+    (event,) = hub.cases.events(CASES["released"], "closed")
     unused, used = (
-        Seals(hub.database)._seal(event.model_copy(update={"fact": Later(reason=reason)}))
+        EventSigner(hub.database)._signature(event.model_copy(update={"fact": Later(reason=reason)}))
         for reason in ("", "new")
     )
     assert unused == event.seal != used
@@ -87,7 +87,7 @@ def test_exports_keep_their_uids(hub, folder, name):
 def test_bundles_import(hub, folder):
     for bundle in find_bundles(folder / "bundles"):
         import_bundle(hub, bundle)
-    assert [each.transfer for each in hub.reading.every_case()] == [Stage.ORIGINAL] * 3
+    assert [each.transfer for each in hub.cases.every_case()] == [Stage.ORIGINAL] * 3
 
 
 def test_the_queue_leaves(folder):
@@ -96,7 +96,8 @@ def test_the_queue_leaves(folder):
         assert [held.name for held in Tray(clinic).contents()] == ["LCC.tif"]
         with clinic.database.read() as connection:
             assert all(
-                kind.read(connection) for kind in (Membership, Application, Cursor, Line, SourceProblems)
+                kind.read(connection)
+                for kind in (Enrolment, PendingEnrolment, Cursor, LinkStatus, SourceProblems)
             )
         rig.start_sending(clinic)
         rig.wait_until_complete(clinic, CASES["queued"])

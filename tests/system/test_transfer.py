@@ -21,7 +21,7 @@ SLOW = LineSpeed(800_000, 800_000, 0.02)  # a small exam takes four seconds
 
 
 def layer_events(rig, case_id):
-    return rig.hub.reading.events(case_id, "layer")
+    return rig.hub.cases.events(case_id, "layer")
 
 
 def messages(events):
@@ -134,7 +134,7 @@ def test_a_queue_outlives_both_ends(rig):
         wait_for(lambda: restarted.line().problem == "The hub cannot be reached.")
         rig.start_hub()
         rig.wait_until_complete(restarted, case_id)
-    assert messages(rig.hub.reading.events(case_id)) == [(Origin.CLINIC, "Queued offline")]
+    assert messages(rig.hub.cases.events(case_id)) == [(Origin.CLINIC, "Queued offline")]
 
 
 def test_a_hub_put_back_to_an_older_copy_is_sent_what_it_lost(rig):
@@ -148,7 +148,7 @@ def test_a_hub_put_back_to_an_older_copy_is_sent_what_it_lost(rig):
     shutil.rmtree(rig.folder / "hub")
     (rig.folder / "older").rename(rig.folder / "hub")
     rig.start_hub()
-    wait_for(lambda: [case.transfer for case in rig.hub.reading.every_case()] == [Stage.COMPLETE] * 2)
+    wait_for(lambda: [case.transfer for case in rig.hub.cases.every_case()] == [Stage.COMPLETE] * 2)
     assert [len(layer_events(rig, case_id)) for case_id in (first, second)] == [6, 6]
 
 
@@ -184,7 +184,7 @@ def test_revoking_shuts_a_connected_site_out_and_a_new_code_lets_it_back(rig):
     rig.hub.sites.revoke("Ridge Clinic", OWNER)
     wait_for(lambda: clinic.line().shut_out)
     case_id = rig.queue(clinic, rig.exam()[:1])
-    assert rig.hub.reading.every_case() == []
+    assert rig.hub.cases.every_case() == []
     clinic.enrol(str(rig.hub.invite_site("Ridge Clinic", rig.url)))
     rig.wait_until_complete(clinic, case_id)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hub.workstation.display.sheets import Sheet, SheetKey
 from shared.cases.formatting import count
 from shared.imaging.geometry import Point
-from shared.imaging.marks import Findings, Mark, MarkKind
+from shared.imaging.marks import CadFindings, Mark, MarkKind
 
 _CLEARANCE_MM = 3  # between a finding and the shape around it
 _LEAST_REACH_MM = {MarkKind.MASS: 8.0, MarkKind.CALCIFICATIONS: 3.0}
@@ -69,7 +69,7 @@ def cues_of(sheets: Sequence[Sheet]) -> list[Cue]:
     return sorted(cues, key=lambda cue: -cue.mark.score)
 
 
-def _findings(sheet: Sheet) -> Findings | None:
+def _findings(sheet: Sheet) -> CadFindings | None:
     return sheet.case.cad.on(sheet.picture.id)
 
 

@@ -6,9 +6,9 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from hub.workstation.display.sheets import Sheet
-from shared.imaging.views import STANDARD_VIEWS, Label, Side
+from shared.imaging.views import STANDARD_VIEWS, Laterality, ViewLabel
 
-Slot = Sheet | Label
+Slot = Sheet | ViewLabel
 """A label alone keeps the place of a view that is absent."""
 
 
@@ -60,7 +60,7 @@ def _by_view(sheets: Sequence[Sheet]) -> tuple[list[Slot], list[Sheet]]:
     labelled = [(sheet.image.label, sheet) for sheet in sheets if sheet.image]
     first = dict(reversed(labelled))
     standard: list[Slot] = [first.get(label, label) for label in STANDARD_VIEWS]
-    labelled.sort(key=lambda each: (each[0].view, each[0].modifiers, each[0].side is Side.LEFT))
+    labelled.sort(key=lambda each: (each[0].view, each[0].modifiers, each[0].side is Laterality.LEFT))
     return standard, [sheet for _, sheet in labelled if not any(sheet is slot for slot in standard)]
 
 

@@ -24,7 +24,7 @@ _QUICK_REGION_BYTES = 600_000  # about a tenth of a second of decoding
 _AIR_SIDE = 1500  # air is found on a copy no longer than this
 
 
-class Recipe(NamedTuple):
+class DecodePlan(NamedTuple):
     """What goes into a sheet's picture: its own layers, then regions in the order that they are laid on."""
 
     picture: str
@@ -32,7 +32,7 @@ class Recipe(NamedTuple):
     regions: tuple[tuple[Region, Received], ...] = ()
 
     @classmethod
-    def of(cls, sheet: Sheet, quick: bool = False) -> "Recipe":
+    def of(cls, sheet: Sheet, quick: bool = False) -> "DecodePlan":
         """With `quick`, leave out the large regions, such as an original, that take seconds."""
         case, picture = sheet.case, sheet.picture.id
         arrived = (
@@ -57,9 +57,9 @@ class Recipe(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pixels:
-    recipe: Recipe
+    plan: DecodePlan
     levels: Mapping[int, NDArray]
-    """By halvings. Sample i of a level is centred on the image's pixel i x 2^halvings, as in JPEG 2000."""
+    """Sample i of a level is centred on the image's pixel i x 2^level, as in JPEG 2000."""
     air: tuple[int, NDArray[np.uint8]] | None
     """Where the padding is, and at how many halvings."""
     codestreams: Mapping[tuple[str, int], bytes]
@@ -69,41 +69,41 @@ class Pixels:
         return min(self.levels)
 
     def level_for(self, zoom: float) -> int:
-        return max(self.finest, halvings_for(zoom))
+        return max(self.finest, level_for_zoom(zoom))
 
-    def down_to(self, halvings: int) -> "Pixels":
+    def down_to(self, level: int) -> "Pixels":
         """Less the levels that are finer."""
-        if halvings <= self.finest:
+        if level <= self.finest:
             return self
-        return replace(self, levels={at: level for at, level in self.levels.items() if at >= halvings})
+        return replace(self, levels={at: each for at, each in self.levels.items() if at >= level})
 
 
-def halvings_for(zoom: float) -> int:
+def level_for_zoom(zoom: float) -> int:
     """The coarsest level that still has a sample for each pixel on the screen."""
     return min(COARSEST, max(0, math.floor(1e-6 - math.log2(zoom))))
 
 
-def develop(
-    recipe: Recipe,
+def decode(
+    plan: DecodePlan,
     codestreams: Mapping[tuple[str, int], bytes],
     greyscale: Greyscale,
-    halvings: int,
+    level: int,
     earlier: Pixels | None,
 ) -> Pixels:
     """Levels that `earlier` has of the same recipe are kept, so that nothing on the screen changes."""
-    base, *details = (codestreams[part] for part in recipe.parts)
-    pixels = codestream.decode(base, halvings)
-    for (region, _), data in zip(recipe.regions, details, strict=True):
-        blend(pixels, _reduced(region, codestream.decode(data), halvings))
-    levels = {halvings: pixels}
-    kept = earlier.levels if earlier and earlier.recipe == recipe else {}
-    for level in range(halvings + 1, COARSEST + 1):
-        levels[level] = kept[level] if level in kept else cv2.pyrDown(levels[level - 1])
+    base, *details = (codestreams[part] for part in plan.parts)
+    pixels = codestream.decode(base, level)
+    for (region, _), data in zip(plan.regions, details, strict=True):
+        blend(pixels, _reduced(region, codestream.decode(data), level))
+    levels = {level: pixels}
+    kept = earlier.levels if earlier and earlier.plan == plan else {}
+    for coarser in range(level + 1, COARSEST + 1):
+        levels[coarser] = kept[coarser] if coarser in kept else cv2.pyrDown(levels[coarser - 1])
     air = None
     if greyscale.padding:
         level = next((at for at, each in levels.items() if max(each.shape) <= _AIR_SIDE), COARSEST)
         air = level, find_air(levels[level], greyscale)
-    return Pixels(recipe, levels, air, codestreams)
+    return Pixels(plan, levels, air, codestreams)
 
 
 def render(pixels: Pixels, matrix: NDArray, rect: Rect, table: NDArray[np.uint8], hide_air: bool) -> NDArray:
@@ -116,25 +116,25 @@ def render(pixels: Pixels, matrix: NDArray, rect: Rect, table: NDArray[np.uint8]
     return greys
 
 
-def _resample(samples: NDArray, halvings: int, matrix: NDArray, rect: Rect) -> NDArray:
+def _resample(samples: NDArray, level: int, matrix: NDArray, rect: Rect) -> NDArray:
     from_screen = np.linalg.inv(matrix) @ [[1, 0, rect.x + 0.5], [0, 1, rect.y + 0.5], [0, 0, 1]]
     from_screen[:2, 2] -= 0.5
     return cv2.warpAffine(
         samples,
-        from_screen[:2] / 2**halvings,
+        from_screen[:2] / 2**level,
         (rect.width, rect.height),
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
 
 
-def _reduced(region: Region, detail: NDArray, halvings: int) -> list[tuple[Region, NDArray]]:
+def _reduced(region: Region, detail: NDArray, level: int) -> list[tuple[Region, NDArray]]:
     """A region on the grid of a coarser level, or nothing if it falls between the samples."""
-    step, box = 2**halvings, region.box
+    step, box = 2**level, region.box
     detail = detail[-box.y % step :, -box.x % step :]
     if not detail.size:
         return []
-    for _ in range(halvings):
+    for _ in range(level):
         detail = cv2.pyrDown(detail)
     rows, columns = detail.shape
     on_grid = Box(x=math.ceil(box.x / step), y=math.ceil(box.y / step), width=columns, height=rows)

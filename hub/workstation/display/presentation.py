@@ -16,7 +16,7 @@ Ruler = tuple[Point, Point]
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class PresentationState:
     greyscale: Greyscale
     voi: Voi
     inverted: bool = False
@@ -28,7 +28,7 @@ class Look:
         """Padding is blacked out by place, not by value, since lossy coding moves values."""
         return grey_table(self.greyscale.model_copy(update={"padding": None}), self.voi, self.inverted)
 
-    def adjusted(self, brighter: float, wider: float) -> "Look":
+    def adjusted(self, brighter: float, wider: float) -> "PresentationState":
         """`brighter` is in window widths, and `wider` in doublings."""
         window = window_like(self.voi)
         span = (self.greyscale.maximum + 1) * self.greyscale.slope
@@ -49,7 +49,7 @@ def voi_choices(sheet: Sheet) -> list[tuple[str, Voi]]:
     return [("Automatic", sheet.auto_window), *zip(names, own, strict=True)]
 
 
-def ruler_words(sheet: Sheet, ruler: Ruler) -> str:
+def format_ruler(sheet: Sheet, ruler: Ruler) -> str:
     if sheet.is_calibrated:
         return f"{sheet.distance_mm(*ruler):.1f} mm"
     return f"{np.hypot(*np.subtract(*ruler)):.0f} pixels"

@@ -12,7 +12,7 @@ from shared.cases.states import State
 from shared.imaging.geometry import Box, Orientation, Point, Spacing
 from shared.imaging.greyscale import Greyscale, Window
 from shared.imaging.pictures import Image, Page
-from shared.imaging.views import Side
+from shared.imaging.views import Laterality
 
 SheetKey = tuple[str, str]
 """The case's id and the picture's. Pixels are only ever found by both."""
@@ -49,7 +49,7 @@ class Sheet:
         return f"{self.picture.title or 'Document'}, page {self.picture.number}"
 
     @property
-    def side(self) -> Side | None:
+    def side(self) -> Laterality | None:
         return self.image.label.side if self.image else None
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from hub.workstation.display.hanging import Layout, Slot, Step, steps_for
-from hub.workstation.display.presentation import Look, voi_choices
+from hub.workstation.display.presentation import PresentationState, voi_choices
 from hub.workstation.display.sheets import Sheet, SheetKey
 from hub.workstation.display.viewport import Framing, Mount, Rect, Viewport, extent_mm
 from shared.imaging.geometry import Box, Orientation, Point
@@ -15,7 +15,7 @@ _MAX_ZOOM = 8  # screen pixels for one of the image
 _GUTTER_PX = 2
 
 
-class Glass(NamedTuple):
+class DisplayArea(NamedTuple):
     """The part of one monitor that shows images."""
 
     width: int = 2048
@@ -26,10 +26,10 @@ class Glass(NamedTuple):
     """Kept above and below each image for its captions, so that no text lies over tissue."""
 
 
-class Wall(NamedTuple):
+class MonitorLayout(NamedTuple):
     """One or two monitors, from left to right."""
 
-    monitors: tuple[Glass, ...] = (Glass(), Glass())
+    monitors: tuple[DisplayArea, ...] = (DisplayArea(), DisplayArea())
     overview_on: int = 1
 
 
@@ -59,11 +59,11 @@ class Viewer:
     """The last step that was no aside."""
     _is_aside: bool
 
-    def __init__(self, sheets: Sequence[Sheet], finished: bool, wall: Wall) -> None:
+    def __init__(self, sheets: Sequence[Sheet], finished: bool, wall: MonitorLayout) -> None:
         self.wall = wall
         self.linked = True
         self.whole_film = False
-        self._looks: dict[SheetKey, Look] = {}
+        self._looks: dict[SheetKey, PresentationState] = {}
         self._selected: SheetKey | None = None
         self.steps = steps_for(sheets, finished)
         self.go_to(self.steps[0])
@@ -141,9 +141,9 @@ class Viewer:
 
     # Grey scale and turn
 
-    def look(self, sheet: Sheet) -> Look:
+    def look(self, sheet: Sheet) -> PresentationState:
         if sheet.key not in self._looks:
-            self._looks[sheet.key] = Look(sheet.greyscale, sheet.auto_window)
+            self._looks[sheet.key] = PresentationState(sheet.greyscale, sheet.auto_window)
         return self._looks[sheet.key]
 
     def change(self, sheet: Sheet, **changes: Any) -> None:
@@ -272,7 +272,7 @@ class Viewer:
         return next((step for step in self.steps if step.title == title), None)
 
 
-def _cells(glass: Glass, count: int, columns: int) -> list[Rect]:
+def _cells(glass: DisplayArea, count: int, columns: int) -> list[Rect]:
     rows = math.ceil(count / columns)
     width, height = (glass.width + _GUTTER_PX) // columns, glass.height // rows
     size = max(1, width - _GUTTER_PX), max(1, height)

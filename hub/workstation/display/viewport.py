@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hub.workstation.display.sheets import Sheet
 from shared.imaging.geometry import Box, Orientation, Point, Spacing
-from shared.imaging.views import Side
+from shared.imaging.views import Laterality
 
 _SWEEP_OVERLAP = 0.06  # so that a cluster on a tile's edge is whole in the next
 
@@ -149,11 +149,11 @@ class Viewport:
     @property
     def _wall_share(self) -> float:
         """How far across the frame the chest wall hangs. A page is centred."""
-        return {Side.LEFT: 0, None: 0.5, Side.RIGHT: 1}[self.mount.sheet.side]
+        return {Laterality.LEFT: 0, None: 0.5, Laterality.RIGHT: 1}[self.mount.sheet.side]
 
     @property
     def _outward(self) -> int:
-        return -1 if self.mount.sheet.side is Side.RIGHT else 1
+        return -1 if self.mount.sheet.side is Laterality.RIGHT else 1
 
     @property
     def _anchor(self) -> Point:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from hub.workstation.sync.client import HubClient
-from hub.workstation.sync.connection import Line
+from hub.workstation.sync.connection import HubConnection
 from shared.cases.case import Case
 from shared.cases.events import Event
 
 
 @dataclass
-class Chart:
+class CachedCase:
     case: Case
     events: list[Event]
 
@@ -22,10 +22,12 @@ class Chart:
             self.events.append(event)
 
 
-class Charts:
-    def __init__(self, client: HubClient, line: Line, on_arrival: Callable[[Chart], object]) -> None:
+class CaseCache:
+    def __init__(
+        self, client: HubClient, line: HubConnection, on_arrival: Callable[[CachedCase], object]
+    ) -> None:
         self._client, self._line, self._on_arrival = client, line, on_arrival
-        self.held: dict[str, Chart] = {}
+        self.held: dict[str, CachedCase] = {}
         self.failures: dict[str, str] = {}
         """These are tried again when the hub is next heard from."""
         self._fetching: dict[str, list[Event]] = {}
@@ -34,7 +36,7 @@ class Charts:
         return [self.held[case_id].case for case_id in case_ids if case_id in self.held]
 
     def keep_only(self, case_ids: Sequence[str | None]) -> None:
-        self.held = {case_id: chart for case_id, chart in self.held.items() if case_id in case_ids}
+        self.held = {case_id: cached for case_id, cached in self.held.items() if case_id in case_ids}
 
     def fetch(self, case_id: str) -> None:
         if not any(case_id in known for known in (self.held, self._fetching, self.failures)):
@@ -49,14 +51,14 @@ class Charts:
             elif event.case in self.held:
                 self.held[event.case].take(event)
 
-    def _download(self, case_id: str) -> Chart:
-        return Chart(self._client.case(case_id), self._client.events(case_id))
+    def _download(self, case_id: str) -> CachedCase:
+        return CachedCase(self._client.case(case_id), self._client.events(case_id))
 
-    def _adopt(self, chart: Chart) -> None:
-        for event in [*chart.events, *self._fetching.pop(chart.case.id)]:
-            chart.take(event)
-        self.held[chart.case.id] = chart
-        self._on_arrival(chart)
+    def _adopt(self, cached: CachedCase) -> None:
+        for event in [*cached.events, *self._fetching.pop(cached.case.id)]:
+            cached.take(event)
+        self.held[cached.case.id] = cached
+        self._on_arrival(cached)
 
     def _fail(self, case_id: str, problem: str) -> None:
         del self._fetching[case_id]

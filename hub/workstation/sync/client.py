@@ -8,7 +8,7 @@ from shared.wire.api import (
     LAYERS_HEADER,
     Action,
     Destinations,
-    Errand,
+    JobStatus,
     PrintOrder,
     PriorOrder,
     PriorSearch,
@@ -20,14 +20,14 @@ from shared.wire.api import (
     Update,
 )
 from shared.wire.https import Https
-from shared.wire.reader_study import Offer, Rating, Turn
+from shared.wire.reader_study import Assignment, Rating, StudyProgress
 from shared.wire.trust import KnownHub
 
 _EVENTS = TypeAdapter(list[Event])
 _SUMMARIES = TypeAdapter(list[Summary])
 _STUDIES = TypeAdapter(list[PriorStudy])
-_ERRANDS = TypeAdapter(list[Errand])
-_OFFERS = TypeAdapter(list[Offer])
+_JOBS = TypeAdapter(list[JobStatus])
+_OFFERS = TypeAdapter(list[StudyProgress])
 _ORDER_ROUTES = {SendOrder: "sendings", PrintOrder: "prints", PriorOrder: "priors"}
 
 
@@ -85,19 +85,21 @@ class HubClient:
         response = self._https.request("POST", f"/api/cases/{case_id}/priors/search", PriorSearch(pacs=pacs))
         return _STUDIES.validate_json(response.content)
 
-    def order(self, case_id: str, order: SendOrder | PrintOrder | PriorOrder) -> list[Errand]:
-        """Have the hub send to a PACS, print, or retrieve a prior. Returns the case's errands, newest first."""
+    def order(self, case_id: str, order: SendOrder | PrintOrder | PriorOrder) -> list[JobStatus]:
+        """Have the hub send to a PACS, print, or retrieve a prior. Returns the case's jobs, newest first."""
         response = self._https.request("POST", f"/api/cases/{case_id}/{_ORDER_ROUTES[type(order)]}", order)
-        return _ERRANDS.validate_json(response.content)
+        return _JOBS.validate_json(response.content)
 
-    def errands(self, case_id: str) -> list[Errand]:
-        return _ERRANDS.validate_json(self._https.request("GET", f"/api/cases/{case_id}/errands").content)
+    def jobs(self, case_id: str) -> list[JobStatus]:
+        return _JOBS.validate_json(self._https.request("GET", f"/api/cases/{case_id}/errands").content)
 
-    def studies(self) -> list[Offer]:
+    def studies(self) -> list[StudyProgress]:
         return _OFFERS.validate_json(self._https.request("GET", "/api/studies").content)
 
-    def take_turn(self, study_id: str) -> Turn:
-        return Turn.model_validate_json(self._https.request("POST", f"/api/studies/{study_id}/turn").content)
+    def take_turn(self, study_id: str) -> Assignment:
+        return Assignment.model_validate_json(
+            self._https.request("POST", f"/api/studies/{study_id}/turn").content
+        )
 
     def study_picture(self, reading_id: str, picture_id: str) -> tuple[bytes, int]:
         return self._https.request("GET", f"/api/readings/{reading_id}/pictures/{picture_id}").content, 1

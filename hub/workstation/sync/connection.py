@@ -24,7 +24,7 @@ class Outgoing(NamedTuple):
     action: Action
 
 
-class Line:
+class HubConnection:
     """Its threads hand every result to `pump`, so that the state of a desk has one thread only."""
 
     def __init__(

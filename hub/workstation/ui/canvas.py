@@ -11,13 +11,13 @@ from PySide6.QtWidgets import QWidget
 from hub.workstation.captions import Caption, asked_regions, caption_for
 from hub.workstation.desk import Desk
 from hub.workstation.display.pixels import Pixels, render
-from hub.workstation.display.presentation import Look
-from hub.workstation.display.viewer import Glass, Pane
+from hub.workstation.display.presentation import PresentationState
+from hub.workstation.display.viewer import DisplayArea, Pane
 from hub.workstation.display.viewport import Rect, Viewport
 from hub.workstation.ui.overlays import corners, paint_overlays, stroke
 from hub.workstation.ui.pattern import paint_pattern
 from shared.imaging.geometry import Box, Point
-from shared.imaging.views import Side
+from shared.imaging.views import Laterality
 from shared.ui import theme
 from shared.ui.images import to_qimage
 
@@ -30,14 +30,14 @@ class Hung(NamedTuple):
 
     pane: Pane
     pixels: Pixels | None
-    look: Look | None
+    look: PresentationState | None
     caption: Caption
     is_selected: bool
     overlays: object
     """Differs whenever the overlays do."""
 
 
-class Board(QWidget):
+class ImageCanvas(QWidget):
     def __init__(self, pixel_mm: float | None) -> None:
         super().__init__(mouseTracking=True, focusPolicy=Qt.FocusPolicy.ClickFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -53,13 +53,15 @@ class Board(QWidget):
         self._band: tuple[Viewport, Box] | None = None
 
     @property
-    def glass(self) -> Glass:
+    def glass(self) -> DisplayArea:
         ratio, line = self.devicePixelRatioF(), QFontMetrics(self._font()).height()
         px_per_mm = (
             1 / self._pixel_mm if self._pixel_mm else self.screen().physicalDotsPerInch() * ratio / 25.4
         )
         heading, footing = round((_NAME_SCALE + 1.3) * line), round(2.3 * line)
-        return Glass(round(self.width() * ratio), round(self.height() * ratio), px_per_mm, heading, footing)
+        return DisplayArea(
+            round(self.width() * ratio), round(self.height() * ratio), px_per_mm, heading, footing
+        )
 
     def show_panes(self, desk: Desk | None, panes: list[Pane], empty_words: str, pattern: bool) -> None:
         before, self._desk = self.hung, desk
@@ -166,12 +168,12 @@ class Board(QWidget):
         large = self._font(_NAME_SCALE)
         large.setWeight(QFont.Weight.DemiBold)
         slot, line = hung.pane.slot, QFontMetrics(plain).height()
-        side = Qt.AlignmentFlag.AlignRight if slot.side is Side.LEFT else Qt.AlignmentFlag.AlignLeft
+        side = Qt.AlignmentFlag.AlignRight if slot.side is Laterality.LEFT else Qt.AlignmentFlag.AlignLeft
         room = QRect(*cell).adjusted(line // 2, line // 6, -line // 2, 0)
 
         def write(text: str, font: QFont, colour: str, down: int, indent: int = 0) -> int:
             metrics, box = QFontMetrics(font), room.adjusted(0, down, 0, 0)
-            box.adjust(*((0, 0, -indent, 0) if slot.side is Side.LEFT else (indent, 0, 0, 0)))
+            box.adjust(*((0, 0, -indent, 0) if slot.side is Laterality.LEFT else (indent, 0, 0, 0)))
             painter.setFont(font)
             painter.setPen(QColor(colour))
             painter.drawText(box, side, metrics.elidedText(text, Qt.TextElideMode.ElideRight, box.width()))
@@ -230,7 +232,7 @@ def _hang(desk: Desk, pane: Pane) -> Hung:
     assert reading
     if sheet is None:
         return Hung(pane, None, None, caption_for(desk, pane, None), False, None)
-    pixels, focus = desk.lightbox.pixels(sheet), reading.focus
+    pixels, focus = desk.pixel_cache.pixels(sheet), reading.focus
     marks = [cue.mark for cue in reading.cues_on(sheet)], focus and focus.key
     overlays = marks, reading.shows_outlines, reading.pins, reading.pin, asked_regions(desk, sheet)
     is_selected = sheet is reading.viewer.selected

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 from hub.workstation.display.presentation import voi_choices
 from hub.workstation.study_session import StudyReading
 from hub.workstation.ui.commands import Command, Commands
-from hub.workstation.ui.gateway import errands_offered
+from hub.workstation.ui.gateway import jobs_offered
 from shared.cases import formatting
 from shared.cases.events import CadState
 from shared.errors import RefusedError
@@ -135,7 +135,7 @@ class Controls(QObject):
                 for name, _ in voi_choices(reading.viewer.selected)[1:]:
                     self._offer(group, name, partial(reading.viewer.choose_voi, name))
         menu.addSeparator()
-        for words, dialog in errands_offered(self._station.desk):
+        for words, dialog in jobs_offered(self._station.desk):
             self._offer(menu, words, partial(self._station.room.show_dialog, dialog))
 
     def _offer(self, menu: QMenu, words: str, run: Callable[[], object]) -> None:

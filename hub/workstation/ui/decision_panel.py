@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QMenu, QPushBut
 
 from hub.workstation.desk import Desk
 from shared.cases import events
-from shared.cases.conversation import ANSWERS, decision_words, procedure_words
+from shared.cases.conversation import ANSWERS, format_decision, format_procedures
 from shared.cases.events import Answer, Procedures
 from shared.cases.states import State
 from shared.errors import RefusedError
-from shared.imaging.views import Label, Modifier, Side, View
+from shared.imaging.views import Laterality, Modifier, View, ViewLabel
 from shared.ui.layouts import panel, vbox
 from shared.ui.theme import button, literal, plain_label, say
 
@@ -102,7 +102,7 @@ class DecisionPanel(QWidget):
         is_free = not (is_over or is_theirs or is_sending)
         is_deciding = is_free and (verdict is None or self._amending)
         answer = self._answer if is_deciding else None
-        decided = f"{verdict.reader}: {decision_words(verdict.decision)}" if verdict else ""
+        decided = f"{verdict.reader}: {format_decision(verdict.decision)}" if verdict else ""
         standing = [
             {
                 State.CLOSED: "Sent for final interpretation.",
@@ -110,7 +110,7 @@ class DecisionPanel(QWidget):
             }.get(case.state),
             f"{case.reader} is reading this case." if is_theirs else "",
             "Sending the decision…" if is_sending else decided,
-            f"Proposed: {procedure_words(case.proposal)}" if case.proposal and is_deciding else "",
+            f"Proposed: {format_procedures(case.proposal)}" if case.proposal and is_deciding else "",
         ]
         say(self.standing, "\n".join(filter(None, standing)))
         self.take_over.setVisible(is_theirs and not is_over)
@@ -123,7 +123,7 @@ class DecisionPanel(QWidget):
         self.answers[Answer.AS_PROPOSED].setEnabled(case.proposal is not None)
         self.answers[Answer.INSTEAD].setText(ANSWERS[Answer.INSTEAD] if case.proposal else "Do these")
         self.procedures.setVisible(answer is Answer.INSTEAD)
-        say(self.chosen, procedure_words(self._procedures) if answer is Answer.INSTEAD else "")
+        say(self.chosen, format_procedures(self._procedures) if answer is Answer.INSTEAD else "")
         self.early.setVisible(answer not in (None, Answer.NO_FURTHER) and reading.is_early)
         self.note.setVisible(answer is not None)
         self.send.setVisible(is_deciding)
@@ -143,7 +143,7 @@ class DecisionPanel(QWidget):
             text = self.note.text().replace("\0", "")
             self._act(reading.decision(self._answer, self._procedures, text, self.early.isChecked()))
 
-    def _act(self, fact: events.ReaderFact) -> None:
+    def _act(self, fact: events.ReaderPayload) -> None:
         if self._desk:
             self._desk.act(fact)
 
@@ -160,10 +160,10 @@ class DecisionPanel(QWidget):
         for old in menu.findChildren(QMenu):
             old.deleteLater()
         menu.clear()
-        for side in Side:
+        for side in Laterality:
             views = menu.addMenu(f"{side.name.capitalize()} breast")
             for view, modifiers in _ORDERABLE:
-                self._offer_view(views, "views", Label(side=side, view=view, modifiers=modifiers))
+                self._offer_view(views, "views", ViewLabel(side=side, view=view, modifiers=modifiers))
         retakes = menu.addMenu("Retake")
         for label in dict.fromkeys(image.label for image in reading.case.current_images) if reading else ():
             self._offer_view(retakes, "retakes", label)
@@ -175,7 +175,7 @@ class DecisionPanel(QWidget):
                 menu, words, getattr(self._procedures, field), {field: not getattr(self._procedures, field)}
             )
 
-    def _offer_view(self, menu: QMenu, field: str, label: Label) -> None:
+    def _offer_view(self, menu: QMenu, field: str, label: ViewLabel) -> None:
         chosen = getattr(self._procedures, field)
         after = tuple(each for each in chosen if each != label) if label in chosen else (*chosen, label)
         if len(after) <= events.MAX_ORDERED_VIEWS:

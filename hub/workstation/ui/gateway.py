@@ -1,4 +1,4 @@
-"""Errands in the hospital's DICOM, which the hub runs: send to a PACS, print, and retrieve a prior."""
+"""Jobs in the hospital's DICOM, which the hub runs: send to a PACS, print, and retrieve a prior."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -21,13 +21,13 @@ from shared.errors import TelemammoError
 from shared.ui.background import Background
 from shared.ui.layouts import vbox
 from shared.ui.theme import button, plain_label, say
-from shared.wire.api import Errand, PrintOrder, PriorOrder, PriorStudy, SendOrder
+from shared.wire.api import JobStatus, PrintOrder, PriorOrder, PriorStudy, SendOrder
 
 _POLL_MS = 2000
-_ERRANDS_SHOWN = 6
+_JOBS_SHOWN = 6
 
 
-class ErrandDialog(QDialog):
+class JobDialog(QDialog):
     """Bound to one case, whose patient it names."""
 
     def __init__(
@@ -39,10 +39,10 @@ class ErrandDialog(QDialog):
         self.peer = QComboBox()
         self.peer.addItems(list(peers))
         self.go = button(title, self._order, "primary")
-        self.problem, self.errands = plain_label(role="warning"), plain_label(role="dim")
+        self.problem, self.jobs = plain_label(role="warning"), plain_label(role="dim")
         self._own = vbox()
         whose = plain_label(f"This case: {case.details.patient}", "strong")
-        below = self.go, self.problem, self.errands, button("Close", self.close)
+        below = self.go, self.problem, self.jobs, button("Close", self.close)
         self.setLayout(vbox(whose, self.peer, self._own, *below, margins=None))
         say(self.problem, "")
         self.setMinimumWidth(38 * self.fontMetrics().height())
@@ -56,7 +56,7 @@ class ErrandDialog(QDialog):
 
     def _order(self) -> None:
         self.go.setEnabled(False)  # until the choice changes, so that a double click orders once
-        self._run(partial(self._client.order, self._case.id, self._chosen()), self._show_errands)
+        self._run(partial(self._client.order, self._case.id, self._chosen()), self._show_jobs)
 
     def _run(self, call: Callable[[], list], done: Callable[[list], object]) -> None:
         say(self.problem, "")
@@ -70,14 +70,14 @@ class ErrandDialog(QDialog):
         self.go.setEnabled(True)
 
     def _poll(self) -> None:
-        self._background.run(partial(self._client.errands, self._case.id), self._show_errands, lambda _: None)
+        self._background.run(partial(self._client.jobs, self._case.id), self._show_jobs, lambda _: None)
 
-    def _show_errands(self, errands: list[Errand]) -> None:
-        lines = (f"{each.words}: {each.state}. {each.note}".strip() for each in errands[:_ERRANDS_SHOWN])
-        say(self.errands, "\n".join(lines))
+    def _show_jobs(self, jobs: list[JobStatus]) -> None:
+        lines = (f"{each.words}: {each.state}. {each.note}".strip() for each in jobs[:_JOBS_SHOWN])
+        say(self.jobs, "\n".join(lines))
 
 
-class SendDialog(ErrandDialog):
+class SendDialog(JobDialog):
     def __init__(self, parent: QWidget, client: HubClient, case: Case, peers: Sequence[str]) -> None:
         super().__init__(parent, client, case, peers, "Send to a PACS")
         self.lossy = QCheckBox("Also send compressed copies, where no original has come")
@@ -90,7 +90,7 @@ class SendDialog(ErrandDialog):
         return SendOrder(pacs=self.peer.currentText(), lossy=self.lossy.isChecked())
 
 
-class PrintDialog(ErrandDialog):
+class PrintDialog(JobDialog):
     def __init__(self, parent: QWidget, client: HubClient, case: Case, peers: Sequence[str]) -> None:
         super().__init__(parent, client, case, peers, "Print")
         self.images, self._items = QListWidget(), {}
@@ -118,7 +118,7 @@ class PrintDialog(ErrandDialog):
         return PrintOrder(printer=self.peer.currentText(), images=self._ticked())
 
 
-class PriorsDialog(ErrandDialog):
+class PriorsDialog(JobDialog):
     def __init__(self, parent: QWidget, client: HubClient, case: Case, peers: Sequence[str]) -> None:
         super().__init__(parent, client, case, peers, "Retrieve a prior")
         self._found: list[PriorStudy] = []
@@ -171,7 +171,7 @@ class PriorsDialog(ErrandDialog):
         return PriorOrder(pacs=self.peer.currentText(), study=self._found[self.studies.currentRow()])
 
 
-def errands_offered(desk: Desk | None) -> list[tuple[str, Callable[[QWidget], QDialog]]]:
+def jobs_offered(desk: Desk | None) -> list[tuple[str, Callable[[QWidget], QDialog]]]:
     """Only those that the hub's admin has configured."""
     if not (desk and desk.reading) or desk.study.offer:
         return []

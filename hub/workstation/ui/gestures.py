@@ -11,7 +11,7 @@ from PySide6.QtGui import QMouseEvent, QSinglePointEvent, QWheelEvent
 from hub.workstation.desk import Desk
 from hub.workstation.display.viewer import Pane
 from hub.workstation.reading import DETAIL_SIDE_MM, Reading
-from hub.workstation.ui.canvas import Board
+from hub.workstation.ui.canvas import ImageCanvas
 from shared.cases.events import Pin
 from shared.imaging.geometry import Point
 
@@ -57,26 +57,26 @@ class _Drag:
 
 
 class Gestures(QObject):
-    def __init__(self, board: Board, host: Host) -> None:
-        super().__init__(board)
-        self._board, self._host = board, host
+    def __init__(self, canvas: ImageCanvas, host: Host) -> None:
+        super().__init__(canvas)
+        self._canvas, self._host = canvas, host
         self._drag: _Drag | None = None
         self._wheel = 0
-        board.installEventFilter(self)
+        canvas.installEventFilter(self)
 
     def eventFilter(self, _: QObject, event: QEvent) -> bool:
         kind = event.type()
         if kind is QEvent.Type.Leave:
-            self._board.set_lens(None)
+            self._canvas.set_lens(None)
         if not isinstance(event, QSinglePointEvent):
             return False
         reading = self._host.desk.reading if self._host.desk else None
         if self._drag and self._drag.reading is not reading:
             self._drag = None
-            self._board.set_band(None)
+            self._canvas.set_band(None)
         if reading is None:
             return False
-        position = event.position() * self._board.devicePixelRatioF()
+        position = event.position() * self._canvas.devicePixelRatioF()
         at = position.x(), position.y()
         if isinstance(event, QWheelEvent):
             self._host.do(lambda: self._turn_wheel(reading, event, at))
@@ -93,7 +93,7 @@ class Gestures(QObject):
 
     def _turn_wheel(self, reading: Reading, event: QWheelEvent, at: Point) -> None:
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            if pane := self._board.pane_at(at):
+            if pane := self._canvas.pane_at(at):
                 reading.viewer.zoom(pane, 1.25 ** (event.angleDelta().y() / _WHEEL_NOTCH), at)
             return
         self._wheel += event.angleDelta().y()  # a touchpad sends a notch in many parts
@@ -104,19 +104,19 @@ class Gestures(QObject):
     def _press(self, reading: Reading, button: Qt.MouseButton, at: Point) -> None:
         if button in (Qt.MouseButton.BackButton, Qt.MouseButton.ForwardButton):
             reading.viewer.advance(1 if button is Qt.MouseButton.ForwardButton else -1)
-        elif (pane := self._board.pane_at(at)) and pane.sheet:
+        elif (pane := self._canvas.pane_at(at)) and pane.sheet:
             reading.viewer.select(pane.sheet)
             self._drag = _Drag(reading, _BUTTON_TOOLS.get(button, self._host.tool), pane, at, at)
 
     def _move(self, at: Point) -> None:
         drag = self._drag
         is_lens = (drag.tool if drag else self._host.tool) is Tool.MAGNIFIER
-        self._board.set_lens(at if is_lens else None)
+        self._canvas.set_lens(at if is_lens else None)
         if drag is None or is_lens:
             return
         if not drag.has_moved and max(abs(at[0] - drag.start[0]), abs(at[1] - drag.start[1])) < _CLICK_PX:
             return
-        pane = self._board.pane_at(drag.start)
+        pane = self._canvas.pane_at(drag.start)
         if not (
             pane
             and pane.sheet
@@ -139,7 +139,7 @@ class Gestures(QObject):
                 rulers = viewer.look(sheet).rulers
                 viewer.change(sheet, rulers=(*(rulers[:-1] if drag.has_moved else rulers), ends))
             case Tool.DETAIL:
-                self._board.set_band((viewport, sheet.box_around(*ends)))
+                self._canvas.set_band((viewport, sheet.box_around(*ends)))
         drag.last, drag.has_moved = at, True
         self._host.show_images()
 
@@ -152,7 +152,7 @@ class Gestures(QObject):
             drag.start
         )
         if drag.tool is Tool.DETAIL:
-            self._board.set_band(None)
+            self._canvas.set_band(None)
             if is_on_film:
                 box = sheet.box_around(start, end, 1 if drag.has_moved else DETAIL_SIDE_MM / 2)
                 desk.act(drag.reading.detail_request(sheet, box), sheet.case.id)

@@ -37,7 +37,7 @@ def paint_overlays(painter: QPainter, desk: Desk, viewport: Viewport, pixels: Pi
         stroke(painter, arc, weight, dashed=True)
         painter.restore()
     if reading.shows_outlines:
-        for region, _ in pixels.recipe.regions:
+        for region, _ in pixels.plan.regions:
             stroke(painter, corners(viewport, region.box), weight, theme.TEXT)
     for box in _awaited(desk, sheet):
         stroke(painter, corners(viewport, box), weight, theme.TEXT, dashed=True)

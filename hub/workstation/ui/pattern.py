@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from hub.workstation.display.viewer import Glass
+from hub.workstation.display.viewer import DisplayArea
 from shared.ui.images import to_qimage
 
 _STEPS = 16
@@ -15,7 +15,7 @@ _WORDS = (
 )
 
 
-def paint_pattern(painter: QPainter, glass: Glass) -> None:
+def paint_pattern(painter: QPainter, glass: DisplayArea) -> None:
     unit = max(4, min(glass.width, glass.height) // 8)
     left, top = glass.width // 2 - 2 * unit, glass.height // 2 - 7 * unit // 2
     painter.fillRect(0, 0, glass.width, glass.height, QColor(96, 96, 96))

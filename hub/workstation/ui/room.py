@@ -7,7 +7,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, Qt, Signal
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QApplication, QDialog, QWidget
 
-from hub.workstation.display.viewer import Wall
+from hub.workstation.display.viewer import MonitorLayout
 from hub.workstation.ui import monitors
 from hub.workstation.ui.monitors import Monitor
 from hub.workstation.ui.window import ReadingWindow
@@ -41,8 +41,8 @@ class Room(QObject):
             window.deleteLater()
 
     @property
-    def wall(self) -> Wall:
-        return Wall(tuple(window.board.glass for window in self.windows), self._home)
+    def wall(self) -> MonitorLayout:
+        return MonitorLayout(tuple(window.canvas.glass for window in self.windows), self._home)
 
     def place(self, chosen: Sequence[Monitor]) -> None:
         """The reading goes on where it was, whatever has become of the monitors."""
@@ -50,7 +50,7 @@ class Room(QObject):
         windows = self.windows + [self._new_window() for _ in chosen[len(self.windows) :]]
         self._monitors, self.windows, spare = chosen, windows[: len(chosen)], windows[len(chosen) :]
         for window, monitor in zip(self.windows, chosen, strict=True):
-            window.board.installEventFilter(self)
+            window.canvas.installEventFilter(self)
             window.occupy(monitor)
         home = self.windows[self._home]
         home.hold(self._sidebar, self._sign_in, on_left=home is not self.windows[-1])

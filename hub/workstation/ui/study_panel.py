@@ -13,12 +13,12 @@ from shared.errors import RefusedError
 from shared.imaging.marks import MarkKind
 from shared.ui.layouts import Grow, hbox, panel, vbox
 from shared.ui.theme import button, plain_label, say
-from shared.wire.reader_study import Offer, Task
+from shared.wire.reader_study import ReaderTask, StudyProgress
 
 _SCORES = [tenths / 10 for tenths in range(1, 11)]
 _ASKED = {
-    Task.FINDINGS: "Mark the centre of each finding, in every view that shows it, and rate it.",
-    Task.RECALL: "Would you recall her for more procedures?",
+    ReaderTask.FINDINGS: "Mark the centre of each finding, in every view that shows it, and rate it.",
+    ReaderTask.RECALL: "Would you recall her for more procedures?",
 }
 
 
@@ -29,11 +29,11 @@ class StudyOffers(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._offers: list[Offer] = []
+        self._offers: list[StudyProgress] = []
         self._column = vbox()
         self.setLayout(self._column)
 
-    def show_offers(self, offers: list[Offer]) -> None:
+    def show_offers(self, offers: list[StudyProgress]) -> None:
         if offers == self._offers:
             return
         self._offers = offers
@@ -103,13 +103,13 @@ class StudyPanel(QWidget):
         self.standing.setText(_ASKED[offer.task] if reading else f"{offer.done} of {offer.total} cases read.")
         say(self.problem, study.problem)
         for part in (self._findings, self._spot):
-            part.setVisible(reading is not None and offer.task is Task.FINDINGS)
-        self._recall.setVisible(reading is not None and offer.task is Task.RECALL)
+            part.setVisible(reading is not None and offer.task is ReaderTask.FINDINGS)
+        self._recall.setVisible(reading is not None and offer.task is ReaderTask.RECALL)
         self.next.setVisible(bool(reading or study.problem))
         for each in (self._findings, self._recall, self.next):
             each.setEnabled(not study.is_busy)
         self._spot.setEnabled(bool(reading and reading.spot) and not study.is_busy)
-        is_clear = reading and offer.task is Task.FINDINGS and not reading.spots
+        is_clear = reading and offer.task is ReaderTask.FINDINGS and not reading.spots
         self.next.setText(
             "No findings: next case" if is_clear else "Save: next case" if reading else "Try again"
         )
@@ -118,7 +118,7 @@ class StudyPanel(QWidget):
 
     def _show_reading(self, reading: StudyReading) -> None:
         spot = reading.spot
-        lines = [_spot_words(reading, number, each) for number, each in enumerate(reading.spots, 1)]
+        lines = [_format_spot(reading, number, each) for number, each in enumerate(reading.spots, 1)]
         if lines != [self.list.item(row).text() for row in range(self.list.count())]:
             self.list.clear()
             self.list.addItems(lines)
@@ -154,6 +154,6 @@ def _recall(answer: bool, reading: StudyReading) -> None:
     reading.recall = answer
 
 
-def _spot_words(reading: StudyReading, number: int, spot: Spot) -> str:
+def _format_spot(reading: StudyReading, number: int, spot: Spot) -> str:
     score = "not rated" if spot.score is None else f"{spot.score:.0%}"
     return f"{number}. {reading.case.images[spot.pin.image].label} · {spot.kind or 'kind not set'} · {score}"

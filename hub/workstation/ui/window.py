@@ -10,7 +10,7 @@ from PySide6.QtWidgets import (
 )
 
 from hub.workstation.banner import Banner
-from hub.workstation.ui.canvas import Board
+from hub.workstation.ui.canvas import ImageCanvas
 from hub.workstation.ui.controls import Controls
 from hub.workstation.ui.monitors import Monitor
 from shared.ui.layouts import Grow, hbox, panel, vbox
@@ -39,7 +39,7 @@ class ReadingWindow(QWidget):
 
     def __init__(self, controls: Controls, pixel_mm: float | None) -> None:
         super().__init__(windowTitle="telemammo")  # no patient's name, which the desktop would keep
-        self.board = Board(pixel_mm)
+        self.canvas = ImageCanvas(pixel_mm)
         self.patient, self.contents, self.notice = _OneLine("strong"), _OneLine("dim"), _OneLine("warning")
         self.alert = plain_label(wrap=False)
         for each in (self.contents, self.notice):
@@ -48,7 +48,7 @@ class ReadingWindow(QWidget):
         self._top.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         words = self.patient, Grow(self.contents), Grow(self.notice), self.alert
         banner = hbox(*words, self._top, margins=(10, 0, 4, 0), spacing=16)
-        self._row, self._lock_row = hbox(Grow(self.board), spacing=0), hbox()
+        self._row, self._lock_row = hbox(Grow(self.canvas), spacing=0), hbox()
         self.desk_page = panel(vbox(banner, Grow(self._row), controls.bar(), spacing=0))
         self.setLayout(vbox(self.desk_page, self._lock_row, spacing=0))
         self.desk_page.addActions(list(controls.actions.values()))

@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
 )
 
 from hub.workstation.desk import Desk
-from hub.workstation.worklist import Filter, Scope
+from hub.workstation.worklist import Scope, WorklistFilter
 from shared.cases import formatting
 from shared.cases.case import Summary
 from shared.cases.events import CadState
@@ -86,12 +86,12 @@ class WorklistPanel(QWidget):
         for name in desk.worklist.sites:
             if self.site.findData(name) < 0:
                 self.site.addItem(name, name)
-        nothing = "No case is waiting." if desk.worklist.filter == Filter() else "No case matches."
+        nothing = "No case is waiting." if desk.worklist.filter == WorklistFilter() else "No case matches."
         theme.say(self.empty, "" if ids else nothing if desk.worklist.is_loaded else "Asking the hub…")
 
     def _filter(self) -> None:
         self.filtered.emit(
-            Filter(self.search.text(), self.site.currentData(), Scope(self.scope.currentText()))
+            WorklistFilter(self.search.text(), self.site.currentData(), Scope(self.scope.currentText()))
         )
 
     def _open_first(self) -> None:
@@ -126,11 +126,11 @@ class _Rows(QStyledItemDelegate):
             (
                 case.patient.display_name or case.patient.id,
                 strong,
-                worklist.status_words(case),
+                worklist.format_status(case),
                 urgency or theme.DIM,
             ),
             (f"{case.site} · {case.patient.id}", option.font, _attention(case, desk.reader), theme.ACCENT),
-            (worklist.transfer_words(case), option.font, formatting.cad(case), cad_colour),
+            (worklist.format_transfer(case), option.font, formatting.cad(case), cad_colour),
         )
         for number, (left, font, right, colour) in enumerate(lines):
             box = QRect(rect.x() + 9, rect.y() + round((0.3 + 1.1 * number) * line), rect.width() - 16, line)

@@ -78,11 +78,11 @@ class Workstation(QObject):
     @property
     def is_painted(self) -> bool:
         """Whether the boards hold all of the open case that this workstation has heard of."""
-        desk, hung = self.desk, [each for window in self.windows for each in window.board.hung]
+        desk, hung = self.desk, [each for window in self.windows for each in window.canvas.hung]
         if not (desk and desk.reading and hung):
             return False
         return all(desk.is_sharp(each.pane, each.pixels) for each in hung) and not any(
-            window.board.is_stale for window in self.windows
+            window.canvas.is_stale for window in self.windows
         )
 
     @property
@@ -192,7 +192,7 @@ class Workstation(QObject):
         for window in self.windows:
             window.desk_page.setVisible(desk is not None)
             window.show_banner(banner)
-            window.board.setCursor(
+            window.canvas.setCursor(
                 CURSORS.get(self.tool if case else Tool.WINDOW, Qt.CursorShape.CrossCursor)
             )
         self.sidebar.show_desk(desk)
@@ -206,10 +206,10 @@ class Workstation(QObject):
             if desk.reading is None:
                 opening = desk.why_not_open or "Opening the case…"
                 empty = opening if desk.case_id else "Choose a case from the worklist, or press N."
-                empty = desk.study.waiting_words or empty
+                empty = desk.study.format_waiting or empty
         panes = desk.panes() if desk else []
         for at, window in enumerate(self.windows):
-            window.board.show_panes(
+            window.canvas.show_panes(
                 desk, [pane for pane in panes if pane.monitor == at], empty, self.shows_pattern
             )
 
@@ -218,7 +218,7 @@ class Workstation(QObject):
     def take_tool(self, tool: Tool) -> None:
         self.tool = Tool.WINDOW if tool is self.tool else tool
         for window in self.windows:
-            window.board.set_lens(None)
+            window.canvas.set_lens(None)
 
     def escape(self) -> None:
         self.take_tool(Tool.WINDOW)
@@ -226,7 +226,7 @@ class Workstation(QObject):
         if self.reading:
             self.reading.pin = None
         for window in self.windows:
-            window.board.setFocus()
+            window.canvas.setFocus()
 
     def place_pin(self, pin: events.Pin) -> None:
         self.tool = Tool.WINDOW
@@ -256,7 +256,7 @@ class Workstation(QObject):
     def _new_window(self) -> ReadingWindow:
         window = ReadingWindow(self.controls, self._settings.monitor_pixel_mm)
         window.closing.connect(self._closing)
-        Gestures(window.board, self)
+        Gestures(window.canvas, self)
         return window
 
     def _connect_panels(self) -> None:

@@ -15,16 +15,16 @@ from shared.cases import events
 from shared.cases.case import Case
 from shared.cases.states import State
 from shared.errors import InputError
-from shared.files.describe import Scan
+from shared.files.describe import ImageProperties
 from shared.imaging.geometry import MIRROR, Orientation
 from shared.imaging.pictures import Image
-from shared.imaging.views import STANDARD_VIEWS, Label
+from shared.imaging.views import STANDARD_VIEWS, ViewLabel
 from spoke.clinic import Clinic
 from spoke.exams import retaken
-from spoke.intake.tray import Held, Tray
+from spoke.intake.tray import Tray, TrayItem
 from spoke.sources import Arrival, ImageSource
 from spoke.station.model.form import Form
-from spoke.store.originals import Film
+from spoke.store.originals import StoredImage
 
 FREE_SLOTS = 2  # the Pittsburgh feeder took six films
 
@@ -37,19 +37,19 @@ class DoubtError(InputError):
 class Slot:
     """Empty, holding a film that is not checked yet, or showing an image of the case."""
 
-    label: Label | None = None
+    label: ViewLabel | None = None
     prior_date: date | None = None
     replaces: str | None = None
     free: int | None = None
     """Which of the free slots it is."""
     requested: bool = False
-    held: Held | None = None
+    held: TrayItem | None = None
     turn: Orientation = field(default_factory=Orientation)
     """Hers, on top of the one that was measured."""
     image: Image | None = None
 
     @property
-    def picture(self) -> Image | Scan | None:
+    def picture(self) -> Image | ImageProperties | None:
         return self.held.scan if self.held else self.image
 
     @property
@@ -71,7 +71,7 @@ class Draft:
         self.case_id, self.form = case_id, Form()
         self._clinic, self._tray = clinic, Tray(clinic)
         self._placed: dict[str, Slot] = {}
-        self._free: list[Label | None] = [None] * FREE_SLOTS
+        self._free: list[ViewLabel | None] = [None] * FREE_SLOTS
         self._started_at: float | None = None
 
     @property
@@ -92,7 +92,7 @@ class Draft:
         ]
         rest = self._dated(case) + sent
 
-        def first(label: Label, among: Iterable[Slot], requested: bool = False) -> Slot:
+        def first(label: ViewLabel, among: Iterable[Slot], requested: bool = False) -> Slot:
             found = next((slot for slot in among if slot.label == label and not slot.prior_date), None)
             if found:
                 rest.remove(found)
@@ -145,7 +145,7 @@ class Draft:
             if any(raw.is_raw_twin_of(held.scan.label, held.patient, held.exam_date) for held in shown):
                 self._drop(raw)
 
-    def place(self, held: Held, target: Slot | None = None) -> None:
+    def place(self, held: TrayItem, target: Slot | None = None) -> None:
         """A film that was in that slot goes back to the tray."""
         target = target or Slot()
         self._started_at = self._started_at or time.monotonic()
@@ -160,7 +160,7 @@ class Draft:
         for held_id in held_ids:
             self._placed.pop(held_id, None)
 
-    def relabel(self, slot: Slot, label: Label | None, actor: str) -> None:
+    def relabel(self, slot: Slot, label: ViewLabel | None, actor: str) -> None:
         if slot.free is not None:
             self._free[slot.free] = label
         elif slot.held:
@@ -218,7 +218,7 @@ class Draft:
                 case.id, form.details(case.details.study_uid), actor, confirmed=confirmed_patient
             )
 
-    def _details(self, films: list[Film]) -> events.Details:
+    def _details(self, films: list[StoredImage]) -> events.Details:
         current = [film.image for film in films if not film.image.prior_date]
         if not current:
             hint = (
@@ -230,7 +230,7 @@ class Draft:
         study = next((image.provenance for image in current if image.provenance), None)
         return self.form.details(study.study_uid if study else "")
 
-    def _film(self, slot: Slot, case: Case | None) -> Film:
+    def _film(self, slot: Slot, case: Case | None) -> StoredImage:
         assert slot.held is not None
         if slot.label is None:
             raise InputError(f"Choose the side and view of {slot.held.name}, or move it to the tray.")
@@ -248,17 +248,17 @@ class Draft:
             for slot in list(self._placed.values())
         ]
 
-    def _is_earlier(self, held: Held, case: Case | None) -> bool:
+    def _is_earlier(self, held: TrayItem, case: Case | None) -> bool:
         taken_on = date.today()
         with suppress(InputError):  # half typed
             taken_on = case.details.exam_date if case else self.form.taken_on()
         return held.exam_date is not None and held.exam_date < taken_on
 
-    def _change(self, held: Held, **fields: object) -> None:
+    def _change(self, held: TrayItem, **fields: object) -> None:
         if slot := self._placed.get(held.id):
             self._placed[held.id] = replace(slot, **fields)  # type: ignore[arg-type]
 
-    def _drop(self, held: Held) -> None:
+    def _drop(self, held: TrayItem) -> None:
         self._placed.pop(held.id, None)
         self._tray.release(held)
 

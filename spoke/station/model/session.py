@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from shared.cases.case import Case
 from shared.cases.events import Event
-from shared.files.describe import Scan
+from shared.files.describe import ImageProperties
 from shared.imaging.pictures import Image
 from spoke.clinic import Clinic
-from spoke.intake.tray import Held, Tray
+from spoke.intake.tray import Tray, TrayItem
 from spoke.station.model.draft import Draft, Slot, feeder_order
 from spoke.station.model.form import Form
 from spoke.station.model.thumbnails import thumbnail
-from spoke.station.model.worklist import Day, Overview, Row
+from spoke.station.model.worklist import ClinicWorklist, Overview, Row
 
 THUMBNAIL_SIDE = 560
 TRAY_SHOWN = 40
@@ -24,7 +24,7 @@ Thumbnails = dict[str, NDArray[np.uint8] | None]
 
 
 @dataclass(frozen=True)
-class Sight:
+class Snapshot:
     """All that the window shows at one moment. Her actions name its draft, so none can land on another patient."""
 
     overview: Overview
@@ -33,7 +33,7 @@ class Sight:
     slots: list[Slot]
     suggested: Form
     events: list[Event]
-    tray: list[Held]
+    tray: list[TrayItem]
     """Those in no slot."""
     notices: dict[str, str]
     unchecked: set[str | None]
@@ -49,13 +49,13 @@ class Sight:
         return feeder_order(self.slots)
 
 
-class Desk:
+class StationSession:
     def __init__(self, clinic: Clinic) -> None:
         self.clinic, self.tray = clinic, Tray(clinic)
         self.draft = self._new = Draft(clinic)
         self._drafts: list[Draft] = [self._new]
-        self._day = Day(clinic)
-        self._held: dict[str, Held] | None = None
+        self._day = ClinicWorklist(clinic)
+        self._held: dict[str, TrayItem] | None = None
         self._thumbnails: Thumbnails = {}
         self._events: tuple[Case | None, list[Event]] = (None, [])
 
@@ -75,7 +75,7 @@ class Desk:
         self.draft = draft
         return draft
 
-    def place_from_tray(self, draft: Draft, held: Held, target: Slot | None = None) -> None:
+    def place_from_tray(self, draft: Draft, held: TrayItem, target: Slot | None = None) -> None:
         """With any others whose tags name the same patient and day, and say their own view."""
         draft.place(held, target)
         in_slots = self._in_slots()
@@ -91,7 +91,7 @@ class Desk:
         self._drafts.append(new := Draft(self.clinic))
         self.draft = self._new = new
 
-    def look(self, *, is_attended: bool = True) -> Sight:
+    def refresh(self, *, is_attended: bool = True) -> Snapshot:
         draft = self.draft
         loose = self._loose_films(is_attended)
         slots, overview = draft.slots(), self._day.overview(also=draft.case_id)
@@ -105,7 +105,7 @@ class Desk:
             *(held.scan for held in loose[:TRAY_SHOWN]),
         ]
         self._thumbnails = {picture.pixels_sha256: self._thumbnail(picture) for picture in pictures}
-        return Sight(
+        return Snapshot(
             overview=overview,
             draft=draft,
             row=row,
@@ -118,7 +118,7 @@ class Desk:
             thumbnails=self._thumbnails,
         )
 
-    def _loose_films(self, is_attended: bool) -> list[Held]:
+    def _loose_films(self, is_attended: bool) -> list[TrayItem]:
         placed = {
             draft: draft.held_ids for draft in self._drafts
         }  # before the tray, which a film enters first
@@ -140,7 +140,7 @@ class Desk:
     def _in_slots(self) -> set[str]:
         return set().union(*(draft.held_ids for draft in self._drafts))
 
-    def _offer(self, held: Held) -> None:
+    def _offer(self, held: TrayItem) -> None:
         """A film from a folder whose named slot is on screen and empty goes there, to be checked."""
         if held.reason and not held.patient and held.scan.label:
             for slot in feeder_order(self.draft.slots()):
@@ -148,7 +148,7 @@ class Desk:
                     self.draft.place(held, slot)
                     return
 
-    def _thumbnail(self, picture: Image | Scan) -> NDArray[np.uint8] | None:
+    def _thumbnail(self, picture: Image | ImageProperties) -> NDArray[np.uint8] | None:
         if picture.pixels_sha256 in self._thumbnails:
             return self._thumbnails[picture.pixels_sha256]
         return thumbnail(self.clinic.store, picture, THUMBNAIL_SIDE)

@@ -4,15 +4,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from shared.files.describe import Scan
+from shared.files.describe import ImageProperties
 from shared.imaging.greyscale import Window
 from shared.imaging.pictures import Image
 from shared.imaging.windowing import apply_table, grey_table, rescale
-from spoke.store.originals import FilmStore
+from spoke.store.originals import OriginalStore
 
 
 def thumbnail(
-    store: FilmStore, picture: Image | Scan, side: int, whole_range: bool = False
+    store: OriginalStore, picture: Image | ImageProperties, side: int, whole_range: bool = False
 ) -> NDArray[np.uint8] | None:
     """With square pixels, not yet turned. None once the original has left this disk.
 

@@ -15,13 +15,13 @@ from shared.imaging.pictures import Stage
 from spoke.clinic import Clinic, Progress
 from spoke.intake.routing import source_problems
 from spoke.service.retention import LOW_DISK_BYTES, Backlog, backlog
-from spoke.store.outbox import Tier
-from spoke.store.state import Line
+from spoke.store.outbox import Priority
+from spoke.store.state import LinkStatus
 from spoke.tables import cases, events, jobs, parts
 
 _LOW_DISK_DAYS = 14
 _MESSAGE_BYTES = 1000
-LOW_DISK_WORDS = "The disk is nearly full: tell the hub's admin."
+LOW_DISK_TEXT = "The disk is nearly full: tell the hub's admin."
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Row:
         return next(iter([*refusals, *self.progress.failures]), "")
 
     @property
-    def transfer_words(self) -> str:
+    def format_transfer(self) -> str:
         stage = self.progress.summary.transfer
         if stage.reaches(Stage.COMPLETE) and self.progress.bytes_left < _MESSAGE_BYTES:
             return "All sent"
@@ -76,7 +76,7 @@ class Row:
         return f"{'Sending' if stage is Stage.RECEIVING else stage.words.capitalize()}, {left} left"
 
     @property
-    def state_words(self) -> str:
+    def format_state(self) -> str:
         case = self.case
         if case.state is State.WITHDRAWN:
             return "Withdrawn"
@@ -97,7 +97,7 @@ class Row:
 class Overview:
     rows: list[Row]
     """Today's cases and older ones that are not settled, newest first."""
-    line: Line
+    line: LinkStatus
     backlog: Backlog
     source_problems: tuple[str, ...]
 
@@ -106,7 +106,7 @@ class Overview:
         return [row for row in self.rows if row.needs_call_back]
 
     @property
-    def phone_words(self) -> str:
+    def format_phone(self) -> str:
         """Empty while there is no reason to ring the hub."""
         hub = self.line.hub
         overdue = any(row.overdue for row in self.rows)
@@ -116,7 +116,7 @@ class Overview:
         return f"{'A case is overdue. ' * overdue}{ring}"
 
 
-class Day:
+class ClinicWorklist:
     """Looks again only at the cases that have changed, so that it can be asked several times a second."""
 
     def __init__(self, clinic: Clinic) -> None:
@@ -137,14 +137,14 @@ class Day:
             _with_times(rows, line)[::-1], line, backlog(self._clinic), source_problems(self._clinic)
         )
 
-    def _versions(self, line: Line, also: str | None) -> dict[str, object]:
+    def _versions(self, line: LinkStatus, also: str | None) -> dict[str, object]:
         """For each case to list, oldest first, something that changes whenever its progress does."""
         midnight = datetime.combine(date.today(), datetime.min.time()).timestamp()
         is_unsent = parts.c.hub_number.is_(None)
         listed = sa.union(
             sa.select(cases.c.id).where(cases.c.opened_at >= midnight),
             sa.select(cases.c.id).where(cases.c.unsettled == sa.true()),
-            sa.select(parts.c.case_id).where(is_unsent, parts.c.tier <= Tier.PRIOR),
+            sa.select(parts.c.case_id).where(is_unsent, parts.c.tier <= Priority.PRIOR),
             sa.select(sa.literal(also)),
         )
         signs = [
@@ -160,13 +160,13 @@ class Day:
             return {row.id: (row, line.sent if row.id in moving else None) for row in rows}
 
 
-def line_words(line: Line) -> str:
+def format_link(line: LinkStatus) -> str:
     if not line.connected:
         return "Offline" if line.problem else "Connecting…"
     return f"Connected at {formatting.rate(line.rate_bps)}" if line.rate_bps else "Connected"
 
 
-def reader_words(line: Line) -> str:
+def format_readers(line: LinkStatus) -> str:
     if not line.connected:
         return ""
     readers = line.hub.readers
@@ -181,7 +181,7 @@ def is_disk_low(owed: Backlog) -> bool:
     return owed.disk_free_bytes < LOW_DISK_BYTES or (owed.days_left or _LOW_DISK_DAYS) < _LOW_DISK_DAYS
 
 
-def disk_words(owed: Backlog) -> str:
+def format_disk(owed: Backlog) -> str:
     free = f"{formatting.size(owed.disk_free_bytes)} free"
     if owed.days_left is not None:
         free += (
@@ -191,7 +191,7 @@ def disk_words(owed: Backlog) -> str:
     return free + held * bool(owed.images)
 
 
-def _with_times(rows: list[Row], line: Line) -> list[Row]:
+def _with_times(rows: list[Row], line: LinkStatus) -> list[Row]:
     """Waiting patients' cases complete first, oldest first."""
     if not (line.connected and line.rate_bps):
         return rows

@@ -22,17 +22,17 @@ from spoke.encoding.documents import MAX_PAGES, read_pages
 from spoke.sources import ChosenFiles, ImageSource
 from spoke.sources.digitizer import Digitizer
 from spoke.station.model.draft import Draft, Slot
-from spoke.station.ui.dispatcher import Errands
-from spoke.station.ui.pictures import Picture
+from spoke.station.ui.dispatcher import Dispatcher
+from spoke.station.ui.pictures import PictureView
 from spoke.station.ui.prompts import Prompt, choose_files, text_field
 
 
-class Feeding(QWidget):
+class AcquisitionBar(QWidget):
     """Shown while something is being read or scanned."""
 
-    def __init__(self, errands: Errands) -> None:
+    def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__()
-        self._errands, self._clinic = errands, errands.desk.clinic
+        self._dispatcher, self._clinic = dispatcher, dispatcher.session.clinic
         self._running: dict[threading.Event, ImageSource | None] = {}
         self.words, self.bar = plain_label(wrap=False), QProgressBar(textVisible=False)
         self.bar.setFixedHeight(8)
@@ -80,7 +80,7 @@ class Feeding(QWidget):
     ) -> None:
         assert self._clinic.settings.digitizer is not None
         if self.digitizer:
-            self._errands.failed.emit("The scanner is busy. Wait for it, or press Stop.")
+            self._dispatcher.failed.emit("The scanner is busy. Wait for it, or press Stop.")
         else:
             source = Digitizer(self._clinic.settings.digitizer, self._clinic.folder, limit)
             self._take(draft, source, targets, Slot(prior_date=prior_date))
@@ -127,22 +127,22 @@ class Feeding(QWidget):
         self._start(source, scan, lambda pages: self._confirm_report(case, pages))
 
     def _confirm_report(self, case: Case, pages: list[NDArray]) -> None:
-        if not (pages and self._errands.technologist):
+        if not (pages and self._dispatcher.technologist):
             return
-        first, title = Picture(), text_field("Title, such as Report of 2024", 100)
-        actor = self._errands.technologist
+        first, title = PictureView(), text_field("Title, such as Report of 2024", 100)
+        actor = self._dispatcher.technologist
         first.setMinimumSize(520, int(0.55 * self.window().height()))
         first.show_picture(pages[0], Orientation(), pages[0].shape)
 
         def send() -> None:
             name = tidy(title.text()).replace("\\", "/")[:100] or "Report"
-            self._errands.do(lambda: self._clinic.exams.add_pages(case.id, name, pages, actor))
+            self._dispatcher.submit(lambda: self._clinic.exams.add_pages(case.id, name, pages, actor))
 
         choices = {f"Send {formatting.count(len(pages), 'page')}": send}
         Prompt(self, "Is this her report?", choices, [title, first], detail=str(case.details.patient))
 
     def _take(self, draft: Draft, source: ImageSource, targets: Sequence[Slot], others: Slot) -> None:
-        self._errands.failed.emit("")
+        self._dispatcher.failed.emit("")
         self._start(source, lambda stop: draft.take(source, targets, others, stop), lambda _: None)
 
     def _start(
@@ -153,14 +153,14 @@ class Feeding(QWidget):
         def end(result: object) -> None:
             del self._running[stop]
             self._show_progress()
-            self._errands.look()
+            self._dispatcher.refresh()
             if isinstance(result, TelemammoError):
-                self._errands.report(result)
+                self._dispatcher.report(result)
             else:
                 done(result)
 
         self._running[stop] = source
-        self._errands.aside(lambda: work(stop), end, end)
+        self._dispatcher.run_in_background(lambda: work(stop), end, end)
         self._timer.start()
         self._show_progress()
 

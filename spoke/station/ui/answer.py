@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QFrame
 
 from shared.cases.case import Case
-from shared.cases.conversation import decision_words
+from shared.cases.conversation import format_decision
 from shared.cases.events import Answer
 from shared.cases.states import State
 from shared.ui.layouts import vbox
@@ -22,7 +22,7 @@ class AnswerBanner(QFrame):
         is_void = bool(case and case.state is State.OPEN and case.verdicts and case.verdicts[-1].voided)
         self.setVisible(bool(verdict or is_void))
         if verdict:
-            self.headline.setText(decision_words(verdict.decision))
+            self.headline.setText(format_decision(verdict.decision))
             signed = f"{verdict.reader}, {verdict.at.astimezone():%H:%M}"
             said = " ".join(verdict.decision.text.split())
             self.note.setText(f"{signed}: {said[:200]}{'…' * (len(said) > 200)}" if said else signed)

@@ -8,28 +8,28 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from shared.errors import TelemammoError
 from shared.ui.background import Background
-from spoke.station.model.session import Desk, Sight
+from spoke.station.model.session import Snapshot, StationSession
 
 _T = TypeVar("_T")
-_LOOK_EVERY_MS = 250
+_REFRESH_EVERY_MS = 250
 
 
-class Errands(QObject):
-    looked = Signal(object)
-    """A Sight."""
+class Dispatcher(QObject):
+    refreshed = Signal(object)
+    """A Snapshot."""
     failed = Signal(str)
 
-    def __init__(self, desk: Desk, parent: QObject) -> None:
+    def __init__(self, session: StationSession, parent: QObject) -> None:
         super().__init__(parent)
-        self.desk, self.technologist = desk, ""
+        self.session, self.technologist = session, ""
         """Her name is empty while the window is locked."""
         self._background, self._queue = Background(self), ThreadPoolExecutor(1, "desk")
-        self._is_looking = self._is_closed = False
-        self._timer = QTimer(self, interval=_LOOK_EVERY_MS)
-        self._timer.timeout.connect(self._look_unless_busy)
+        self._is_refreshing = self._is_closed = False
+        self._timer = QTimer(self, interval=_REFRESH_EVERY_MS)
+        self._timer.timeout.connect(self._refresh_unless_busy)
         self._timer.start()
 
-    def do(
+    def submit(
         self,
         action: Callable[[], _T],
         done: Callable[[_T], object] | None = None,
@@ -37,10 +37,10 @@ class Errands(QObject):
     ) -> None:
         """In turn, and then look."""
         if not self._is_closed:
-            self.aside(self._queue.submit(action).result, done, failed)
-            self.look()
+            self.run_in_background(self._queue.submit(action).result, done, failed)
+            self.refresh()
 
-    def aside(
+    def run_in_background(
         self,
         action: Callable[[], _T],
         done: Callable[[_T], object] | None = None,
@@ -52,19 +52,19 @@ class Errands(QObject):
     def report(self, error: TelemammoError) -> None:
         self.failed.emit(str(error))
 
-    def look(self) -> None:
-        def look() -> None:
-            sight = self.desk.look(is_attended=bool(self.technologist))
+    def refresh(self) -> None:
+        def refresh() -> None:
+            snapshot = self.session.refresh(is_attended=bool(self.technologist))
             self._background.post(
-                lambda: self._show(sight)
-            )  # from this thread, so that sights keep their order
+                lambda: self._show(snapshot)
+            )  # from this thread, so that snapshots keep their order
 
         if not self._is_closed:
-            self._is_looking = True
-            self.aside(self._queue.submit(look).result, self._has_looked, self._could_not_look)
+            self._is_refreshing = True
+            self.run_in_background(self._queue.submit(refresh).result, self._refreshed, self._refresh_failed)
 
-    def look_now(self) -> None:
-        self._show(self._queue.submit(self.desk.look).result())
+    def refresh_now(self) -> None:
+        self._show(self._queue.submit(self.session.refresh).result())
 
     def close(self) -> None:
         """What she has asked for is done first."""
@@ -75,17 +75,17 @@ class Errands(QObject):
     def _while_open(self, call: Callable[[Any], object] | None) -> Callable[[Any], object]:
         return lambda value: call(value) if call and not self._is_closed else None
 
-    def _look_unless_busy(self) -> None:
-        if not self._is_looking:
-            self.look()
+    def _refresh_unless_busy(self) -> None:
+        if not self._is_refreshing:
+            self.refresh()
 
-    def _show(self, sight: Sight) -> None:
+    def _show(self, snapshot: Snapshot) -> None:
         if not self._is_closed:
-            self.looked.emit(sight)
+            self.refreshed.emit(snapshot)
 
-    def _has_looked(self, _: None) -> None:
-        self._is_looking = False
+    def _refreshed(self, _: None) -> None:
+        self._is_refreshing = False
 
-    def _could_not_look(self, error: TelemammoError) -> None:
-        self._is_looking = False
+    def _refresh_failed(self, error: TelemammoError) -> None:
+        self._is_refreshing = False
         self.report(error)

@@ -13,18 +13,18 @@ from shared.cases.events import Message, Origin, Pin, Presence
 from shared.cases.states import State
 from shared.errors import TelemammoError
 from shared.imaging.geometry import Point
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 from shared.ui.chat import ChatPanel
 from shared.ui.layouts import Aligned, Grow, hbox, vbox
 from shared.ui.theme import button, plain_label, say, set_role
 from spoke.exams import KnownPatientError
 from spoke.station.model.draft import DoubtError, Slot
 from spoke.station.model.form import Form
-from spoke.station.model.session import Sight
-from spoke.station.ui.acquisition import Feeding
+from spoke.station.model.session import Snapshot
+from spoke.station.ui.acquisition import AcquisitionBar
 from spoke.station.ui.answer import AnswerBanner
 from spoke.station.ui.details import DetailsForm
-from spoke.station.ui.dispatcher import Errands
+from spoke.station.ui.dispatcher import Dispatcher
 from spoke.station.ui.menus import Actions, pop_up
 from spoke.station.ui.prompts import Prompt
 from spoke.station.ui.slots import Card, SlotGrid, local_paths
@@ -35,24 +35,24 @@ _PROBLEM_LINES = 4
 class ExamPage(QWidget):
     new_exam_wanted = Signal()
 
-    def __init__(self, errands: Errands) -> None:
+    def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__(acceptDrops=True)
-        self._errands, self._exams = errands, errands.desk.clinic.exams
-        self.sight: Sight | None = None
+        self._dispatcher, self._exams = dispatcher, dispatcher.session.clinic.exams
+        self.snapshot: Snapshot | None = None
         self._is_pinning = self._is_sending = False
         self.title, self.status = plain_label(role="title"), plain_label(role="dim")
         self.answer, self.details, self.grid = AnswerBanner(), DetailsForm(), SlotGrid()
         self.problem = plain_label(role="warning")
-        self.feeding, self.chat = Feeding(errands), ChatPanel(Origin.CLINIC)
+        self.acquisition, self.chat = AcquisitionBar(dispatcher), ChatPanel(Origin.CLINIC)
         self.presence_button = button("", self._toggle_presence)
         self.outcome_button = button("Record outcome…", self._record_outcome)
         self.case_button = button("More ▾", lambda: pop_up(self.case_button, self.actions_now().for_case()))
         self.scan_button = button("Scan films", self._scan)
-        self.files_button = button("Choose files…", lambda: self.feeding.choose(self._seen().draft))
+        self.files_button = button("Choose files…", lambda: self.acquisition.choose(self._seen().draft))
         self.add_button = button("Add ▾", lambda: pop_up(self.add_button, self.actions_now().for_adding()))
         self.send_button = button("Send exam", self._next_step, "next")
         self._lay_out()
-        errands.failed.connect(self._say_problem)
+        dispatcher.failed.connect(self._say_problem)
         self.details.edited.connect(self._fill_in)
         self.grid.card_added.connect(self._connect_card)
         self.chat.message_written.connect(self._say)
@@ -65,7 +65,7 @@ class ExamPage(QWidget):
         names = vbox(self.title, self.status, spacing=0)
         heading = hbox(Grow(names), *(Aligned(each, Qt.AlignmentFlag.AlignTop) for each in buttons))
         steps = hbox(self.scan_button, self.files_button, self.add_button, Grow(), self.send_button)
-        films = Grow(self.grid), self.problem, self.feeding
+        films = Grow(self.grid), self.problem, self.acquisition
         page = vbox(heading, self.answer, self.details, *films, steps, spacing=8)
         self.setLayout(hbox(Grow(page, 7), Grow(self.chat, 2), spacing=14))
         self.chat.setMinimumWidth(290)
@@ -74,30 +74,30 @@ class ExamPage(QWidget):
             widget.hide()
 
     def actions_now(self) -> Actions:
-        return Actions(self, self._errands, self.feeding, self._seen())
+        return Actions(self, self._dispatcher, self.acquisition, self._seen())
 
-    def show_sight(self, sight: Sight) -> None:
-        before, self.sight, case = self.sight, sight, sight.case
-        is_another = before is None or before.draft is not sight.draft
+    def show_sight(self, snapshot: Snapshot) -> None:
+        before, self.snapshot, case = self.snapshot, snapshot, snapshot.case
+        is_another = before is None or before.draft is not snapshot.draft
         if is_another:
             self._is_pinning = False
             self._say_problem("")
             self.grid.verticalScrollBar().setValue(0)
         if is_another or (case and case.details) != (before and before.case and before.case.details):
-            self.details.show_form(Form.of(case.details) if case else sight.draft.form)
+            self.details.show_form(Form.of(case.details) if case else snapshot.draft.form)
         if case is None:
-            self.details.suggest(sight.suggested)
+            self.details.suggest(snapshot.suggested)
         if is_another and case is None:
             self.details.fields["patient_id"].setFocus()
-        self._show_heading(sight)
+        self._show_heading(snapshot)
         self.answer.show_case(case)
         # The form stays while she checks films against it, so that nothing moves under her hand.
         is_building = case is None or not (case.finished or case.verdicts or case.state is State.WITHDRAWN)
         self.details.setVisible(is_building)
         self.details.setEnabled(case is None)
-        self.grid.show_slots(sight)
-        self.chat.show_case(case, sight.events)
-        self._show_steps(sight)
+        self.grid.show_slots(snapshot)
+        self.chat.show_case(case, snapshot.events)
+        self._show_steps(snapshot)
 
     def forget(self) -> None:
         """On locking."""
@@ -111,19 +111,19 @@ class ExamPage(QWidget):
         event.accept()
         self._drop(None, local_paths(event.mimeData()))
 
-    def _seen(self) -> Sight:
-        assert self.sight is not None  # the page is shown only once there is one
-        return self.sight
+    def _seen(self) -> Snapshot:
+        assert self.snapshot is not None  # the page is shown only once there is one
+        return self.snapshot
 
-    def _show_heading(self, sight: Sight) -> None:
-        row, case = sight.row, sight.case
+    def _show_heading(self, snapshot: Snapshot) -> None:
+        row, case = snapshot.row, snapshot.case
         if row and case:
             patient = case.details.patient
             self.title.setText(f"{patient.display_name or 'Name not given'} · {patient.id}")
             pages = sum(page not in case.withdrawn for page in case.pages)
             parts = [
-                row.state_words,
-                row.transfer_words,
+                row.format_state,
+                row.format_transfer,
                 formatting.cad(row.progress.summary),
                 formatting.count(pages, "report page") * bool(pages),
             ]
@@ -145,32 +145,34 @@ class ExamPage(QWidget):
         )
         self.case_button.setVisible(is_live or case is None)
 
-    def _show_steps(self, sight: Sight) -> None:
-        case, has_films = sight.case, any(slot.held for slot in sight.slots)
+    def _show_steps(self, snapshot: Snapshot) -> None:
+        case, has_films = snapshot.case, any(slot.held for slot in snapshot.slots)
         is_live = case is None or case.state is not State.WITHDRAWN
-        self.scan_button.setVisible(is_live and self._errands.desk.clinic.settings.digitizer is not None)
-        self.scan_button.setEnabled(self.feeding.digitizer is None)
+        self.scan_button.setVisible(
+            is_live and self._dispatcher.session.clinic.settings.digitizer is not None
+        )
+        self.scan_button.setEnabled(self.acquisition.digitizer is None)
         for made in (self.files_button, self.add_button):
             made.setVisible(is_live)
-        is_awaited = not has_films and bool(sight.empty_slots)
+        is_awaited = not has_films and bool(snapshot.empty_slots)
         has_digitizer = not self.scan_button.isHidden()
         set_role(self.scan_button, "primary" * is_awaited)
         set_role(self.files_button, "primary" * (is_awaited and not has_digitizer))
-        if self._is_done(sight):
+        if self._is_done(snapshot):
             step, is_possible = "Next patient", True
         elif case and not has_films and not case.finished:
-            step, is_possible = "Finish exam", not self.feeding.is_busy
+            step, is_possible = "Finish exam", not self.acquisition.is_busy
         else:
             step, is_possible = (
                 "Send and finish" if case else "Send exam",
-                has_films and not self.feeding.is_busy,
+                has_films and not self.acquisition.is_busy,
             )
         self.send_button.setText(step)
         self.send_button.setEnabled(is_possible)
 
-    def _is_done(self, sight: Sight) -> bool:
-        case = sight.case
-        if case is None or any(slot.held for slot in sight.slots):
+    def _is_done(self, snapshot: Snapshot) -> bool:
+        case = snapshot.case
+        if case is None or any(slot.held for slot in snapshot.slots):
             return False
         return case.state is State.WITHDRAWN or (
             case.finished and not (case.wanted and case.presence is Presence.WAITING)
@@ -190,26 +192,26 @@ class ExamPage(QWidget):
 
     def _fill_in(self) -> None:
         draft, form = self._seen().draft, self.details.form
-        self._errands.do(lambda: draft.fill_in(form))
+        self._dispatcher.submit(lambda: draft.fill_in(form))
 
     def _drop(self, slot: Slot | None, paths: list) -> None:
-        sight = self._seen()
-        if sight.case and all(path.suffix.lower() == ".pdf" for path in paths):
-            self.feeding.add_report(sight.case, paths)
-        elif sight.slots:
-            self.feeding.add_files(sight.draft, paths, None if slot and slot.image else slot)
+        snapshot = self._seen()
+        if snapshot.case and all(path.suffix.lower() == ".pdf" for path in paths):
+            self.acquisition.add_report(snapshot.case, paths)
+        elif snapshot.slots:
+            self.acquisition.add_files(snapshot.draft, paths, None if slot and slot.image else slot)
 
     def _scan(self) -> None:
-        sight = self._seen()
-        self.feeding.scan(sight.draft, sight.empty_slots)
+        snapshot = self._seen()
+        self.acquisition.scan(snapshot.draft, snapshot.empty_slots)
 
-    def _relabel(self, slot: Slot, label: Label | None) -> None:
-        draft, actor = self._seen().draft, self._errands.technologist
-        self._errands.do(lambda: draft.relabel(slot, label, actor))
+    def _relabel(self, slot: Slot, label: ViewLabel | None) -> None:
+        draft, actor = self._seen().draft, self._dispatcher.technologist
+        self._dispatcher.submit(lambda: draft.relabel(slot, label, actor))
 
     def _press(self, slot: Slot, _: Point | None) -> None:
         if not slot.picture:
-            self.feeding.choose(self._seen().draft, slot)
+            self.acquisition.choose(self._seen().draft, slot)
         elif self._is_pinning and (image := slot.image):
             self._is_pinning = False
             self._say_problem("")
@@ -220,39 +222,41 @@ class ExamPage(QWidget):
             self.actions_now().enlarge(slot)
 
     def _next_step(self) -> None:
-        sight = self._seen()
-        if self._is_done(sight):
+        snapshot = self._seen()
+        if self._is_done(snapshot):
             self.new_exam_wanted.emit()
         else:
-            self._send(sight, sight.slots, finish=True)
+            self._send(snapshot, snapshot.slots, finish=True)
 
-    def _send(self, sight: Sight, slots: Sequence[Slot], **options: bool) -> None:
+    def _send(self, snapshot: Snapshot, slots: Sequence[Slot], **options: bool) -> None:
         def failed(error: TelemammoError) -> None:
             self._is_sending = False
             if isinstance(error, DoubtError):
-                again = {"Send anyway": partial(self._send, sight, slots, **options, despite_doubts=True)}
+                again = {"Send anyway": partial(self._send, snapshot, slots, **options, despite_doubts=True)}
                 Prompt(self, "Is the exam as you meant it?", again, detail=str(error), cancel="Go back")
             elif isinstance(error, KnownPatientError):
                 again = {
-                    "Yes, it is right": partial(self._send, sight, slots, **options, confirmed_patient=True)
+                    "Yes, it is right": partial(
+                        self._send, snapshot, slots, **options, confirmed_patient=True
+                    )
                 }
                 Prompt(self, "Is this the right patient?", again, detail=str(error), cancel="Go back")
             else:
-                self._errands.report(error)
+                self._dispatcher.report(error)
 
         def sent(_: Case) -> None:
             self._is_sending = False
 
         if not self._is_sending:  # a double click
-            self._is_sending, actor = True, self._errands.technologist
+            self._is_sending, actor = True, self._dispatcher.technologist
             self._say_problem("")
-            self._errands.do(lambda: sight.draft.send(slots, actor, **options), sent, failed)
+            self._dispatcher.submit(lambda: snapshot.draft.send(slots, actor, **options), sent, failed)
 
     def _toggle_presence(self) -> None:
         if case := self._seen().case:
             presence = Presence.GONE if case.presence is Presence.WAITING else Presence.WAITING
-            actor = self._errands.technologist
-            self._errands.do(lambda: self._exams.set_presence(case.id, presence, actor))
+            actor = self._dispatcher.technologist
+            self._dispatcher.submit(lambda: self._exams.set_presence(case.id, presence, actor))
 
     def _record_outcome(self) -> None:
         if case := self._seen().case:
@@ -260,12 +264,12 @@ class ExamPage(QWidget):
 
     def _say(self, message: Message) -> None:
         if case := self._seen().case:
-            actor = self._errands.technologist
-            self._errands.do(lambda: self._exams.say(case.id, message, actor))
+            actor = self._dispatcher.technologist
+            self._dispatcher.submit(lambda: self._exams.say(case.id, message, actor))
 
     def _mark_seen(self, event_ids: list[str]) -> None:
-        if (case := self._seen().case) and (actor := self._errands.technologist):
-            self._errands.do(lambda: self._exams.mark_seen(case.id, event_ids, actor))
+        if (case := self._seen().case) and (actor := self._dispatcher.technologist):
+            self._dispatcher.submit(lambda: self._exams.mark_seen(case.id, event_ids, actor))
 
     def _start_pin(self) -> None:
         self._is_pinning = True

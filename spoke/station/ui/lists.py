@@ -22,16 +22,16 @@ from shared.cases.states import State
 from shared.ui import theme
 from shared.ui.layouts import Grow, hbox, panel, vbox
 from shared.ui.theme import button, plain_label, say
-from spoke.intake.tray import Held
+from spoke.intake.tray import TrayItem
 from spoke.station.model.draft import Slot
-from spoke.station.model.session import TRAY_SHOWN, Sight
+from spoke.station.model.session import TRAY_SHOWN, Snapshot
 from spoke.station.model.worklist import Row
-from spoke.station.ui.pictures import Picture
+from spoke.station.ui.pictures import PictureView
 
 _PAD = 9
 
 
-class Entry(NamedTuple):
+class ListEntry(NamedTuple):
     id: str
     title: str
     corner: str
@@ -40,7 +40,7 @@ class Entry(NamedTuple):
     stripe: str = ""
 
 
-class Entries(QListWidget):
+class EntryList(QListWidget):
     chosen = Signal(str)
 
     def __init__(self, empty: str) -> None:
@@ -49,13 +49,13 @@ class Entries(QListWidget):
         self.setUniformItemSizes(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
-        self.entries: list[Entry] = []
+        self.entries: list[ListEntry] = []
         self._empty = empty
         self.setItemDelegate(_Painter(self))
         for signal in (self.clicked, self.activated):
             signal.connect(lambda index: self.chosen.emit(self.entries[index.row()].id))
 
-    def show_entries(self, entries: list[Entry], current: str | None) -> None:
+    def show_entries(self, entries: list[ListEntry], current: str | None) -> None:
         if entries != self.entries:
             self.entries = entries
             while self.count() > len(entries):
@@ -77,7 +77,7 @@ class Entries(QListWidget):
 
 
 class _Painter(QStyledItemDelegate):
-    def __init__(self, owner: Entries) -> None:
+    def __init__(self, owner: EntryList) -> None:
         super().__init__(owner)
         self._owner = owner
 
@@ -120,16 +120,16 @@ class _Painter(QStyledItemDelegate):
         ).width()
 
 
-def case_entry(row: Row, sight: Sight) -> Entry:
+def case_entry(row: Row, snapshot: Snapshot) -> ListEntry:
     case, patient = row.case, row.case.details.patient
     opened = case.opened_at.astimezone()
     when = f"{opened:%H:%M}" if opened.date() == date.today() else f"{opened:%d %b}"
     state = (
-        "New answer" if row.has_new_answer else "Call her back" if row.needs_call_back else row.state_words
+        "New answer" if row.has_new_answer else "Call her back" if row.needs_call_back else row.format_state
     )
     if row.unread and not row.has_new_answer:
         state = formatting.count(row.unread, "new message")
-    is_unchecked = case.id in sight.unchecked and case.id != sight.draft.case_id
+    is_unchecked = case.id in snapshot.unchecked and case.id != snapshot.draft.case_id
     if is_unchecked and not row.unread:
         state = "Films not checked"
     needs_her = row.overdue or row.problem or case.follow_up or is_unchecked
@@ -144,10 +144,10 @@ def case_entry(row: Row, sight: Sight) -> Entry:
     lines = (
         (f"{patient.id} · {PRESENCE[case.presence]}", theme.DIM),
         (state, colour or theme.TEXT),
-        ((row.problem or row.transfer_words) * is_live, theme.DIM),
+        ((row.problem or row.format_transfer) * is_live, theme.DIM),
         (formatting.cad(row.progress.summary) * is_live, theme.DIM),
     )
-    return Entry(case.id, patient.display_name or patient.id, when, lines, colour)
+    return ListEntry(case.id, patient.display_name or patient.id, when, lines, colour)
 
 
 class TrayPanel(QWidget):
@@ -160,13 +160,13 @@ class TrayPanel(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._sight: Sight | None = None
+        self._snapshot: Snapshot | None = None
         self._current: str | None = None
         self._subject = ""
-        self.films = Entries(
+        self.films = EntryList(
             "Nothing is waiting. A film whose patient, side or view is not known waits here."
         )
-        self.picture = Picture()
+        self.picture = PictureView()
         self.reason, self.notices = plain_label(role="dim"), plain_label(role="warning")
         self.place_button = button("Put in this exam", lambda: self.place_wanted.emit(self.held), "primary")
         self.discard_button = button("Discard", lambda: self.discard_wanted.emit(self.held))
@@ -183,34 +183,36 @@ class TrayPanel(QWidget):
         )
 
     @property
-    def held(self) -> Held | None:
-        shown = self._sight.tray[:TRAY_SHOWN] if self._sight else []
+    def held(self) -> TrayItem | None:
+        shown = self._snapshot.tray[:TRAY_SHOWN] if self._snapshot else []
         return next((held for held in shown if held.id == self._current), next(iter(shown), None))
 
-    def show_sight(self, sight: Sight) -> None:
-        self._sight = sight
+    def show_sight(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
         held = self.held
         self.films.show_entries(
-            [_film_entry(each) for each in sight.tray[:TRAY_SHOWN]], held.id if held else None
+            [_film_entry(each) for each in snapshot.tray[:TRAY_SHOWN]], held.id if held else None
         )
         self._chosen.setVisible(held is not None)
         if held:
             scan = held.scan
             self.picture.show_picture(
-                sight.thumbnails.get(scan.pixels_sha256), scan.hanging(scan.label), (scan.rows, scan.columns)
+                snapshot.thumbnails.get(scan.pixels_sha256),
+                scan.hanging(scan.label),
+                (scan.rows, scan.columns),
             )
             say(self.reason, held.reason)
-        self._subject, notice = next(iter(sight.notices.items()), ("", ""))  # one at a time
+        self._subject, notice = next(iter(snapshot.notices.items()), ("", ""))  # one at a time
         say(self.notices, notice)
-        self.read_button.setVisible(bool(sight.notices))
-        self.place_button.setEnabled(bool(sight.slots))
+        self.read_button.setVisible(bool(snapshot.notices))
+        self.place_button.setEnabled(bool(snapshot.slots))
 
     def _choose(self, held_id: str) -> None:
         self._current = held_id
-        if self._sight:
-            self.show_sight(self._sight)
+        if self._snapshot:
+            self.show_sight(self._snapshot)
 
 
-def _film_entry(held: Held) -> Entry:
+def _film_entry(held: TrayItem) -> ListEntry:
     whose = (str(held.patient), theme.TEXT) if held.patient else ("Patient not known", theme.DIM)
-    return Entry(held.id, PurePath(held.name).name, str(held.scan.label or ""), (whose,))
+    return ListEntry(held.id, PurePath(held.name).name, str(held.scan.label or ""), (whose,))

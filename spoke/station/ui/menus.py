@@ -17,12 +17,12 @@ from shared.ui.theme import literal
 from spoke.exams import KnownPatientError
 from spoke.station.model.draft import Draft, Slot
 from spoke.station.model.form import Form
-from spoke.station.model.session import Sight
+from spoke.station.model.session import Snapshot
 from spoke.station.model.thumbnails import thumbnail
-from spoke.station.ui.acquisition import Feeding
+from spoke.station.ui.acquisition import AcquisitionBar
 from spoke.station.ui.details import DetailsForm
-from spoke.station.ui.dispatcher import Errands
-from spoke.station.ui.pictures import Picture
+from spoke.station.ui.dispatcher import Dispatcher
+from spoke.station.ui.pictures import PictureView
 from spoke.station.ui.prompts import Prompt, choose_files, text_field
 from spoke.station.ui.slots import LabelMenus, marks_on
 
@@ -48,13 +48,20 @@ def pop_up(anchor: QWidget, items: Mapping[str, Callable[[], object]]) -> QMenu:
 class Actions:
     """Each is bound to the sight that she had, and to her name, when she opened the menu."""
 
-    def __init__(self, parent: QWidget, errands: Errands, feeding: Feeding, sight: Sight) -> None:
-        self._parent, self._errands, self._feeding, self._sight = parent, errands, feeding, sight
-        self._draft: Draft = sight.draft
-        self._clinic, self._actor = errands.desk.clinic, errands.technologist
+    def __init__(
+        self, parent: QWidget, dispatcher: Dispatcher, acquisition: AcquisitionBar, snapshot: Snapshot
+    ) -> None:
+        self._parent, self._dispatcher, self._acquisition, self._snapshot = (
+            parent,
+            dispatcher,
+            acquisition,
+            snapshot,
+        )
+        self._draft: Draft = snapshot.draft
+        self._clinic, self._actor = dispatcher.session.clinic, dispatcher.technologist
 
     def for_film(self, slot: Slot) -> Items:
-        draft, feeding, held = self._draft, self._feeding, slot.held
+        draft, acquisition, held = self._draft, self._acquisition, slot.held
         items: Items = {
             "Enlarge": lambda: self.enlarge(slot),
             "Change side or view…": lambda: self._relabel(slot),
@@ -63,39 +70,39 @@ class Actions:
             items[words] = partial(self._if_sure, slot, partial(draft.turn, slot, turn, self._actor))
         if held or not slot.prior_date:
             if self._clinic.settings.digitizer:
-                items["Scan again" if held else "Scan a retake"] = lambda: feeding.scan(draft, [slot], 1)
-            items["Choose another file…" if held else "Choose a retake…"] = lambda: feeding.choose(
+                items["Scan again" if held else "Scan a retake"] = lambda: acquisition.scan(draft, [slot], 1)
+            items["Choose another file…" if held else "Choose a retake…"] = lambda: acquisition.choose(
                 draft, slot
             )
         if held:
-            items["Move to the tray"] = lambda: self._errands.do(lambda: draft.put_back([held.id]))
+            items["Move to the tray"] = lambda: self._dispatcher.submit(lambda: draft.put_back([held.id]))
         elif image := slot.image:
             items["Withdraw…"] = lambda: self._withdraw(f"Withdraw {image.label}?", [image.id])
         return items
 
     def for_adding(self) -> Items:
-        draft, feeding, case = self._draft, self._feeding, self._sight.case
+        draft, acquisition, case = self._draft, self._acquisition, self._snapshot.case
         items: Items = {
-            "Films from a folder or disc…": lambda: feeding.choose(draft, folder=True),
-            "Films of an earlier exam…": lambda: feeding.ask_for_priors(
+            "Films from a folder or disc…": lambda: acquisition.choose(draft, folder=True),
+            "Films of an earlier exam…": lambda: acquisition.ask_for_priors(
                 draft, case.details.exam_date if case else date.today()
             ),
         }
         if case is None:
             return items | {
-                "A report…": lambda: self._errands.failed.emit("Check a film first, then add her report.")
+                "A report…": lambda: self._dispatcher.failed.emit("Check a film first, then add her report.")
             }
         items["A report: PDF or picture…"] = lambda: choose_files(
-            self._parent, "Choose a report", lambda paths: feeding.add_report(case, paths)
+            self._parent, "Choose a report", lambda paths: acquisition.add_report(case, paths)
         )
         if self._clinic.settings.page_scanner:
-            items["A report: scan it"] = lambda: feeding.scan_report(case)
+            items["A report: scan it"] = lambda: acquisition.scan_report(case)
         return items
 
     def for_case(self) -> Items:
-        case = self._sight.case
+        case = self._snapshot.case
         if case is None:
-            return {"Start over": lambda: self._errands.do(self._errands.desk.start_over)}
+            return {"Start over": lambda: self._dispatcher.submit(self._dispatcher.session.start_over)}
         if case.state is State.WITHDRAWN:
             return {}
         items: Items = {"Correct the details…": lambda: self._correct(case, Form.of(case.details))}
@@ -112,10 +119,10 @@ class Actions:
         """With `picked`, a click on the film chooses a point."""
         film, store = slot.picture, self._clinic.store
         assert film is not None
-        picture, whole = Picture(), QCheckBox("Show the whole range of grey, to read a faint label")
+        picture, whole = PictureView(), QCheckBox("Show the whole range of grey, to read a faint label")
         picture.pin, picture.hint = pin, "Loading"
         picture.setMinimumSize(560, int(0.66 * self._parent.window().height()))
-        case = self._sight.case
+        case = self._snapshot.case
         whose = (
             str(case.details.patient)
             if case
@@ -131,7 +138,9 @@ class Actions:
                 picture.show_picture(grey, slot.hanging, (film.rows, film.columns), marks_on(slot, case))
 
         def load(whole_range: bool) -> None:
-            self._errands.aside(lambda: thumbnail(store, film, _ENLARGED_SIDE, whole_range), show)
+            self._dispatcher.run_in_background(
+                lambda: thumbnail(store, film, _ENLARGED_SIDE, whole_range), show
+            )
 
         def click(place: Point | None) -> None:
             if picked and place:
@@ -148,7 +157,9 @@ class Actions:
         def record() -> None:
             if not (outcome := tidy(typed.text())):
                 raise InputError("Say what came of it.")
-            self._errands.do(lambda: self._clinic.exams.record_call_back(case.id, outcome, self._actor))
+            self._dispatcher.submit(
+                lambda: self._clinic.exams.record_call_back(case.id, outcome, self._actor)
+            )
 
         Prompt(
             self._parent, "What came of it?", {"Record": record}, [typed], detail=str(case.details.patient)
@@ -162,7 +173,7 @@ class Actions:
             if (label := menus.label) is None:
                 raise InputError("Choose both the side and the view.")
             if label != slot.label:
-                self._errands.do(lambda: self._draft.relabel(slot, label, self._actor))
+                self._dispatcher.submit(lambda: self._draft.relabel(slot, label, self._actor))
 
         Prompt(
             self._parent,
@@ -173,22 +184,22 @@ class Actions:
         )
 
     def _if_sure(self, slot: Slot, change: Callable[[], object]) -> None:
-        if slot.image and self._sight.case and self._sight.case.verdict:
+        if slot.image and self._snapshot.case and self._snapshot.case.verdict:
             Prompt(
                 self._parent,
                 f"Turn {slot.label}?",
-                {"Turn it": lambda: self._errands.do(change)},
+                {"Turn it": lambda: self._dispatcher.submit(change)},
                 detail=self._warning(),
             )
         else:
-            self._errands.do(change)
+            self._dispatcher.submit(change)
 
     def _withdraw(self, question: str, picture_ids: list) -> None:
         typed, case_id = text_field("Why? Such as: another patient's film"), str(self._draft.case_id)
 
         def withdraw() -> None:
             reason = tidy(typed.text())
-            self._errands.do(
+            self._dispatcher.submit(
                 lambda: [
                     self._clinic.exams.withdraw(case_id, each, reason, self._actor) for each in picture_ids
                 ]
@@ -211,10 +222,10 @@ class Actions:
                         detail=str(error),
                     )
                 else:
-                    self._errands.report(error)
+                    self._dispatcher.report(error)
 
             form.details()  # a slip is shown while she can still mend it
-            self._errands.do(
+            self._dispatcher.submit(
                 lambda: self._draft.correct(form, self._actor, confirmed_patient=confirmed), failed=failed
             )
 
@@ -227,6 +238,6 @@ class Actions:
         )
 
     def _warning(self) -> str:
-        case = self._sight.case
+        case = self._snapshot.case
         voids = " An answer that rested on it no longer stands." if case and case.verdict else ""
         return f"The radiologist is told, and the log keeps both versions.{voids}"

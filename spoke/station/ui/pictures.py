@@ -16,7 +16,7 @@ from shared.ui.images import to_qimage
 _RING = 0.06  # of the picture's longer side: about 14 mm, which clears most findings
 
 
-class Picture(QWidget):
+class PictureView(QWidget):
     clicked = Signal(object)
     """The place in the source's pixels, or None off the picture."""
 

@@ -9,19 +9,19 @@ from shared.errors import TelemammoError
 from shared.ui.layouts import Aligned, Grow, panel, vbox
 from shared.ui.theme import button, plain_label, say
 from spoke.clinic import Clinic
-from spoke.station.ui.dispatcher import Errands
+from spoke.station.ui.dispatcher import Dispatcher
 from spoke.station.ui.prompts import text_field
 from spoke.store.technologists import Technologists, check_name_and_pin
 
 
-class Door(QWidget):
+class SignInPage(QWidget):
     """It asks only for what is missing, and shows nothing about any patient."""
 
     entered = Signal(str)
 
-    def __init__(self, clinic: Clinic, errands: Errands) -> None:
+    def __init__(self, clinic: Clinic, dispatcher: Dispatcher) -> None:
         super().__init__()
-        self._clinic, self._errands, self._staff = clinic, errands, Technologists(clinic.database)
+        self._clinic, self._dispatcher, self._staff = clinic, dispatcher, Technologists(clinic.database)
         self.is_enrolled = self._is_staffed = False
         self.title, self.advice = plain_label(role="headline"), plain_label(role="dim")
         self.code, self.name = text_field("Enrolment code", 2000), text_field("Your name", 64)
@@ -40,11 +40,11 @@ class Door(QWidget):
             typed.returnPressed.connect(self.go.click)
 
     def prepare(self, last_name: str = "") -> None:
-        names, membership = self._staff.names(), self._clinic.membership()
-        self.is_enrolled, self._is_staffed = membership is not None, bool(names)
+        names, enrolment = self._staff.names(), self._clinic.enrolment()
+        self.is_enrolled, self._is_staffed = enrolment is not None, bool(names)
         is_ready = self.is_enrolled and self._is_staffed
-        self.title.setText(membership.name if membership else "Set up this clinic")
-        steps = ["Paste the code from the hub's admin."] * (not membership) + [
+        self.title.setText(enrolment.name if enrolment else "Set up this clinic")
+        steps = ["Paste the code from the hub's admin."] * (not enrolment) + [
             "Give your name, and choose a PIN of 4 to 12 digits."
         ] * (not names)
         self.advice.setText(" ".join(steps) or "Sign in. Sending goes on while the station is locked.")
@@ -57,12 +57,12 @@ class Door(QWidget):
         self.pin.setEchoMode(QLineEdit.EchoMode.Password if names else QLineEdit.EchoMode.Normal)
         say(self.problem, "")
         for widget, is_needed in (
-            (self.code, not membership),
+            (self.code, not enrolment),
             (self.name, not names),
             (self.names, bool(names)),
         ):
             widget.setVisible(is_needed)
-        (self.code if not membership else self.pin if names else self.name).setFocus()
+        (self.code if not enrolment else self.pin if names else self.name).setFocus()
 
     def _enter(self) -> None:
         code, pin = self.code.text(), self.pin.text()
@@ -80,7 +80,7 @@ class Door(QWidget):
         say(self.problem, "")
         if not is_enrolled:
             self.go.setText("Reaching the hub…")
-        self._errands.aside(enter, self._then(self.entered.emit), self._then(self._refuse))
+        self._dispatcher.run_in_background(enter, self._then(self.entered.emit), self._then(self._refuse))
 
     def _then(self, call: Callable) -> Callable[[object], None]:
         def then(value: object) -> None:

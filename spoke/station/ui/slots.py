@@ -11,12 +11,12 @@ from shared.cases import formatting
 from shared.cases.case import Case
 from shared.imaging.marks import Mark
 from shared.imaging.pictures import Stage
-from shared.imaging.views import Label, Modifier, Side, View
+from shared.imaging.views import Laterality, Modifier, View, ViewLabel
 from shared.ui.layouts import Grow, hbox, vbox
 from shared.ui.theme import button, plain_label, say, set_role
 from spoke.station.model.draft import Slot
-from spoke.station.model.session import Sight
-from spoke.station.ui.pictures import Picture
+from spoke.station.model.session import Snapshot
+from spoke.station.ui.pictures import PictureView
 
 _LEAST_CARD_WIDTH = 160
 _LOW_CARD = 170
@@ -31,12 +31,12 @@ class LabelMenus(QWidget):
         super().__init__()
         self.side, self.view, self.modifier, self.second = QComboBox(), QComboBox(), QComboBox(), QComboBox()
         self._choices: dict[QComboBox, list] = {
-            self.side: [None, *Side],
+            self.side: [None, *Laterality],
             self.view: [None, *View],
             self.modifier: [None, *Modifier],
             self.second: [None, *Modifier],
         }
-        self.side.addItems(["Side", *(side.name.capitalize() for side in Side)])
+        self.side.addItems(["Side", *(side.name.capitalize() for side in Laterality)])
         self.view.addItems(["View", *View])
         for box, none in ((self.modifier, "No modifier"), (self.second, "No other modifier")):
             box.addItems([none, *(modifier.capitalize() for modifier in Modifier)])
@@ -53,12 +53,12 @@ class LabelMenus(QWidget):
         self.second.hide()
 
     @property
-    def label(self) -> Label | None:
+    def label(self) -> ViewLabel | None:
         side, view, *modifiers = (choices[box.currentIndex()] for box, choices in self._choices.items())
         stated = tuple(dict.fromkeys(filter(None, modifiers)))
-        return Label(side=side, view=view, modifiers=stated) if side and view else None
+        return ViewLabel(side=side, view=view, modifiers=stated) if side and view else None
 
-    def show_label(self, label: Label | None) -> None:
+    def show_label(self, label: ViewLabel | None) -> None:
         values = [label.side, label.view, *label.modifiers] if label else []
         for (box, choices), value in zip(self._choices.items(), values + [None] * 4, strict=False):
             box.setCurrentIndex(choices.index(value))
@@ -84,7 +84,7 @@ class Card(QFrame):
         self.setAcceptDrops(True)
         self.slot = Slot(free=-1)
         self.title, self.caption = plain_label(role="strong"), plain_label(role="dim")
-        self.picture, self.menus = Picture(), LabelMenus()
+        self.picture, self.menus = PictureView(), LabelMenus()
         self.more = button("⋯", lambda: self.menu_wanted.emit(self.slot, self.more), "quiet")
         self.more.setAccessibleName("More for this film")
         self.check = button("Label is right", lambda: self.checked.emit(self.slot))
@@ -94,18 +94,18 @@ class Card(QFrame):
         heading, below = hbox(Grow(self.title), self.more), (self.caption, self.menus, self.check)
         self.setLayout(vbox(heading, Grow(self.picture), *below, margins=(7, 5, 7, 7), spacing=5))
 
-    def show_slot(self, slot: Slot, sight: Sight) -> None:
+    def show_slot(self, slot: Slot, snapshot: Snapshot) -> None:
         before, self.slot, picture = self.slot, slot, slot.picture
         if (before.label, before.free, before.held) != (slot.label, slot.free, slot.held):
             self.menus.show_label(slot.label)
         self.title.setText(str(slot.label or ("Which view?" if slot.held else "Extra view")))
         hint = "No longer on this computer" if picture else "Drop a film here, or click to choose"
         self.picture.hint = hint
-        grey = sight.thumbnails.get(picture.pixels_sha256) if picture else None
+        grey = snapshot.thumbnails.get(picture.pixels_sha256) if picture else None
         shape = (picture.rows, picture.columns) if picture else (1, 1)
-        self.picture.show_picture(grey, slot.hanging, shape, marks_on(slot, sight.case))
-        say(self.caption, _caption(slot, sight.case))
-        needs_care = slot.doubt or slot.requested or slot.prior_date or _is_anothers(slot, sight.case)
+        self.picture.show_picture(grey, slot.hanging, shape, marks_on(slot, snapshot.case))
+        say(self.caption, _caption(slot, snapshot.case))
+        needs_care = slot.doubt or slot.requested or slot.prior_date or _is_anothers(slot, snapshot.case)
         set_role(self.caption, "warning" if needs_care else "dim")
         set_role(self, "asked" if slot.requested else "unchecked" if slot.held else "")
         # A film that came with no label keeps its menus, so that she can add a modifier after side and view.
@@ -142,18 +142,18 @@ class SlotGrid(QScrollArea):
         self._grid.setSpacing(_GAP)
         self._grid.setAlignment(Qt.AlignmentFlag.AlignTop)
 
-    def show_slots(self, sight: Sight) -> None:
-        while len(self.cards) > len(sight.slots):
+    def show_slots(self, snapshot: Snapshot) -> None:
+        while len(self.cards) > len(snapshot.slots):
             self._spare.append(self.cards.pop())
             self._grid.removeWidget(self._spare[-1])
             self._spare[-1].hide()
-        while len(self.cards) < len(sight.slots):
+        while len(self.cards) < len(snapshot.slots):
             if not self._spare:
                 self._spare.append(Card())
                 self.card_added.emit(self._spare[-1])
             self.cards.append(self._spare.pop())
-        for card, slot in zip(self.cards, sight.slots, strict=True):
-            card.show_slot(slot, sight)
+        for card, slot in zip(self.cards, snapshot.slots, strict=True):
+            card.show_slot(slot, snapshot)
         self._arrange()
 
     def resizeEvent(self, event: QResizeEvent) -> None:

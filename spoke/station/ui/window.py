@@ -19,16 +19,16 @@ from shared.ui.layouts import Grow, hbox, vbox
 from shared.ui.theme import button, literal, plain_label, say, set_role
 from shared.wire.hub_code import HubCode
 from spoke.clinic import Clinic
-from spoke.intake.tray import Held
+from spoke.intake.tray import TrayItem
 from spoke.station.model import worklist
 from spoke.station.model.draft import Slot
-from spoke.station.model.session import Desk, Sight
-from spoke.station.ui.dispatcher import Errands
+from spoke.station.model.session import Snapshot, StationSession
+from spoke.station.ui.dispatcher import Dispatcher
 from spoke.station.ui.exam import ExamPage
-from spoke.station.ui.lists import Entries, TrayPanel, case_entry
+from spoke.station.ui.lists import EntryList, TrayPanel, case_entry
 from spoke.station.ui.menus import pop_up
 from spoke.station.ui.prompts import Prompt, text_field
-from spoke.station.ui.sign_in import Door
+from spoke.station.ui.sign_in import SignInPage
 from spoke.station.ui.style import STYLE
 from spoke.store.technologists import Technologists, check_name_and_pin
 
@@ -41,10 +41,14 @@ class Station(QWidget):
         self._announced: set[str] = set()
         self._news: str | None = None
         self._may_close = False
-        self.errands = Errands(Desk(clinic), self)
-        self.door, self.exam, self.tray = Door(clinic, self.errands), ExamPage(self.errands), TrayPanel()
-        self.today = Entries("No exams yet today.")
-        self.call_backs = Entries(
+        self.dispatcher = Dispatcher(StationSession(clinic), self)
+        self.sign_in_page, self.exam, self.tray = (
+            SignInPage(clinic, self.dispatcher),
+            ExamPage(self.dispatcher),
+            TrayPanel(),
+        )
+        self.today = EntryList("No exams yet today.")
+        self.call_backs = EntryList(
             "Nobody to call back. A patient is listed here if more is asked for after she has left."
         )
         self.tabs = QTabWidget(documentMode=True, usesScrollButtons=False)
@@ -58,8 +62,8 @@ class Station(QWidget):
         self._lay_out()
         self._idle = IdleWatch(60 * clinic.settings.lock_minutes, self)
         self._idle.idle.connect(self.lock)
-        self.errands.looked.connect(self._show_sight)
-        self.door.entered.connect(self._sign_in)
+        self.dispatcher.refreshed.connect(self._show_sight)
+        self.sign_in_page.entered.connect(self._sign_in)
         self.exam.new_exam_wanted.connect(lambda: self.show_case(None))
         for entries in (self.today, self.call_backs):
             entries.chosen.connect(self.show_case)
@@ -69,10 +73,10 @@ class Station(QWidget):
         self.tray.notice_read.connect(self._drop_notice)
         if technologist:
             self._sign_in(technologist)
-            self.errands.look_now()
+            self.dispatcher.refresh_now()
         else:
             self._show_door("")
-            self.errands.look()
+            self.dispatcher.refresh()
 
     def _lay_out(self) -> None:
         widget: QWidget
@@ -82,7 +86,7 @@ class Station(QWidget):
         self.tabs.tabBar().setExpanding(True)
         lists = vbox(self.new_button, self.news_button, Grow(self.tabs), spacing=6)
         self._desk_page.setLayout(hbox(lists, Grow(self.exam), spacing=14))
-        self._pages.addWidget(self.door)
+        self._pages.addWidget(self.sign_in_page)
         self._pages.addWidget(self._desk_page)
         foot = hbox(self.line, self.readers, Grow(self.alarm), self.disk, self.her_button, spacing=22)
         set_role(self.her_button, "quiet")
@@ -92,11 +96,11 @@ class Station(QWidget):
 
     def show_case(self, case_id: str | None) -> None:
         """With None, the new exam."""
-        self.errands.do(lambda: self.errands.desk.open(case_id))
+        self.dispatcher.submit(lambda: self.dispatcher.session.open(case_id))
 
     def lock(self) -> None:
-        if self._can_lock and self.errands.technologist:
-            last_name, self.errands.technologist = self.errands.technologist, ""
+        if self._can_lock and self.dispatcher.technologist:
+            last_name, self.dispatcher.technologist = self.dispatcher.technologist, ""
             for popup in (*self.findChildren(QDialog), *self.findChildren(QMenu)):
                 popup.close()
             self.exam.forget()
@@ -113,19 +117,19 @@ class Station(QWidget):
                 cancel="Keep it open",
             )
             return
-        self.exam.feeding.cancel()
+        self.exam.acquisition.cancel()
         self._idle.stop()
-        self.errands.close()
+        self.dispatcher.close()
 
     def _closing_warnings(self) -> list[str]:
-        sight, settings = self.exam.sight, self._clinic.settings
-        rows = sight.overview.rows if sight else []
+        snapshot, settings = self.exam.snapshot, self._clinic.settings
+        rows = snapshot.overview.rows if snapshot else []
         warnings = []
         if not self._clinic.is_idle():
             warnings.append("Sending is not finished. It goes on in the background: leave this computer on.")
         if any(row.is_waiting for row in rows):
             warnings.append("A patient is waiting for an answer, which only this window shows.")
-        if self.errands.desk.has_unchecked_films:
+        if self.dispatcher.session.has_unchecked_films:
             warnings.append("Films that you have not checked are not sent. They wait in the tray.")
         if settings.folders or settings.receiver:
             warnings.append("New images are taken in only while this window or the sender is running.")
@@ -136,64 +140,68 @@ class Station(QWidget):
         QTimer.singleShot(0, self, self.close)
 
     def _show_door(self, last_name: str) -> None:
-        self._pages.setCurrentWidget(self.door)
+        self._pages.setCurrentWidget(self.sign_in_page)
         self.her_button.hide()
-        self.door.prepare(last_name)
+        self.sign_in_page.prepare(last_name)
 
     def _sign_in(self, name: str) -> None:
-        self.errands.technologist = name
+        self.dispatcher.technologist = name
         self.her_button.setText(literal(f"{name} ▾"))
         self.her_button.show()
-        if membership := self._clinic.membership():
-            self.setWindowTitle(f"{membership.name} · telemammo station")
+        if enrolment := self._clinic.enrolment():
+            self.setWindowTitle(f"{enrolment.name} · telemammo station")
         self._idle.restart()
-        self.errands.look()
+        self.dispatcher.refresh()
 
-    def _show_sight(self, sight: Sight) -> None:
-        self._show_line(sight)
-        self._announce(sight)
-        if not self.errands.technologist:
+    def _show_sight(self, snapshot: Snapshot) -> None:
+        self._show_line(snapshot)
+        self._announce(snapshot)
+        if not self.dispatcher.technologist:
             return
-        overview, current = sight.overview, sight.draft.case_id
-        self.today.show_entries([case_entry(row, sight) for row in overview.rows], current)
-        self.call_backs.show_entries([case_entry(row, sight) for row in overview.call_backs], current)
-        self.tray.show_sight(sight)
+        overview, current = snapshot.overview, snapshot.draft.case_id
+        self.today.show_entries([case_entry(row, snapshot) for row in overview.rows], current)
+        self.call_backs.show_entries([case_entry(row, snapshot) for row in overview.call_backs], current)
+        self.tray.show_sight(snapshot)
         counts = {
             "Today": 0,
             "Call back": len(overview.call_backs),
-            "Tray": len(sight.tray) + len(sight.notices),
+            "Tray": len(snapshot.tray) + len(snapshot.notices),
         }
         for position, (name, count) in enumerate(counts.items()):
             if self.tabs.tabText(position) != (text := f"{name} ● {count}" if count else name):
                 self.tabs.setTabText(position, text)
         self._pages.setCurrentWidget(self._desk_page)
-        self.exam.show_sight(sight)
+        self.exam.show_sight(snapshot)
 
-    def _show_line(self, sight: Sight) -> None:
-        line, owed = sight.overview.line, sight.overview.backlog
+    def _show_line(self, snapshot: Snapshot) -> None:
+        line, owed = snapshot.overview.line, snapshot.overview.backlog
         self.line.setText(
-            worklist.line_words(line) if self.door.is_enrolled or self.errands.technologist else ""
+            worklist.format_link(line)
+            if self.sign_in_page.is_enrolled or self.dispatcher.technologist
+            else ""
         )
         set_role(self.line, "warning" if line.problem else "dim")
-        say(self.readers, worklist.reader_words(line))
+        say(self.readers, worklist.format_readers(line))
         set_role(self.readers, "dim" if line.hub.readers else "warning")
-        low = worklist.LOW_DISK_WORDS * worklist.is_disk_low(owed)
+        low = worklist.LOW_DISK_TEXT * worklist.is_disk_low(owed)
         offline = f"{line.problem} Cases stay queued." if line.problem else ""
         self.alarm.setText(
             " ".join(
-                filter(None, [offline, sight.overview.phone_words, low, *sight.overview.source_problems])
+                filter(
+                    None, [offline, snapshot.overview.format_phone, low, *snapshot.overview.source_problems]
+                )
             )
         )
-        self.disk.setText(f"Disk: {worklist.disk_words(owed)}")
+        self.disk.setText(f"Disk: {worklist.format_disk(owed)}")
 
-    def _announce(self, sight: Sight) -> None:
+    def _announce(self, snapshot: Snapshot) -> None:
         """An answer that she has not seen stays in front of her, whichever case she is on."""
-        answered = [row.case for row in sight.overview.rows if row.has_new_answer]
+        answered = [row.case for row in snapshot.overview.rows if row.has_new_answer]
         if fresh := {case.verdicts[-1].id for case in answered} - self._announced:
             self._announced |= fresh
             QApplication.alert(self)
             QApplication.beep()
-        elsewhere = [case for case in answered if case.id != sight.draft.case_id]
+        elsewhere = [case for case in answered if case.id != snapshot.draft.case_id]
         self._news = elsewhere[-1].id if elsewhere else None
         self.news_button.setVisible(bool(elsewhere))
         if elsewhere:
@@ -203,26 +211,28 @@ class Station(QWidget):
             )
             self.news_button.setText(literal(f"The answer has come for\n{name}"))
         say(
-            self.door.news,
+            self.sign_in_page.news,
             f"{formatting.count(len(answered), 'new answer')}. Sign in to read." if answered else "",
         )
 
-    def _place(self, held: Held) -> None:
+    def _place(self, held: TrayItem) -> None:
         """A film with no label of its own can go straight to an empty slot."""
-        assert self.exam.sight is not None
-        draft, desk = self.exam.sight.draft, self.errands.desk
+        assert self.exam.snapshot is not None
+        draft, session = self.exam.snapshot.draft, self.dispatcher.session
 
         def into(slot: Slot | None) -> Callable[[], object]:
-            return lambda: self.errands.do(lambda: desk.place_from_tray(draft, held, slot))
+            return lambda: self.dispatcher.submit(lambda: session.place_from_tray(draft, held, slot))
 
-        empty = {f"As {slot.label}": into(slot) for slot in self.exam.sight.empty_slots}
+        empty = {f"As {slot.label}": into(slot) for slot in self.exam.snapshot.empty_slots}
         if held.scan.label or not empty:
             into(None)()
         else:
             pop_up(self.tray.place_button, empty | {"As another view": into(None)})
 
-    def _discard(self, held: Held) -> None:
-        discard = {"Discard": lambda: self.errands.do(lambda: self.errands.desk.tray.release(held))}
+    def _discard(self, held: TrayItem) -> None:
+        discard = {
+            "Discard": lambda: self.dispatcher.submit(lambda: self.dispatcher.session.tray.release(held))
+        }
         Prompt(
             self,
             "Discard this image?",
@@ -231,7 +241,7 @@ class Station(QWidget):
         )
 
     def _drop_notice(self, subject: str) -> None:
-        self.errands.do(lambda: self.errands.desk.tray.note(subject, None))
+        self.dispatcher.submit(lambda: self.dispatcher.session.tray.note(subject, None))
 
     def _her_menu(self) -> dict[str, Callable[[], object]]:
         items: dict[str, Callable[[], object]] = {"Lock": self.lock} if self._can_lock else {}
@@ -242,7 +252,7 @@ class Station(QWidget):
 
         def add() -> None:
             typed = check_name_and_pin(name.text(), pin.text()), pin.text()
-            self.errands.aside(lambda: Technologists(self._clinic.database).add(*typed))
+            self.dispatcher.run_in_background(lambda: Technologists(self._clinic.database).add(*typed))
 
         Prompt(self, "Add a colleague", {"Add": add}, [name, pin])
 
@@ -251,7 +261,7 @@ class Station(QWidget):
 
         def enrol() -> None:
             checked = str(HubCode.parse(code.text()))
-            self.errands.aside(lambda: self._clinic.enrol(checked))
+            self.dispatcher.run_in_background(lambda: self._clinic.enrol(checked))
 
         Prompt(
             self,

@@ -43,7 +43,7 @@ def test_a_full_disk_refuses_images_passes_messages_and_loses_nothing(rig, monke
     case_id = rig.queue(clinic)
     wait_for(lambda: "disk may be full" in clinic.line().problem)
     clinic.exams.say(case_id, Message(text="Still there?"))
-    wait_for(lambda: rig.hub.reading.events(case_id, "message"))
+    wait_for(lambda: rig.hub.cases.events(case_id, "message"))
     assert rig.case(case_id).transfer is Stage.RECEIVING
     assert [alert.kind for alert in alerts.current(rig.hub)] == ["disk"]
     full.clear()
@@ -62,13 +62,13 @@ def test_a_restored_hub_is_trusted_as_before_and_gets_back_what_it_lost(rig, tmp
 
     assert command("restore", tmp_path / "backup", "--data", rig.hub.folder).returncode == 0
     with Hub(rig.hub.folder) as restored:
-        assert [case.id for case in restored.reading.every_case()] == [first]
+        assert [case.id for case in restored.cases.every_case()] == [first]
         assert restored.settings.phone == "555 0100"
     rig.start_hub()
-    wait_for(lambda: [case.transfer for case in rig.hub.reading.every_case()] == [Stage.COMPLETE] * 2)
+    wait_for(lambda: [case.transfer for case in rig.hub.cases.every_case()] == [Stage.COMPLETE] * 2)
     reader.sign_in("Dr Okafor", PASSWORD)
     assert {case_id: pictures(reader, case_id) for case_id in before} == before
-    assert backup.back_up(rig.hub, tmp_path / "backup") == backup.Report(48)
+    assert backup.back_up(rig.hub, tmp_path / "backup") == backup.CheckReport(48)
 
 
 def test_what_readers_said_after_the_backup_comes_back_from_the_clinic(rig, tmp_path):
@@ -85,11 +85,11 @@ def test_what_readers_said_after_the_backup_comes_back_from_the_clinic(rig, tmp_
 
     wait_for(
         lambda: (
-            [(case.state, case.transfer) for case in rig.hub.reading.every_case()]
+            [(case.state, case.transfer) for case in rig.hub.cases.every_case()]
             == [(State.CLOSED, Stage.COMPLETE)]
         )
     )
-    again = [event for event in rig.hub.reading.events(case_id) if event.origin is Origin.READER]
+    again = [event for event in rig.hub.cases.events(case_id) if event.origin is Origin.READER]
     assert [event.model_dump(exclude={"seq"}) for event in again] == [
         event.model_dump(exclude={"seq"}) for event in said
     ]
@@ -106,7 +106,7 @@ def test_a_backup_holds_no_session_and_a_broken_run_leaves_the_last_one(rig, tmp
     backup.restore(tmp_path / "backup", tmp_path / "new")
     with Hub(tmp_path / "new") as hub:
         assert [user.name for user in hub.accounts.all()] == ["Dr Okafor"]
-        assert (hub.accounts.readers_present(), hub.reading.every_case()) == (set(), [])
+        assert (hub.accounts.readers_present(), hub.cases.every_case()) == (set(), [])
 
 
 def test_a_clinic_cannot_put_words_in_a_readers_mouth(rig):
@@ -118,12 +118,12 @@ def test_a_clinic_cannot_put_words_in_a_readers_mouth(rig):
     body = pack(Batch(facts=[Receipt(events=[real.id])], returned=[real, altered, forged]))
     part = Part(id=new_id(), case=case_id, size=len(body), sha256=sha256(body))
     assert rig.hub.archive.store(real.site, part, body, 0).part == part.id
-    assert rig.hub.reading.events(case_id, "message") == [real]
+    assert rig.hub.cases.events(case_id, "message") == [real]
 
 
 def test_verify_names_each_bad_layer_and_none_is_served_or_backed_up(rig, tmp_path):
     case_id, reader = rig.send(rig.clinic()), rig.reader()
-    assert backup.verify(rig.hub) == backup.Report(24)
+    assert backup.verify(rig.hub) == backup.CheckReport(24)
     damaged, missing, *_ = (rig.hub.folder / "archive").glob("*/*")
     damaged.write_bytes(damaged.read_bytes()[:-1] + b"?!")
     missing.unlink()

@@ -182,7 +182,7 @@ def test_a_film_with_no_pixel_size_and_a_report_are_given_none(rig, tmp_path):
 def test_a_case_exports_at_first_look_and_each_image_is_there_once(rig):
     clinic = rig.clinic(max_rate_kbps=100)
     case_id = rig.queue(clinic, rig.exam()[:2])
-    wait_for(lambda: any(case.transfer is Stage.FIRST_LOOK for case in rig.hub.reading.every_case()))
+    wait_for(lambda: any(case.transfer is Stage.FIRST_LOOK for case in rig.hub.cases.every_case()))
     early = exported(rig, case_id)
     wait_for(lambda: rig.case(case_id).transfer.reaches(Stage.PREVIEW))
     later = exported(rig, case_id)

@@ -75,7 +75,7 @@ def test_figures_equal_numpys_by_site_and_follow_the_log(hub):
     for seed in range(2):  # the second round finds some rows in memory already
         starts = [(sites[n % 2], start + 200 * n) for n in range(9)]
         history.log_cases(hub, starts, until=start + 1700, seed=seed)
-        by_site = hub.figures.sample(ALWAYS).by_site()
+        by_site = hub.cycle_stats.sample(ALWAYS).by_site()
         for site in sites:
             for name, spread in by_site[site.id].spreads().items():
                 values = [
@@ -85,14 +85,14 @@ def test_figures_equal_numpys_by_site_and_follow_the_log(hub):
                     (len(values), *np.percentile(values, [50, 95, 0]), sum(values))
                 )
     assert [
-        len(each) for each in hub.figures.sample(ALWAYS).by_time([start - 1, start + 500, start + 9000])
+        len(each) for each in hub.cycle_stats.sample(ALWAYS).by_time([start - 1, start + 500, start + 9000])
     ] == [6, len(rows(hub)) - 6]
-    assert len(hub.figures.sample(Selection(start + 100, start + 700, sites[1].id))) == 4
+    assert len(hub.cycle_stats.sample(Selection(start + 100, start + 700, sites[1].id))) == 4
 
     with hub.database.write() as connection:
         event_log.append(connection, event_log.new_event(events.Withdrawn(), case=rows(hub)[0]["case_id"]))
-    assert len(hub.figures.sample(ALWAYS)) == len(rows(hub)) - 1
-    assert hub.figures.sample(Selection(0, 1)).spreads()["decision_s"].median is None
+    assert len(hub.cycle_stats.sample(ALWAYS)) == len(rows(hub)) - 1
+    assert hub.cycle_stats.sample(Selection(0, 1)).spreads()["decision_s"].median is None
 
 
 @pytest.mark.parametrize(("decided", "still_complete"), [(False, False), (True, True)])

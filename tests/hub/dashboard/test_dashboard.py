@@ -10,7 +10,7 @@ from hub.centre import OWNER
 from hub.dashboard.sections import SECTIONS
 from shared.errors import SignInError
 from shared.wire.api import Role
-from shared.wire.protocol import Originals
+from shared.wire.protocol import OriginalsPolicy
 from spoke.clinic import Clinic
 from tests.support import history
 from tests.support.rig import PASSWORD
@@ -68,7 +68,7 @@ def test_an_admin_enrols_a_site_sets_its_policy_and_revokes_it(rig, page, tmp_pa
     click(page, "Save")
     expect(page.get_by_role("status")).to_be_visible()
     policy = rig.hub.sites.named(MARKUP).policy
-    assert (policy.ratio, policy.originals, policy.originals_hours) == (50, Originals.HOURS, (21, 6))
+    assert (policy.ratio, policy.originals, policy.originals_hours) == (50, OriginalsPolicy.HOURS, (21, 6))
 
     page.get_by_text("Revoke this site").click()
     click(page, f"Revoke {MARKUP}")
@@ -131,7 +131,7 @@ def test_every_page_fits_a_phone_and_the_slow_site_comes_first(rig, page):
     now = time.time()
     history.log_cases(rig.hub, [(site, now - day * 86_400) for site in (slow, quick) for day in (1, 2, 9)])
     history.log_cases(rig.hub, [(quick, now - 1000)], until=now - 996)
-    details = [f"/dashboard/cases/{rig.hub.reading.every_case()[0].id}", f"/dashboard/sites/{slow.id}"]
+    details = [f"/dashboard/cases/{rig.hub.cases.every_case()[0].id}", f"/dashboard/sites/{slow.id}"]
     for path in [*(router.prefix for router in SECTIONS), *details]:
         assert page.goto(path).ok
         for width in (360, 1280):

@@ -17,7 +17,7 @@ from shared.errors import NotFoundError, RefusedError
 from shared.imaging.geometry import Box
 from shared.imaging.pictures import Purpose, Region, Stage
 from shared.record import new_id
-from shared.wire.api import Action, ErrandState, PrintOrder, PriorOrder, SendOrder
+from shared.wire.api import Action, JobState, PrintOrder, PriorOrder, SendOrder
 from spoke.store import case_store
 from tests.support import hospital
 from tests.support.hospital import peer, write_study
@@ -27,11 +27,11 @@ from tests.support.visitors import Visitor, release
 
 
 def settled(rig, case_id, count=1):
-    """The case's errands, once there are that many and none is waiting."""
+    """The case's jobs, once there are that many and none is waiting."""
 
     def errands():
-        found = rig.hub.errands.of_case(case_id)
-        return len(found) >= count and all(each.state is not ErrandState.WAITING for each in found) and found
+        found = rig.hub.jobs.of_case(case_id)
+        return len(found) >= count and all(each.state is not JobState.WAITING for each in found) and found
 
     return wait_for(errands)
 
@@ -69,7 +69,7 @@ def test_a_rule_sends_each_original_once_and_no_compressed_copy(rig_with, stack,
     sources, copies = stored(tmp_path / "exam"), stored(tmp_path / "pacs")
     assert copies.keys() == sources.keys()
     assert all(np.array_equal(copies[each].pixel_array, sources[each].pixel_array) for each in sources)
-    assert "sent to Main" in {event.fact.how for event in rig.hub.reading.events(case_id, "accessed")}
+    assert "sent to Main" in {event.fact.how for event in rig.hub.cases.events(case_id, "accessed")}
 
 
 def test_a_lossy_rule_waits_for_its_moment_and_sends_the_cad_report(rig_with, stack, tmp_path):
@@ -82,14 +82,14 @@ def test_a_lossy_rule_waits_for_its_moment_and_sends_the_cad_report(rig_with, st
     images = tuple(rig.case(case_id).images)
     result = events.CadResult(state="done", algorithm="test 1", images=images, findings=[{"marks": []}] * 2)
     with clinic.database.write() as connection:
-        case_store.tell(connection, case_id, [result])
+        case_store.queue_events(connection, case_id, [result])
     wait_for(lambda: rig.case(case_id).cad == result)
     decided_at = release(reader, case_id).at.timestamp()
-    (errand,) = settled(rig, case_id)
-    assert (errand.words, errand.note) == (
+    (job,) = settled(rig, case_id)
+    assert (job.words, job.note) == (
         "Send to Main",
         "Sent 3 objects.",
-    ) and errand.ordered_at > decided_at
+    ) and job.ordered_at > decided_at
     held = [
         pydicom.dcmread(io.BytesIO(orthanc.get(f"/instances/{each}/file").content))
         for each in orthanc.get("/instances").json()
@@ -107,14 +107,14 @@ def test_an_order_outlasts_a_pacs_that_is_down_and_a_restart(rig_with, tmp_path)
         reader.order(case_id, SendOrder(pacs="Main"))
     order = SendOrder(pacs="Main", lossy=True)
     reader.order(case_id, order)
-    (errand,) = reader.order(case_id, order)
-    wait_for(lambda: "cannot be reached" in reader.errands(case_id)[0].note)
+    (job,) = reader.order(case_id, order)
+    wait_for(lambda: "cannot be reached" in reader.jobs(case_id)[0].note)
     rig.stop_hub()
     rig.start_hub()
     with hospital.storescp(tmp_path / "pacs", pacs, "+xa"), Visitor(rig).as_admin() as admin:
         assert "Send the best copies to Main" in admin.page("errands")
-        admin.submit(f"errands/{errand.id}/retry")
-        assert [each.state for each in settled(rig, case_id)] == [ErrandState.DONE]
+        admin.submit(f"errands/{job.id}/retry")
+        assert [each.state for each in settled(rig, case_id)] == [JobState.DONE]
     copies = stored(tmp_path / "pacs").values()
     assert [each.file_meta.TransferSyntaxUID.is_compressed for each in copies] == [True, True]
 
@@ -124,14 +124,14 @@ def test_nothing_is_sent_or_printed_before_it_is_complete(rig_with):
         reserve_mb=10**9, dicom={"pacs": {"Main": peer("PACS")}, "printers": {"Laser": peer("LASER")}}
     )
     case_id, reader = rig.queue(rig.clinic()), rig.reader()
-    wait_for(rig.hub.reading.every_case)
+    wait_for(rig.hub.cases.every_case)
     for order in (
         SendOrder(pacs="Main", lossy=True),
         PrintOrder(printer="Laser", images=list(rig.case(case_id).images)),
     ):
         with pytest.raises(RefusedError, match="complete yet"):
             reader.order(case_id, order)
-    assert reader.errands(case_id) == []
+    assert reader.jobs(case_id) == []
 
 
 def test_a_film_is_hung_and_labelled_below_the_tissue(rig_with, stack, tmp_path):
@@ -196,7 +196,7 @@ def test_a_confirmed_prior_joins_the_case_and_nobody_elses_does(rig_with, stack,
     reader.order(
         case_id, PriorOrder(pacs="Main", study=namesake.model_copy(update={"patient": hers.patient}))
     )
-    assert settled(rig, case_id)[0].state is ErrandState.FAILED
+    assert settled(rig, case_id)[0].state is JobState.FAILED
     for count in (2, 3):  # the second time adds nothing
         reader.order(case_id, PriorOrder(pacs="Main", study=hers))
         assert settled(rig, case_id, count)[0].note == "Added 2 images. The rest of the exam was left out."
@@ -247,13 +247,13 @@ def test_a_listed_device_opens_a_case_and_others_are_turned_away(rig_with, tmp_p
     study = pydicom.dcmread(paths[0]).StudyInstanceUID
     assert not send("STRANGER", *paths) and not send("ROOM2", *paths)
     assert not send("ROOM1", *write_study(tmp_path / "no view", 2, 1, ViewPosition=""))
-    assert rig.hub.reading.every_case() == []
+    assert rig.hub.cases.every_case() == []
     assert send("ROOM1", paths[0]) and send("ROOM1", *paths)
     assert not send(
         "ROOM1", *write_study(tmp_path / "mixed up", 3, 1, StudyInstanceUID=study, PatientName="Chen^Li")
     )
 
-    (summary,) = wait_for(lambda: [case for case in rig.hub.reading.every_case() if case.finished])
+    (summary,) = wait_for(lambda: [case for case in rig.hub.cases.every_case() if case.finished])
     assert (summary.site, summary.images, summary.transfer) == ("Main hospital", 2, Stage.ORIGINAL)
     export_case(rig.hub, summary.id, tmp_path / "out", OWNER)
     sources, copies = stored(tmp_path / "exam"), stored(tmp_path / "out")

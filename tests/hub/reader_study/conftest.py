@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from shared.imaging.marks import Findings, Mark
+from shared.imaging.marks import CadFindings, Mark
 from telemammo.phantom import make_exam
 from tests.support.rig import SMALL_MM, wait_for
 from tests.support.seat import report_marks
@@ -31,6 +31,6 @@ def archive(rig):
                 pixel_size_mm=SMALL_MM,
             )
         )
-        report_marks(clinic, cases[-1], {"RCC": Findings(), "LCC": Findings(marks=[cue])})
+        report_marks(clinic, cases[-1], {"RCC": CadFindings(), "LCC": CadFindings(marks=[cue])})
     wait_for(lambda: all(rig.case(each).cad.images for each in cases))
     return SimpleNamespace(clinic=clinic, cases=cases, places={"RCC": right.place, "LCC": left.place})

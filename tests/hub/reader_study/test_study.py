@@ -21,7 +21,7 @@ from shared.cases import events
 from shared.errors import NotFoundError, RefusedError
 from shared.imaging import codestream
 from shared.wire.api import Action
-from shared.wire.reader_study import Finding, Rating
+from shared.wire.reader_study import Rating, StudyFinding
 from spoke.store import case_store
 from telemammo.cli import app
 from tests.support.rig import wait_for
@@ -100,7 +100,9 @@ def test_a_cueing_study_gives_froc_by_mode_and_misses_by_area(rig, admin, archiv
                     for each in case.images
                     for mark in case.cad.on(each).marks
                 ]
-            findings = [Finding(**dict(zip(Finding.model_fields, each, strict=True))) for each in said]
+            findings = [
+                StudyFinding(**dict(zip(StudyFinding.model_fields, each, strict=True))) for each in said
+            ]
             reader.rate(case.id, Rating(findings=findings))
         assert reader.studies() == []
 
@@ -198,7 +200,7 @@ def test_the_gap_holds_a_case_back_and_a_withdrawn_case_drops_out(rig, archive, 
         reader.rate(turn.case.id, Rating(recall=True))
     assert (turn.offer.done, turn.offer.total) == (2, 4) and 8000 < turn.offer.wait_s <= 8640
     with archive.clinic.database.write() as connection:
-        case_store.tell(connection, archive.cases[0], [events.Withdrawn()])
+        case_store.queue_events(connection, archive.cases[0], [events.Withdrawn()])
     wait_for(lambda: reader.studies()[0].total == 2)
     assert [each.case for each in Results(rig.hub.database, study_id).rated] == archive.cases[1:]
     later = time.time() + 8640

@@ -43,7 +43,7 @@ def test_a_reader_leaves_her_patient_for_a_study_marks_a_finding_and_comes_back(
         seat.click(panel.next)
         seat.until(lambda: station.desk.study.offer.done == 1 and station.is_painted)
         seat.click(panel.next)
-        seat.until(lambda: "every case" in station.desk.study.waiting_words)
+        seat.until(lambda: "every case" in station.desk.study.format_waiting)
         (finding,) = [
             each for rated in Results(rig.hub.database, study.id).rated for each in rated.rating.findings
         ]

@@ -4,7 +4,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from shared.cases import events
-from shared.files import Source, describe
+from shared.files import ImageFile, describe
 from shared.imaging import codestream
 from shared.imaging.pictures import Stage
 from shared.imaging.views import STANDARD_VIEWS
@@ -16,7 +16,7 @@ from tests.support.rig import wait_for
 from tests.support.websocket import Socket
 
 FILM = make_view(STANDARD_VIEWS[0], 1.0).mammogram
-IMAGE = describe.describe(Source("film", FILM))
+IMAGE = describe.describe(ImageFile("film", FILM))
 LAYERS = codestream.encode(FILM.pixels, 12, [1000, 3000])
 CASE = "c" * 16
 OPENED = events.Opened(details={"patient": {"id": "1"}, "exam_date": "2026-01-05"})
@@ -25,12 +25,12 @@ OPENED = events.Opened(details={"patient": {"id": "1"}, "exam_date": "2026-01-05
 class Parrot:
     def __init__(self, clinic, version=protocol.SUBPROTOCOL):
         self.clinic = clinic
-        membership = clinic.membership()
+        enrolment = clinic.enrolment()
         self.socket = Socket(
-            membership.hub.url.replace("https", "wss") + protocol.PATH,
-            ssl=membership.hub.context(),
+            enrolment.hub.url.replace("https", "wss") + protocol.PATH,
+            ssl=enrolment.hub.context(),
             subprotocols=[version],
-            additional_headers={"Authorization": f"Bearer {membership.credential}"},
+            additional_headers={"Authorization": f"Bearer {enrolment.credential}"},
         )
         self.welcome = self.hear(protocol.Welcome)
 
@@ -70,7 +70,7 @@ def parrot(rig):
 def test_a_part_sent_twice_counts_once(rig, parrot):
     answers = [parrot.tell(events.Message(text="Hello"), id="a" * 16) for _ in range(2)]
     assert answers[0] == answers[1]
-    assert len(rig.hub.reading.events(CASE, "message")) == 1
+    assert len(rig.hub.cases.events(CASE, "message")) == 1
 
 
 def test_a_part_that_does_not_match_its_hash_is_not_confirmed(rig, parrot):
@@ -85,7 +85,7 @@ def test_half_a_part_is_kept_for_the_next_connection(rig, parrot):
     )
     parrot.say(Offer(part=part), Chunk(LAYERS[0][:400]))
     parrot.socket.close()
-    wait_for(lambda: rig.hub.archive.offsets(parrot.clinic.membership().site))
+    wait_for(lambda: rig.hub.archive.offsets(parrot.clinic.enrolment().site))
     again = Parrot(parrot.clinic)
     with again.socket:
         assert again.welcome.offsets == {part.id: 400}

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from hub.admin import alerts
 from hub.centre import OWNER
-from shared.wire.api import ErrandState
+from shared.wire.api import JobState
 from tests.support import history
 from tests.support.rig import wait_for
 from tests.support.visitors import Visitor
@@ -27,10 +27,10 @@ def test_each_trouble_reaches_the_webhook_once_without_the_patient(rig_with, web
         rig.hub.sites.connected(site.id, site.id)
         rig.hub.sites.disconnected(site.id)
 
-    wait_for(lambda: len(rig.hub.errands.latest(ErrandState.DONE, 9)) == 2)
+    wait_for(lambda: len(rig.hub.jobs.latest(JobState.DONE, 9)) == 2)
     alerts.queue(rig.hub)
-    assert rig.hub.errands.count_waiting() == {}
-    overdue = rig.hub.reading.waiting()[0]
+    assert rig.hub.jobs.count_waiting() == {}
+    overdue = rig.hub.cases.waiting()[0]
     assert sorted((each["kind"], each["site"], each["case"]) for each in webhook.accepted) == [
         ("overdue", "Ridge", overdue.id),
         ("silent", "Ridge", None),
@@ -53,7 +53,7 @@ def test_metrics_give_the_figures_and_no_patient(rig_with):
     assert values["telemammo_patients_overdue", 'St "Anne"'] == 1
     assert values["telemammo_site_online", 'St "Anne"'] == 0
     assert 200 < values["telemammo_cycle_seconds", "complete", "0.5", 'St "Anne"'] < 280
-    for case in rig.hub.reading.every_case():
+    for case in rig.hub.cases.every_case():
         assert not any(detail in text for detail in (case.id, case.patient.id, "Phantom"))
 
 

@@ -78,9 +78,9 @@ def test_amended_and_voided_decisions_are_kept_and_marked(panel):
     first = talk.add(order, Origin.READER)
     talk.add(Decision(answer=Answer.NO_FURTHER, basis={}, revision=0, amends=first), Origin.READER)
     assert "amended\nPlease do: ultrasound." in talk.text_in(panel)
-    assert talk.text_in(panel).endswith(events.RELEASE_WORDS)
+    assert talk.text_in(panel).endswith(events.RELEASE_TEXT)
     talk.add(events.Corrected(details=talk.case.details))
-    assert f"voided by a correction\n{events.RELEASE_WORDS}" in talk.text_in(panel)
+    assert f"voided by a correction\n{events.RELEASE_TEXT}" in talk.text_in(panel)
 
 
 def test_a_draft_stays_with_its_case(panel, qtbot):

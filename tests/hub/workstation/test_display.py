@@ -7,7 +7,7 @@ import pytest
 from pydicom.pixels import apply_voi_lut
 from PySide6.QtCore import QEvent
 
-from shared.imaging.marks import Findings, Mark
+from shared.imaging.marks import CadFindings, Mark
 from telemammo.phantom import make_view
 from tests.support.rig import Rig
 from tests.support.samples import LABELS, film, item, write_dicom
@@ -62,7 +62,7 @@ def test_a_mirrored_view_hangs_like_its_twin_and_marks_follow(show):
     ):
         seat = show({"view": "RCC", "pixels": pixels, "PatientOrientation": directions})
         mark = Mark(kind="mass", x=x, y=y, score=0.5, shown=True)
-        report_marks(show.clinic, show.case_id, {"RCC": Findings(marks=(mark,))})
+        report_marks(show.clinic, show.case_id, {"RCC": CadFindings(marks=(mark,))})
         seat.until(lambda seat=seat: seat.view("RCC").caption.marks)
         seat.press("3")
         frames.append((seat.frame(seat.view("RCC")), seat.accent(seat.view("RCC")).mean(axis=0)))
@@ -88,7 +88,7 @@ def test_marks_magnifier_and_ruler_agree_with_turned_and_zoomed_pixels(show):
     report_marks(
         show.clinic,
         show.case_id,
-        {"LCC": Findings(marks=(Mark(kind="mass", x=x, y=y, score=1, shown=True),))},
+        {"LCC": CadFindings(marks=(Mark(kind="mass", x=x, y=y, score=1, shown=True),))},
     )
     seat.until(lambda: seat.view("LCC").caption.marks)
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from PySide6.QtCore import Qt
 
-from hub.workstation.ui.gateway import errands_offered
+from hub.workstation.ui.gateway import jobs_offered
 from tests.support import hospital
 from tests.support.rig import Rig
 from tests.support.seat import Seat
@@ -29,7 +29,7 @@ def test_a_prior_is_confirmed_and_retrieved_and_the_case_sent_and_printed(tmp_pa
         seat.open(rig.send(rig.clinic(), hospital.write_study(tmp_path / "today", 2)))
 
         def show(words):
-            offered = seat.until(lambda: dict(errands_offered(seat.station.desk)))
+            offered = seat.until(lambda: dict(jobs_offered(seat.station.desk)))
             seat.station.room.show_dialog(offered[words])
             return seat.station.room.dialog
 
@@ -53,6 +53,6 @@ def test_a_prior_is_confirmed_and_retrieved_and_the_case_sent_and_printed(tmp_pa
         printing.images.item(0).setCheckState(Qt.CheckState.Unchecked)
         assert printing.go.text() == "Print 1 film"
         seat.click(printing.go)
-        seat.until(lambda: "Print LCC on Laser: waiting" in printing.errands.text())
+        seat.until(lambda: "Print LCC on Laser: waiting" in printing.jobs.text())
         seat.station.lock("")
         assert seat.station.room.dialog is None and not printing.isVisible()

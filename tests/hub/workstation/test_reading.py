@@ -12,9 +12,9 @@ from shared.cases import events
 from shared.cases.events import Answer, Message, Procedures
 from shared.cases.states import State
 from shared.files import read_source
-from shared.imaging.marks import Findings, Mark, Partner
+from shared.imaging.marks import CadFindings, Mark, Partner
 from shared.imaging.pictures import Stage
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 from spoke.service.runner import Service
 from telemammo.phantom import make_exam
 from tests.support.rig import SMALL_MM
@@ -40,7 +40,7 @@ def test_a_whole_reading(rig, sit, tmp_path):
     case_id = rig.send(
         clinic, pixel_size_mm=SMALL_MM, patient_name="Rivera^Ana", birth_date=date(1962, 3, 24)
     )
-    report_marks(clinic, case_id, {"LCC": Findings(marks=(mark("LCC"),))})
+    report_marks(clinic, case_id, {"LCC": CadFindings(marks=(mark("LCC"),))})
     clinic.exams.say(case_id, Message(text="Lump?", proposal=Procedures(ultrasound=True)))
     seat.until(lambda: seat.station.windows[0].alert.text() == "1 new case · 1 unread message")
     rows = seat.sidebar.worklist.list
@@ -74,7 +74,7 @@ def test_a_whole_reading(rig, sit, tmp_path):
     )
     assert 9 < ring_mm.min() < ring_mm.max() < 13
     seat.click(decision.send)
-    spot = Label(side="L", view="CC", modifiers=("spot compression",))
+    spot = ViewLabel(side="L", view="CC", modifiers=("spot compression",))
     seat.until(lambda: clinic.case(case_id).wanted == [spot])
     assert set(clinic.case(case_id).verdict.decision.basis.values()) == {Stage.COMPLETE}
 
@@ -102,7 +102,7 @@ def test_a_whole_reading(rig, sit, tmp_path):
     seat.until(lambda: seat.station.reading.case.finished)
     seat.click(decision.send)
     seat.until(lambda: decision.amend.isVisible())
-    assert events.RELEASE_WORDS in seat.sidebar.chat.transcript.toPlainText()
+    assert events.RELEASE_TEXT in seat.sidebar.chat.transcript.toPlainText()
 
     seat.click(decision.amend)
     seat.press("Ctrl+D")
@@ -159,16 +159,16 @@ def test_every_key_and_tool(rig, sit):
     now = [seat.view(name).pane.viewport.to_screen((0, 0)) for name in ("RCC", "LCC")]
     assert np.subtract(now, was).tolist() == [[-40, 25], [40, 25]]
     for window in seat.station.windows:  # what was slid on the glass is what a fresh painting gives
-        board = window.board.rect().translated(window.board.mapTo(window, QPoint()))
-        slid = window.screen().grabWindow(window.winId()).toImage().copy(board)
-        fresh = window.board.grab().toImage()
+        canvas = window.canvas.rect().translated(window.canvas.mapTo(window, QPoint()))
+        slid = window.screen().grabWindow(window.winId()).toImage().copy(canvas)
+        fresh = window.canvas.grab().toImage()
         slid = slid.convertToFormat(fresh.format())
         assert np.abs(np.array(slid.constBits(), int) - np.array(fresh.constBits())).max() <= 1
 
     seat.press("1")
     assert seat.view("LCC").pane.viewport.zoom == pytest.approx(1)
     seat.press("2")
-    glass = seat.station.windows[1].board.glass
+    glass = seat.station.windows[1].canvas.glass
     assert seat.view("LCC").pane.viewport.px_per_mm == pytest.approx(glass.px_per_mm)
     seat.press("E")
     assert seat.view("RCC").pane.monitor == 1
@@ -188,10 +188,10 @@ def test_marks_are_stepped_through_with_their_partner_or_an_arc(rig, sit):
     x, y = PLACES["RCC"]
     cluster = mark("RCC", "calcifications", score=0.6, calcifications=((x - 5, y), (x + 5, y), (x, y + 5)))
     findings = {
-        "LCC": Findings(marks=(mark("LCC", partner=Partner(image=1, mark=0)),)),
-        "LMLO": Findings(marks=(mark("LMLO", score=0.8, partner=Partner(image=0, mark=0)),)),
-        "RCC": Findings(marks=(cluster,), nipple=(x - 100, y)),
-        "RMLO": Findings(nipple=(90, 355)),
+        "LCC": CadFindings(marks=(mark("LCC", partner=Partner(image=1, mark=0)),)),
+        "LMLO": CadFindings(marks=(mark("LMLO", score=0.8, partner=Partner(image=0, mark=0)),)),
+        "RCC": CadFindings(marks=(cluster,), nipple=(x - 100, y)),
+        "RMLO": CadFindings(nipple=(90, 355)),
     }
     report_marks(clinic, case_id, findings)
     seat = sit().open(case_id)
@@ -231,7 +231,7 @@ def test_the_mark_that_is_stepped_to_leads_its_caption(rig, sit):
     clinic = rig.clinic()
     case_id = rig.send(clinic, pixel_size_mm=SMALL_MM)
     marks = mark("LCC"), mark("LCC", "calcifications", score=0.4)
-    report_marks(clinic, case_id, {"LCC": Findings(marks=marks)})
+    report_marks(clinic, case_id, {"LCC": CadFindings(marks=marks)})
     seat = sit().open(case_id)
     seat.until(lambda: seat.station.reading.cues)
     seat.press("K", "K")

@@ -6,7 +6,7 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtTest import QTest
 
 from hub.centre import OWNER
-from hub.workstation.ui.gateway import errands_offered
+from hub.workstation.ui.gateway import jobs_offered
 from hub.workstation.ui.monitors import Monitor, for_reading, overview_position, side_by_side
 from hub.workstation.ui.workstation import Workstation
 from shared.cases.events import Answer, Message
@@ -94,16 +94,14 @@ def test_messages_wait_out_an_outage_and_a_lock(rig, sit, qtbot):
     assert not sign_in(seat.station, qtbot)
 
     def texts():
-        return [
-            event.fact.text for event in rig.hub.reading.events(case_id) if isinstance(event.fact, Message)
-        ]
+        return [event.fact.text for event in rig.hub.cases.events(case_id) if isinstance(event.fact, Message)]
 
     seat.until(lambda: texts() == ["first", "second"])
 
 
 def test_a_monitor_is_unplugged_mid_case(rig, sit):
     seat = sit().open(rig.send(rig.clinic()))
-    assert errands_offered(seat.station.desk) == []  # this hub has no PACS or printer
+    assert jobs_offered(seat.station.desk) == []  # this hub has no PACS or printer
     seat.press("Space", "I")
     seat.sidebar.chat.typing.setPlainText("half written")
     for monitors, places in ((side_by_side(1366, 768, 1), [0, 0]), (side_by_side(1150, 1400), [0, 1])):

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from hub.workstation.display import pixel_cache
 from hub.workstation.display.hanging import Layout
-from hub.workstation.display.pixels import Recipe, develop, render
+from hub.workstation.display.pixels import DecodePlan, decode, render
 from hub.workstation.display.sheets import sheets_of
-from hub.workstation.display.viewer import Glass, Viewer, Wall
+from hub.workstation.display.viewer import DisplayArea, MonitorLayout, Viewer
 from hub.workstation.display.viewport import Rect
-from hub.workstation.worklist import Filter, Scope, Worklist
+from hub.workstation.worklist import Scope, Worklist, WorklistFilter
 from shared.cases.case import Case
 from shared.cases.events import Details
 from shared.cases.patients import Patient
@@ -25,7 +25,7 @@ from shared.imaging import codestream
 from shared.imaging.geometry import ORIENTATIONS, Box, Spacing
 from shared.imaging.greyscale import Greyscale, Window
 from shared.imaging.pictures import Image, Purpose, Received, Region
-from shared.imaging.views import STANDARD_VIEWS, Label
+from shared.imaging.views import STANDARD_VIEWS, ViewLabel
 from shared.record import new_id
 from shared.wire.api import SiteLine, Update
 from tests.support.rig import wait_for
@@ -63,7 +63,11 @@ def case_of(*images, name="Doe^Jane", waited_min=0, **fields):
 
 
 LABELS = st.sampled_from(
-    [*STANDARD_VIEWS, Label(side="L", view="ML"), Label(side="R", view="CC", modifiers=("magnification",))]
+    [
+        *STANDARD_VIEWS,
+        ViewLabel(side="L", view="ML"),
+        ViewLabel(side="R", view="CC", modifiers=("magnification",)),
+    ]
 )
 IMAGES = st.builds(
     image,
@@ -76,9 +80,9 @@ IMAGES = st.builds(
 )
 WALLS = st.sampled_from(
     [
-        Wall(),
-        Wall((Glass(1700, 2400, 6, 60, 50), Glass(1920, 1000, 4, 40, 30)), 0),
-        Wall((Glass(1030, 700, 4, 40, 30),), 0),
+        MonitorLayout(),
+        MonitorLayout((DisplayArea(1700, 2400, 6, 60, 50), DisplayArea(1920, 1000, 4, 40, 30)), 0),
+        MonitorLayout((DisplayArea(1030, 700, 4, 40, 30),), 0),
     ]
 )
 
@@ -123,7 +127,7 @@ def test_stepping_shows_every_image_whole_and_the_sweep_covers_all_tissue(images
 )
 def test_zoom_keeps_its_point_and_millimetres_are_the_same_both_ways(picture, turn, factor, about):
     (sheet,) = sheets_of(case_of(picture.model_copy(update={"prior_date": None})))
-    viewer = Viewer([sheet], True, Wall())
+    viewer = Viewer([sheet], True, MonitorLayout())
     viewer.turn(turn)
     point = viewer.main_pane().viewport.to_source(about)
     viewer.zoom(viewer.main_pane(), factor, about)
@@ -153,17 +157,17 @@ def with_region(box):
 @pytest.mark.parametrize(
     "box", [Box(x=67, y=153, width=91, height=102), Box(x=0, y=0, width=384, height=512)]
 )
-def test_a_region_lands_in_its_place_at_every_resolution(halvings, box):
+def test_a_region_lands_in_its_place_at_every_resolution(level, box):
     sheet, data = with_region(box)
-    recipe = Recipe.of(sheet)
-    pixels = develop(recipe, {part: data[part[0]] for part in recipe.parts}, sheet.greyscale, halvings, None)
+    plan = DecodePlan.of(sheet)
+    pixels = decode(plan, {part: data[part[0]] for part in plan.parts}, sheet.greyscale, level, None)
     greys = render(pixels, np.eye(3), Rect(0, 0, 384, 512), (np.arange(65536) // 16).astype(np.uint8), False)
     weight = greys - 62.0
     centre = [np.average(each + 0.5, weights=weight) for each in np.indices(weight.shape)]
     assert centre == pytest.approx([204, 108], abs=0.3)
 
 
-def test_the_lightbox_retries_and_lets_go(monkeypatch):
+def test_the_pixel_cache_retries_and_lets_go(monkeypatch):
     monkeypatch.setattr(pixel_cache, "_RETRY_S", 0.05)
     sheet, data = with_region(Box(x=67, y=153, width=91, height=102))
     online = []
@@ -173,7 +177,7 @@ def test_the_lightbox_retries_and_lets_go(monkeypatch):
             raise UnreachableError("No hub.")
         return data[picture], 1
 
-    box = pixel_cache.Lightbox(fetch, lambda: None)
+    box = pixel_cache.PixelCache(fetch, lambda: None)
     box.want([(sheet, 2)], [], [])
     assert wait_for(lambda: box.failure(sheet)) == "No hub."
     online.append(True)
@@ -212,17 +216,17 @@ def test_the_worklist_orders_filters_and_alerts_by_the_hubs_clock():
     assert worklist.alert == ("1 new case", False)
     assert [row.id for row in worklist.rows] == [each.id for each in (long, taken, short, gone, decided)]
     assert [worklist.neighbour(each.id, 1) for each in (long, short, decided)] == [short.id, gone.id, long.id]
-    assert [worklist.transfer_words(each.summary()) for each in (long, short)] == [
+    assert [worklist.format_transfer(each.summary()) for each in (long, short)] == [
         "receiving, 10 s left",
         "receiving, 20 s left",
     ]
-    worklist.filter = Filter("MÜL ev")
+    worklist.filter = WorklistFilter("MÜL ev")
     assert [row.id for row in worklist.rows] == [gone.id]
-    worklist.filter = Filter(scope=Scope.DECIDED)
+    worklist.filter = WorklistFilter(scope=Scope.DECIDED)
     take([], ahead_min=6, online=False)
     assert [row.id for row in worklist.rows] == [decided.id]
     assert worklist.alert == ("1 patient waiting over 15 min", True)
-    assert worklist.transfer_words(long.summary()) == "receiving, clinic offline"
+    assert worklist.format_transfer(long.summary()) == "receiving, clinic offline"
 
 
 def test_the_desk_needs_no_qt_and_no_server():

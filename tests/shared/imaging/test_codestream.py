@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image as Pillow
 
 from shared.errors import CodestreamError
-from shared.files import Source, describe
+from shared.files import ImageFile, describe
 from shared.imaging import codestream, openjpeg
 from shared.imaging.pictures import Shape
 from shared.imaging.views import STANDARD_VIEWS
@@ -23,7 +23,7 @@ SHAPE = Shape(*SMALL.shape, 12)
 @pytest.fixture(scope="module")
 def film():
     mammogram = make_view(STANDARD_VIEWS[1], 0.075).mammogram
-    image = describe.describe(Source("film", mammogram))
+    image = describe.describe(ImageFile("film", mammogram))
     return mammogram.pixels, image, describe.compress(mammogram.pixels, image).layers
 
 
@@ -57,7 +57,7 @@ def test_another_decoder_reads_a_prefix_the_same():
 
 def test_a_small_image_goes_losslessly_when_that_fits():
     mammogram = make_view(STANDARD_VIEWS[0], 1.0).mammogram
-    layers, lossless = describe.compress(mammogram.pixels, describe.describe(Source("small", mammogram)))
+    layers, lossless = describe.compress(mammogram.pixels, describe.describe(ImageFile("small", mammogram)))
     assert lossless
     assert np.array_equal(codestream.decode(codestream.join(layers)), mammogram.pixels)
 
@@ -75,7 +75,7 @@ def test_any_shape_and_depth_is_lossless_when_asked(rows, columns, bits, seed):
 
 
 def test_halving_rounds_up():
-    assert codestream.decode(codestream.join(LAYERS), halvings=2).shape == (58, 35)
+    assert codestream.decode(codestream.join(LAYERS), level=2).shape == (58, 35)
 
 
 def test_a_header_that_claims_a_huge_image_is_refused_unread():

@@ -5,11 +5,13 @@ from hypothesis import strategies as st
 
 from shared.dicom.orientation import directions_as_stored, hanging_for
 from shared.imaging.geometry import MIRROR, ORIENTATIONS, QUARTER_TURN, Box, Orientation
-from shared.imaging.views import STANDARD_VIEWS, Label, Side, View
+from shared.imaging.views import STANDARD_VIEWS, Laterality, View, ViewLabel
 
 PIXELS = np.arange(35).reshape(5, 7)
 turns = st.sampled_from(ORIENTATIONS)
-labels = st.builds(Label, side=st.sampled_from(Side), view=st.sampled_from(View), modifiers=st.just(()))
+labels = st.builds(
+    ViewLabel, side=st.sampled_from(Laterality), view=st.sampled_from(View), modifiers=st.just(())
+)
 
 
 @given(turns, st.integers(0, 4), st.integers(0, 6))

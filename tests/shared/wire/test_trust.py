@@ -73,5 +73,5 @@ def test_the_line_carries_nothing_readable(rig):
     clinic.exams.say(case_id, events.Message(text="Zzyzxova is waiting"))
     rig.wait_until_complete(clinic, case_id)
     assert len(captured) > 10_000
-    for secret in ("Zzyzxova", case_id, clinic.membership().credential, "Ridge", "/link"):
+    for secret in ("Zzyzxova", case_id, clinic.enrolment().credential, "Ridge", "/link"):
         assert secret.encode() not in captured

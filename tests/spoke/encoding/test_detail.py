@@ -17,18 +17,18 @@ from shared.errors import InputError, RefusedError
 from shared.files import read_source
 from shared.imaging import codestream
 from shared.imaging.geometry import Box
-from shared.imaging.marks import Findings, Mark, MarkKind
+from shared.imaging.marks import CadFindings, Mark, MarkKind
 from shared.imaging.pictures import Purpose, Region, Stage
 from shared.record import new_id
 from shared.wire import bundle
 from shared.wire.api import Action
-from shared.wire.protocol import HubStatus, Offer, Originals, Part, Policy
+from shared.wire.protocol import HubStatus, Offer, OriginalsPolicy, Part, Policy
 from spoke.encoding.cad_regions import regions_under_marks
 from spoke.encoding.compression import detail_bytes
 from spoke.service import retention
 from spoke.service.bundle import write_bundles
 from spoke.service.runner import Service
-from spoke.store.state import Line
+from spoke.store.state import LinkStatus
 from tests.support.rig import wait_for
 
 
@@ -61,7 +61,7 @@ def test_a_request_waits_for_the_spoke_and_comes_at_ten_to_one_then_losslessly(r
     wait_for(lambda: reader.case(case_id).held(region.id).lossless)
     first, _ = (
         event.fact.received
-        for event in rig.hub.reading.events(case_id, "layer")
+        for event in rig.hub.cases.events(case_id, "layer")
         if event.fact.picture == region.id
     )
     assert 200 * 150 * 1.5 / first.size_bytes == pytest.approx(10, rel=0.1)
@@ -90,7 +90,7 @@ def test_regions_under_marks_keep_to_a_tenth_of_the_case_with_calcifications_fir
         mark(MarkKind.MASS, 600, 50, False),
     )
     case.cad = CadResult(
-        state=CadState.DONE, images=tuple(case.images), findings=(Findings(marks=marks), Findings())
+        state=CadState.DONE, images=tuple(case.images), findings=(CadFindings(marks=marks), CadFindings())
     )
     cluster, mass = regions_under_marks(case)
     assert cluster.box == Box(x=230, y=930, width=140, height=140)
@@ -132,7 +132,7 @@ def test_the_latest_priors_first_look_comes_before_the_views_are_complete(rig):
     wait_for(lambda: len(clinic.case(case_id).tissue_psnr_db) == 3)
     rig.start_hub()
     rig.wait_until_complete(clinic, case_id)
-    order = [event.fact.picture for event in rig.hub.reading.events(case_id, "layer")]
+    order = [event.fact.picture for event in rig.hub.cases.events(case_id, "layer")]
     assert order[:8] == [current] * 3 + [latest] + [current] * 3 + [older]
     assert [image.id for image in rig.case(case_id).current_images] == [current]
 
@@ -140,36 +140,36 @@ def test_the_latest_priors_first_look_comes_before_the_views_are_complete(rig):
 @pytest.mark.parametrize(
     ("policy", "rate_bps", "hour", "due"),
     [
-        (Originals.AUTOMATIC, 2_000_000, 12, True),
-        (Originals.AUTOMATIC, 256_000, 12, False),
-        (Originals.IDLE, 33_600, 12, True),
-        (Originals.REQUEST, 10**9, 12, False),
-        *((Originals.HOURS, 33_600, hour, hour in (19, 0, 5)) for hour in (18, 19, 0, 5, 6)),
+        (OriginalsPolicy.AUTOMATIC, 2_000_000, 12, True),
+        (OriginalsPolicy.AUTOMATIC, 256_000, 12, False),
+        (OriginalsPolicy.IDLE, 33_600, 12, True),
+        (OriginalsPolicy.REQUEST, 10**9, 12, False),
+        *((OriginalsPolicy.HOURS, 33_600, hour, hour in (19, 0, 5)) for hour in (18, 19, 0, 5, 6)),
     ],
 )
 def test_when_originals_are_due(policy, rate_bps, hour, due):
-    line = Line(rate_bps=rate_bps, hub=HubStatus(policy=Policy(originals=policy)))
+    line = LinkStatus(rate_bps=rate_bps, hub=HubStatus(policy=Policy(originals=policy)))
     assert retention.are_due(line, datetime(2026, 1, 1, hour)) is due
 
 
 def test_originals_follow_on_an_idle_line_and_only_then_is_the_disk_freed(rig):
     clinic, reader, paths = rig.clinic(originals=True, keep_originals_days=0), rig.reader(), rig.exam()[:2]
-    rig.hub.sites.set_policy("Ridge Clinic", OWNER, originals=Originals.REQUEST)
-    wait_for(lambda: clinic.line().hub.policy.originals is Originals.REQUEST)
+    rig.hub.sites.set_policy("Ridge Clinic", OWNER, originals=OriginalsPolicy.REQUEST)
+    wait_for(lambda: clinic.line().hub.policy.originals is OriginalsPolicy.REQUEST)
     case_id = rig.send(clinic, paths)
     asked = ask(reader, case_id)
     wait_for(lambda: retention.backlog(clinic).images == 1)
     assert np.array_equal(pixels_of(reader, case_id, asked.id), read_source(paths[0]).mammogram.pixels)
     wait_for(lambda: retention.free_disk(clinic) or len(kept_files(clinic)) == 1)
 
-    rig.hub.sites.set_policy("Ridge Clinic", OWNER, originals=Originals.IDLE)
+    rig.hub.sites.set_policy("Ridge Clinic", OWNER, originals=OriginalsPolicy.IDLE)
     wait_for(lambda: retention.free_disk(clinic) or not kept_files(clinic))
     assert reader.case(case_id).transfer is Stage.ORIGINAL
 
 
 def test_originals_go_on_a_bundle_and_the_hub_confirms_them_over_the_line(rig, tmp_path):
     clinic, paths = rig.clinic(sending=False, keep_originals_days=0), rig.exam()[:2]
-    rig.hub.sites.set_policy("Ridge Clinic", OWNER, originals=Originals.REQUEST)
+    rig.hub.sites.set_policy("Ridge Clinic", OWNER, originals=OriginalsPolicy.REQUEST)
     with Service(clinic, with_originals=False):
         case_id = rig.send(clinic, paths, patient_name="Lovelace")
     (written,) = write_bundles(clinic, tmp_path / "stick")

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from spoke.clinic import Clinic
-from spoke.intake.routing import Reception
+from spoke.intake.routing import SourceRunner
 from spoke.settings import SpokeSettings
 
 
@@ -14,6 +14,6 @@ def receiving(tmp_path):
 
         def start(**settings):
             clinic = stack.enter_context(Clinic(tmp_path / "clinic", SpokeSettings(cad=False, **settings)))
-            return clinic, stack.enter_context(Reception(clinic))
+            return clinic, stack.enter_context(SourceRunner(clinic))
 
         yield start

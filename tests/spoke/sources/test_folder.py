@@ -5,7 +5,7 @@ import imagecodecs
 import pytest
 
 from shared.cases.events import Presence
-from spoke.intake.routing import Reception, source_problems
+from spoke.intake.routing import SourceRunner, source_problems
 from spoke.intake.tray import Tray
 from tests.support.rig import wait_for
 from tests.support.samples import LABELS, cases, film, labels, write_dicom
@@ -113,7 +113,7 @@ def test_a_file_is_taken_once_even_after_a_restart(receiving, inbox):
     clinic, reception = receiving(folders=[{"path": inbox, "settle_s": SETTLE_S}])
     Tray(clinic).release(wait_for(Tray(clinic).contents)[0])
     reception.__exit__()
-    with Reception(clinic) as again:
+    with SourceRunner(clinic) as again:
         wait_for(again.is_idle)
     assert Tray(clinic).contents() == []
     assert not [path for path in (clinic.folder / "originals").rglob("*") if path.is_file()]

@@ -10,12 +10,12 @@ import tifffile
 from shared.errors import InputError
 from shared.files import Profile
 from shared.imaging.geometry import MIRROR
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 from spoke.intake.tray import Tray
 from spoke.sources import ChosenFiles
 from spoke.station.model.draft import DoubtError, Draft, Slot, feeder_order
 from spoke.station.model.form import Form
-from spoke.station.model.session import Desk
+from spoke.station.model.session import StationSession
 from tests.support.samples import LABELS, cases, film, labels, write_dicom, write_films
 
 DOE = Form("P-1", "Doe, Jane", "24 March 1962")
@@ -51,7 +51,7 @@ def test_a_film_leaves_only_once_it_is_checked(clinic, draft, tmp_path):
 
 def test_unchecked_films_outlive_the_window(clinic, draft, tmp_path):
     add(draft, write_films(tmp_path))
-    assert [str(held.scan.label) for held in Desk(clinic).look().tray] == list(LABELS)
+    assert [str(held.scan.label) for held in StationSession(clinic).refresh().tray] == list(LABELS)
 
 
 def test_a_film_that_she_has_not_seen_is_never_sent(clinic, draft, tmp_path):
@@ -67,11 +67,11 @@ def test_a_film_that_she_has_not_seen_is_never_sent(clinic, draft, tmp_path):
 def test_pages_fill_the_feeders_order_and_the_rest_need_a_label(draft, tmp_path):
     for pixels in [*map(film, LABELS), film(seed=1), film(seed=2)]:
         tifffile.imwrite(tmp_path / "batch.tif", pixels, append=True)
-    draft.relabel(draft.slots()[4], Label(side="L", view="ML"), "Ama")
+    draft.relabel(draft.slots()[4], ViewLabel(side="L", view="ML"), "Ama")
     add(draft, [tmp_path / "batch.tif"], *feeder_order(draft.slots()))
     with pytest.raises(InputError, match=r"Choose the side and view of .*page 6"):
         finish(draft)
-    draft.relabel(draft.slots()[5], Label(side="L", view="CC", modifiers=["magnification"]), "Ama")
+    draft.relabel(draft.slots()[5], ViewLabel(side="L", view="CC", modifiers=["magnification"]), "Ama")
     assert labels(finish(draft).live_images) == [*LABELS, "LML", "LCC magnification"]
 
 

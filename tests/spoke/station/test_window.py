@@ -7,19 +7,19 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLabel
 
-from shared.cases.events import RELEASE_WORDS, Answer
+from shared.cases.events import RELEASE_TEXT, Answer
 from shared.cases.states import State
-from shared.imaging.views import Label
+from shared.imaging.views import ViewLabel
 from shared.ui.theme import application
 from shared.wire.trust import KnownHub
 from spoke.clinic import Clinic
-from spoke.intake.files import Typed, queue_files
-from spoke.intake.routing import Reception
+from spoke.intake.files import SendOptions, queue_files
+from spoke.intake.routing import SourceRunner
 from spoke.settings import SpokeSettings
 from spoke.station.launch import open_station
 from spoke.station.ui.prompts import Prompt
 from spoke.station.ui.window import Station
-from spoke.store.state import Membership
+from spoke.store.state import Enrolment
 from spoke.store.technologists import Technologists
 from tests.support.rig import Rig
 from tests.support.samples import LABELS, cases, film, labels, write_dicom, write_films
@@ -28,7 +28,7 @@ from tests.support.station import DOE, Hands, decide, until
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")
 
-LML = Label(side="L", view="ML")
+LML = ViewLabel(side="L", view="ML")
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def hands(qapp):
 
     yield hands
     for station in stations:
-        station.errands.close()
+        station.dispatcher.close()
         station.deleteLater()
 
 
@@ -60,14 +60,14 @@ def greys(widget):
 def test_from_first_run_to_the_answer(rig, hands, tmp_path):
     with Clinic(tmp_path / "new", SpokeSettings(cad=False)) as clinic:
         her = hands(clinic, technologist="")
-        door = her.station.door
+        sign_in_page = her.station.sign_in_page
         for field, text in (
-            (door.code, str(rig.hub.invite_site("Ridge", rig.url))),
-            (door.name, "Ama"),
-            (door.pin, "4821"),
+            (sign_in_page.code, str(rig.hub.invite_site("Ridge", rig.url))),
+            (sign_in_page.name, "Ama"),
+            (sign_in_page.pin, "4821"),
         ):
             field.setText(text)
-        her.click(door.go)
+        her.click(sign_in_page.go)
         until(her.exam.isVisible)
         rig.start_sending(clinic)
         case_id = her.send_exam(rig.exam(), name="<b>Doe</b>, Jane", symptoms="pain")
@@ -101,9 +101,9 @@ def test_from_first_run_to_the_answer(rig, hands, tmp_path):
         assert her.exam.details.fields["patient_id"].text() == ""
         decide(reader, case_id, Answer.NO_FURTHER)
         her.click(her.station.news_button)
-        until(lambda: RELEASE_WORDS in on_screen(her.station))
+        until(lambda: RELEASE_TEXT in on_screen(her.station))
         until(lambda: rig.case(case_id).verdict.id not in rig.case(case_id).unseen)
-        her.station.errands.close()
+        her.station.dispatcher.close()
 
 
 def test_a_correction_voids_the_answer_and_a_late_request_needs_a_call(rig, hands):
@@ -139,7 +139,7 @@ def test_the_line_and_the_hubs_phone_are_shown(tmp_path, hands):
         until(lambda: "A case is overdue." in on_screen(her.station))
         rig.stop_hub()
         until(lambda: "Offline" in on_screen(her.station))
-        her.station.errands.close()
+        her.station.dispatcher.close()
     finally:
         rig.close()
 
@@ -194,7 +194,7 @@ def test_a_bad_file_is_named_and_the_others_stay(clinic, hands, tmp_path):
 def test_a_film_from_the_tray_is_identified_by_her(tmp_path, hands):
     write_dicom(tmp_path / "scans" / "1", ImageLaterality=None)
     settings = SpokeSettings(cad=False, folders=[{"path": tmp_path / "scans", "settle_s": 0.1}])
-    with Clinic(tmp_path / "clinic", settings) as clinic, Reception(clinic):
+    with Clinic(tmp_path / "clinic", settings) as clinic, SourceRunner(clinic):
         her = hands(clinic)
         her.station.tabs.setCurrentWidget(her.station.tray)
         her.choose(her.station.tray.place_button, "As another view")
@@ -206,7 +206,7 @@ def test_a_film_from_the_tray_is_identified_by_her(tmp_path, hands):
         write_films(tmp_path / "scans", views=["RCC"])
         her.card("RCC", lambda slot: slot.held)  # offered in its slot, and not sent
         assert labels(her.case.live_images) == ["LCC"]
-        her.station.errands.close()
+        her.station.dispatcher.close()
 
 
 def test_films_and_a_report_from_the_scanner(tmp_path, hands, monkeypatch):
@@ -223,24 +223,24 @@ def test_films_and_a_report_from_the_scanner(tmp_path, hands, monkeypatch):
         her.choose(her.exam.add_button, "A report: scan")
         her.answer("Send 1 page", "Report of 2024")
         assert [page.title for page in her.case.pages.values()] == ["Report of 2024"]
-        her.station.errands.close()
+        her.station.dispatcher.close()
 
 
 def test_it_locks_when_idle_and_asks_before_closing_on_a_queue(tmp_path, hands):
     with Clinic(tmp_path / "clinic", SpokeSettings(cad=False, lock_minutes=0.03)) as clinic:
         enrol_offline(clinic)
         her = hands(clinic, technologist="")
-        door = her.station.door
-        for pin, expected in (("0000", lambda: door.problem.text()), ("4821", her.exam.isVisible)):
-            door.pin.setText(pin)
-            her.click(door.go)
+        sign_in_page = her.station.sign_in_page
+        for pin, expected in (("0000", lambda: sign_in_page.problem.text()), ("4821", her.exam.isVisible)):
+            sign_in_page.pin.setText(pin)
+            her.click(sign_in_page.go)
             until(expected)
-        case_id = queue_files(clinic, write_films(tmp_path / "exam"), Typed("P-1", "Doe, Jane")).id
+        case_id = queue_files(clinic, write_films(tmp_path / "exam"), SendOptions("P-1", "Doe, Jane")).id
         her.station.show_case(case_id)
         until(lambda: "Doe" in on_screen(her.station))
         her.station.exam.actions_now().for_case()["Correct the details…"]()
-        until(door.isVisible)
-        assert "Doe" not in on_screen(her.station) and not door.pin.text()
+        until(sign_in_page.isVisible)
+        assert "Doe" not in on_screen(her.station) and not sign_in_page.pin.text()
         assert not any(prompt.isVisible() for prompt in her.station.findChildren(Prompt))
         assert not her.station.close()
         assert "It goes on in the background" in her.prompt().detail.text()
@@ -253,4 +253,4 @@ def enrol_offline(clinic):
     Technologists(clinic.database).add("Ama", "4821")
     with clinic.database.write() as connection:
         hub = KnownHub(url="https://127.0.0.1:1")  # never dialled: no sender runs
-        Membership(hub=hub, site="0" * 16, name="Ridge", credential="none").write(connection)
+        Enrolment(hub=hub, site="0" * 16, name="Ridge", credential="none").write(connection)
