@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from shared.files import ImageFile, describe, read_source
-from shared.imaging import codestream
+from shared.imaging import codestream, layering
 from shared.imaging.geometry import Box
 from shared.imaging.pictures import Purpose
 from shared.imaging.views import STANDARD_VIEWS
@@ -34,10 +34,9 @@ def contrast_map(pixels: NDArray, pixel_mm: float) -> NDArray:
 
 
 def copies(source: ImageFile) -> Iterator[tuple[str, NDArray]]:
-    image = describe.describe(source)
     for ratio in (75, 50, 25):
-        sized = image.model_copy(update={"budget_bytes": describe.budget_bytes(image, ratio)})
-        layers = describe.compress(source.mammogram.pixels, sized).layers
+        sized = describe.describe(source, ratio)
+        layers = layering.compress(source.mammogram.pixels, sized).layers
         stages = {"first look": 1, "preview": 3} if ratio == 75 else {}
         for name, count in (stages | {f"{ratio}:1": len(layers)}).items():
             yield name, codestream.decode(codestream.join(layers[:count]))

@@ -18,7 +18,7 @@ from websockets.typing import Subprotocol
 from shared import VERSION
 from shared.cases import events
 from shared.cases.patients import Patient
-from shared.files import describe
+from shared.imaging import layering
 from shared.imaging.pictures import Image
 from shared.record import Record, new_id
 from shared.wire import protocol
@@ -85,7 +85,7 @@ class Spoke:
             yield self._batch(events.Opened(details=events.Details(patient=patient, exam_date=date.today())))
             for image, layers in exam:
                 yield self._batch(events.ImageAdded(image=image))
-                for index, (body, (_, stage)) in enumerate(zip(layers, describe.LAYERS, strict=True)):
+                for index, (body, (_, stage)) in enumerate(zip(layers, layering.LAYERS, strict=True)):
                     yield self._part(body, Layer(picture=image.id, index=index, stage=stage))
 
     def _batch(self, fact: events.ClinicPayload) -> tuple[Part, bytes]:

@@ -31,6 +31,7 @@ from hub.tables import cases, events
 from hub.workstation.sync.client import HubClient
 from shared.cases.events import Message, Origin
 from shared.files import describe, find_files, read_source
+from shared.imaging import layering
 from shared.runtime.cli import JsonOption, PixelSizeOption, print_json, print_table
 from shared.wire.api import Action, Search
 from shared.wire.trust import KnownHub, meet
@@ -83,7 +84,7 @@ def main(
 def _compress(paths: list[Path], pixel_size: float | None) -> Exam:
     sources = (read_source(path, pixel_size) for path in paths)
     return [
-        (image := describe.describe(each), describe.compress(each.mammogram.pixels, image).layers)
+        (image := describe.describe(each), layering.compress(each.mammogram.pixels, image).layers)
         for each in sources
     ]
 

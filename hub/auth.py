@@ -11,7 +11,9 @@ from hub.access.accounts import User
 from hub.access.sites import Site
 from hub.cases.notifier import EventNotifier
 from hub.centre import Hub
+from shared.cases.case import Case
 from shared.errors import RefusedError, SignInError
+from shared.record import Id
 from shared.wire.api import Role
 from shared.wire.protocol import sha256
 
@@ -113,3 +115,13 @@ def _having(role: Role, user: User) -> User:
 
 def _same(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
+def _viewed_case(case_id: Id, hub: TheHub, reader: Reader) -> Case:
+    case = hub.cases.get(case_id)
+    hub.cases.record_access(case_id, reader.name)
+    return case
+
+
+ViewedCase = Annotated[Case, Depends(_viewed_case)]
+"""The case in a route's path, with the reader's access to it logged."""

@@ -13,7 +13,7 @@ from shared.cases.events import CadResult, CadState, ClinicPayload, Details, Pre
 from shared.cases.patients import Patient, bare_id
 from shared.cases.states import State
 from shared.errors import InputError
-from shared.files import describe
+from shared.imaging import layering
 from shared.imaging.geometry import Orientation
 from shared.imaging.pictures import Page
 from shared.imaging.views import ViewLabel
@@ -143,7 +143,11 @@ class Exams:
             _check_owner(connection, film, case.details.patient)
         ratio = self._settings.ratio or (LinkStatus.read(connection) or LinkStatus()).hub.policy.ratio
         new = [
-            film.changed(budget_bytes=describe.budget_bytes(film.image, ratio))
+            film.changed(
+                budget_bytes=layering.budget_bytes(
+                    film.image.rows * film.image.columns, film.image.greyscale.bits_stored, ratio
+                )
+            )
             for film in _not_yet_in(case, offered)
         ]
         for film in new:

@@ -32,9 +32,10 @@ class ExportedObject:
 
 def export_case(hub: Hub, case_id: str, out: Path, actor: str) -> list[Path]:
     """Exporting to the same folder again replaces each file, so every image is there once."""
-    case = hub.cases.case(case_id, actor, "exported")
+    case = hub.cases.get(case_id)
     if case.state is State.WITHDRAWN:
         raise RefusedError(f"The clinic has withdrawn case {case_id}.")
+    hub.cases.record_access(case_id, actor, "exported")
     paths = []
     for each in case_datasets(hub, case):
         out.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -17,6 +17,8 @@ from shared.cases.states import State
 from shared.runtime.database import Database
 from shared.wire.api import Action, Search
 
+VIEWED = "viewed"
+
 _EVENTS_AT_ONCE = 500
 _VIEW_LOGGED_FOR_S = 3600  # one reading fetches a case many times
 
@@ -63,23 +65,22 @@ class CaseService:
             changed = _summaries(connection, [cases.c.id.in_({event.case for event in about_cases})], [])
             return news[-1].seq if news else event_log.head(connection), changed, about_cases
 
-    def case(self, case_id: str, actor: str, how: str = "viewed") -> Case:
-        """The case, with the access noted in the log."""
-        lately = events.c.at > time.time() - _VIEW_LOGGED_FOR_S
+    def get(self, case_id: str) -> Case:
+        """Return a case. Whoever shows it to a person also calls `record_access`."""
         with self._database.read() as connection:
-            case = event_log.load(connection, case_id)
-            earlier = event_log.read(
-                connection,
-                events.c.case_id == case_id,
-                events.c.kind == "accessed",
-                events.c.actor == actor,
-                lately,
-            )
+            return event_log.load(connection, case_id)
+
+    def record_access(self, case_id: str, actor: str, how: str = VIEWED) -> None:
+        """Log that someone saw a case, or took a copy of it. A viewing is logged once an hour."""
         access = Accessed(how=how)
-        if how != "viewed" or all(event.fact != access for event in earlier):
-            with self._database.write() as connection:
-                event_log.append(connection, event_log.new_event(access, actor=actor, case=case_id))
-        return case
+        if how == VIEWED:
+            lately = events.c.at > time.time() - _VIEW_LOGGED_FOR_S
+            theirs = (events.c.case_id == case_id, events.c.kind == "accessed", events.c.actor == actor)
+            with self._database.read() as connection:
+                if any(event.fact == access for event in event_log.read(connection, *theirs, lately)):
+                    return
+        with self._database.write() as connection:
+            event_log.append(connection, event_log.new_event(access, actor=actor, case=case_id))
 
     def events(self, case_id: str, kind: str | None = None) -> list[Event]:
         of_kind = [events.c.kind == kind] if kind else []

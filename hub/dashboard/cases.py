@@ -47,7 +47,8 @@ def search(
 
 @router.get("/{case_id}")
 def one(case_id: Id, request: Request, hub: TheHub, user: Admin) -> Response:
-    case = hub.cases.case(case_id, user.name)
+    case = hub.cases.get(case_id)
+    hub.cases.record_access(case_id, user.name)
     with hub.database.read() as connection:
         cycle = connection.execute(cycles.select().where(cycles.c.case_id == case_id)).mappings().one()
     lines = [

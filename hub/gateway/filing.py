@@ -24,7 +24,7 @@ from shared.cases.patients import Patient
 from shared.cases.states import State
 from shared.errors import InputError, RefusedError
 from shared.files import describe, read_source
-from shared.imaging import codestream
+from shared.imaging import codestream, layering
 from shared.imaging.pictures import Image, Received, Region, Stage
 from shared.record import Id, Record, new_id
 from shared.runtime.workers import Worker
@@ -45,7 +45,7 @@ class _IncomingImage:
     image: Image
     details: Details
     header: bytes | None
-    layers: describe.Layered
+    layers: layering.Layered
     original: bytes
 
 
@@ -139,7 +139,7 @@ class Importer:
             told.append(_stored(connection, case, image.id, film.layers, Stage.COMPLETE))
             told.append(
                 _stored(
-                    connection, case, original.id, describe.Layered([film.original], True), Stage.ORIGINAL
+                    connection, case, original.id, layering.Layered([film.original], True), Stage.ORIGINAL
                 )
             )
             for fact in told:
@@ -168,7 +168,7 @@ def _prepare(path: Path, default_date: date) -> _IncomingImage:
         Patient(**source.patient.model_dump()), source.exam_date or default_date, source.provenance
     )
     (original,) = codestream.encode(pixels, image.greyscale.bits_stored, [None], reversible=True)
-    return _IncomingImage(image, details, source.header, describe.compress(pixels, image), original)
+    return _IncomingImage(image, details, source.header, layering.compress(pixels, image), original)
 
 
 def _case_of_study(connection: sa.Connection, site_id: str, details: Details) -> Case | None:
@@ -192,7 +192,7 @@ def _holds(case: Case, image: Image) -> bool:
 
 
 def _stored(
-    connection: sa.Connection, case: Case, picture_id: str, picture: describe.Layered, stage: Stage
+    connection: sa.Connection, case: Case, picture_id: str, picture: layering.Layered, stage: Stage
 ) -> events.LayerStored:
     # Number 0: these are no spoke's parts, and a spoke learns from the count what a restored hub has lost.
     shared = {"site_id": case.site, "case_id": case.id, "picture_id": picture_id, "number": 0}

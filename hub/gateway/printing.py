@@ -37,7 +37,7 @@ def print_film(hub: Hub, name: str, job: ClaimedJob) -> str:
         case = event_log.load(connection, job.case_id)
     image = orders.printable(case, orders.PrintTask.model_validate_json(job.record).image)
     _print(hub, hub.settings.dicom.printers[name], _labelled(_picture(hub, case, image), label(case, image)))
-    hub.cases.case(case.id, job.actor, f"printed on {name}")
+    hub.cases.record_access(case.id, job.actor, f"printed on {name}")
     return "Printed."
 
 

@@ -114,7 +114,7 @@ def deliver(hub: Hub, name: str, worker: Worker, job: ClaimedJob) -> str:
             refusals.append(str(error))
             continue
         if not sent:
-            hub.cases.case(case.id, job.actor, f"sent to {name}")
+            hub.cases.record_access(case.id, job.actor, f"sent to {name}")
         sent += 1
         with hub.database.write() as connection:
             if not connection.execute(deliveries.select().filter_by(**instance)).first():

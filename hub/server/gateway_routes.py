@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Depends
 
-from hub.auth import Reader, TheHub, radiologist
+from hub.auth import Reader, TheHub, ViewedCase, radiologist
 from hub.gateway import orders
 from shared.errors import RefusedError, UnreachableError
 from shared.record import Id
@@ -25,20 +25,20 @@ def destinations(hub: TheHub) -> Destinations:
 
 
 @router.get("/cases/{case_id}/errands")
-def case_jobs(case_id: Id, hub: TheHub, reader: Reader) -> list[JobStatus]:
-    return hub.jobs.of_case(hub.cases.case(case_id, reader.name).id)
+def case_jobs(case: ViewedCase, hub: TheHub) -> list[JobStatus]:
+    return hub.jobs.of_case(case.id)
 
 
 @router.post("/cases/{case_id}/sendings")
-def send(case_id: Id, order: SendOrder, hub: TheHub, reader: Reader) -> list[JobStatus]:
-    orders.send(hub, hub.cases.case(case_id, reader.name), order, reader.name)
-    return hub.jobs.of_case(case_id)
+def send(case: ViewedCase, order: SendOrder, hub: TheHub, reader: Reader) -> list[JobStatus]:
+    orders.send(hub, case, order, reader.name)
+    return hub.jobs.of_case(case.id)
 
 
 @router.post("/cases/{case_id}/prints")
-def print_images(case_id: Id, order: PrintOrder, hub: TheHub, reader: Reader) -> list[JobStatus]:
-    orders.print_images(hub, hub.cases.case(case_id, reader.name), order, reader.name)
-    return hub.jobs.of_case(case_id)
+def print_images(case: ViewedCase, order: PrintOrder, hub: TheHub, reader: Reader) -> list[JobStatus]:
+    orders.print_images(hub, case, order, reader.name)
+    return hub.jobs.of_case(case.id)
 
 
 @router.post("/cases/{case_id}/priors/search")
@@ -47,7 +47,8 @@ def find_priors(case_id: Id, search: PriorSearch, hub: TheHub, reader: Reader) -
     from hub.gateway.priors import find  # a hub with no PACS never loads the DICOM libraries
 
     pacs = orders.prior_source(hub, search.pacs)
-    case = hub.cases.case(case_id, reader.name, f"searched {search.pacs} for priors")
+    case = hub.cases.get(case_id)
+    hub.cases.record_access(case_id, reader.name, f"searched {search.pacs} for priors")
     try:
         return find(hub, pacs, case)
     except UnreachableError as error:  # as a 503, it would read as the hub's own failure
@@ -55,6 +56,6 @@ def find_priors(case_id: Id, search: PriorSearch, hub: TheHub, reader: Reader) -
 
 
 @router.post("/cases/{case_id}/priors")
-def retrieve_prior(case_id: Id, order: PriorOrder, hub: TheHub, reader: Reader) -> list[JobStatus]:
-    orders.retrieve(hub, hub.cases.case(case_id, reader.name), order, reader.name)
-    return hub.jobs.of_case(case_id)
+def retrieve_prior(case: ViewedCase, order: PriorOrder, hub: TheHub, reader: Reader) -> list[JobStatus]:
+    orders.retrieve(hub, case, order, reader.name)
+    return hub.jobs.of_case(case.id)

@@ -16,6 +16,7 @@ from hub.auth import (
     TheNotifier,
     TheSite,
     Token,
+    ViewedCase,
     any_user,
     anyone,
     radiologist,
@@ -26,7 +27,7 @@ from shared.cases.case import Case, Summary
 from shared.cases.events import Event
 from shared.record import Id
 from shared.wire import protocol
-from shared.wire.api import LAYERS_HEADER, Action, Enrolled, EnrolmentRequest, Search, Session, SignIn, Update
+from shared.wire.api import Action, Enrolled, EnrolmentRequest, Search, Session, SignIn, Update
 
 _GATHER_S = 0.04  # so that a busy hub answers a reader once for several events
 
@@ -93,19 +94,19 @@ async def updates(
 
 
 @reading.get("/cases/{case_id}")
-def get_case(case_id: Id, hub: TheHub, reader: Reader) -> Case:
-    return hub.cases.case(case_id, reader.name)
+def get_case(case: ViewedCase) -> Case:
+    return case
 
 
 @reading.get("/cases/{case_id}/earlier")
-def earlier_cases(case_id: Id, hub: TheHub, reader: Reader) -> list[Summary]:
+def earlier_cases(case: ViewedCase, hub: TheHub) -> list[Summary]:
     """The patient's earlier cases from the same site."""
-    return hub.cases.earlier(hub.cases.case(case_id, reader.name))
+    return hub.cases.earlier(case)
 
 
 @reading.get("/cases/{case_id}/events")
-def case_events(case_id: Id, hub: TheHub, reader: Reader) -> list[Event]:
-    return hub.cases.events(hub.cases.case(case_id, reader.name).id)
+def case_events(case: ViewedCase, hub: TheHub) -> list[Event]:
+    return hub.cases.events(case.id)
 
 
 @reading.post("/cases/{case_id}/events")
@@ -121,11 +122,9 @@ async def act(case_id: Id, action: Action, hub: TheHub, notifier: TheNotifier, r
     response_class=Response,
     responses={200: {"content": {"image/j2c": {}}}},
 )
-def picture(case_id: Id, picture_id: Id, hub: TheHub, reader: Reader) -> Response:
+def picture(case: ViewedCase, picture_id: Id, hub: TheHub) -> Response:
     """All that has arrived of an image, a region or a page, as one JPEG 2000 codestream."""
-    case = hub.cases.case(case_id, reader.name)
-    data, layers = hub.archive.codestream(case, picture_id), case.held(picture_id).layers
-    return Response(data, media_type="image/j2c", headers={LAYERS_HEADER: str(layers)})
+    return Response(hub.archive.codestream(case, picture_id), media_type="image/j2c")
 
 
 def _update(hub: Hub, seq: int, cases: list[Summary], events: list[Event]) -> Update:

@@ -177,7 +177,7 @@ class Desk:
 
     # Pictures
 
-    def _picture(self, case_id: str, picture_id: str) -> tuple[bytes, int]:
+    def _picture(self, case_id: str, picture_id: str) -> bytes:
         return (self.client.study_picture if self.study.offer else self.client.picture)(case_id, picture_id)
 
     def _fetch_pictures(self) -> None:

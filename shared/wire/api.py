@@ -13,9 +13,6 @@ from shared.imaging.pictures import MAX_IMAGES, Digest, Uid
 from shared.record import Id, Record, new_id, one_line
 from shared.wire.protocol import Policy
 
-LAYERS_HEADER = "X-Layers"
-"""On a codestream: how many layers it holds."""
-
 
 class Role(StrEnum):
     RADIOLOGIST = "radiologist"

@@ -23,6 +23,7 @@ MAX_BATCH_BYTES = 2_000_000  # inflated; 40 digital images with their makers' cu
 MAX_FRAME_BYTES = 4_000_000  # inflated too; room for any one fact as an event
 MAX_LAYER_BYTES = 256_000_000  # above the largest image, uncompressed
 MAX_LAYERS = 16
+DEFAULT_RATIO = 75.0  # what the Pittsburgh system's readers accepted
 HEARTBEAT_S = 15.0
 """A spoke sends its status this often, and the hub answers with its own."""
 
@@ -76,7 +77,7 @@ class OriginalsPolicy(StrEnum):
 class Policy(Record):
     """What the hub's admin sets for a site."""
 
-    ratio: float = Field(75, ge=5, le=200)
+    ratio: float = Field(DEFAULT_RATIO, ge=5, le=200)
     originals: OriginalsPolicy = OriginalsPolicy.AUTOMATIC
     originals_hours: tuple[Annotated[int, Field(ge=0, le=23)], Annotated[int, Field(ge=0, le=23)]] = (19, 6)
     """From and until, by the clinic's clock."""

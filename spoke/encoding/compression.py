@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from shared.files import describe
-from shared.imaging import codestream
+from shared.imaging import codestream, layering
 from shared.imaging.breast import find_breast
 from shared.imaging.mammogram import Mammogram
 from shared.imaging.pictures import Image, Purpose, Stage, raw_bytes
@@ -38,9 +37,9 @@ class EncodedLayer:
 
 
 def compress_image(pixels: NDArray, image: Image, is_latest_prior: bool = False) -> list[EncodedLayer]:
-    layers, lossless = describe.compress(pixels, image)
+    layers, lossless = layering.compress(pixels, image)
     cuts = []
-    for data, (_, stage), tier in zip(layers, describe.LAYERS, _TIERS, strict=True):
+    for data, (_, stage), tier in zip(layers, layering.LAYERS, _TIERS, strict=True):
         if image.prior_date:
             tier = Priority.CONTEXT if is_latest_prior and tier is Priority.FIRST_LOOK else Priority.PRIOR
         cuts.append(EncodedLayer(data, stage, tier, lossless and stage is Stage.COMPLETE))

@@ -11,6 +11,7 @@ from shared.files import ImageFile, describe, read_sources
 from shared.files.describe import ImageProperties
 from shared.imaging.views import ViewLabel
 from shared.record import Id, Record, new_id
+from shared.wire.protocol import DEFAULT_RATIO
 from spoke.clinic import Clinic
 from spoke.sources import Arrival
 from spoke.store.originals import StoredImage
@@ -34,7 +35,7 @@ class TrayItem(Record):
     """Why it could not join a case by itself."""
 
     def film(self, label: ViewLabel) -> StoredImage:
-        image = self.scan.image(label)
+        image = self.scan.image(label, DEFAULT_RATIO)
         return StoredImage(
             self.name, image, self.header_sha256, self.patient, self.exam_date, self.for_processing
         )

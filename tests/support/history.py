@@ -31,7 +31,7 @@ from shared.cases.events import (
     Receipt,
 )
 from shared.cases.patients import Patient
-from shared.files import describe
+from shared.imaging import layering
 from shared.imaging.geometry import Box, Orientation
 from shared.imaging.greyscale import Greyscale, Window
 from shared.imaging.pictures import Image, Received, Stage
@@ -143,7 +143,7 @@ def _case(site: Source, queued_at: float, chance: random.Random) -> Iterator[Eve
     for fact in (*(ImageAdded(image=image) for image in images), Finished()):
         yield after(0, fact, delay_s=offline_s)
     sent = 0.0
-    for number, (share, stage) in enumerate(describe.LAYERS, 1):
+    for number, (share, stage) in enumerate(layering.LAYERS, 1):
         if chance.random() < site.outage_share / 4:
             clock += chance.expovariate(1 / 60)
             yield event_log.new_event(Connected(), at=datetime.fromtimestamp(clock, UTC), site=site.id)

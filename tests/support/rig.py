@@ -96,7 +96,7 @@ class Rig:
 
     def case(self, case_id):
         """As the hub has it."""
-        return self.hub.cases.case(case_id, OWNER)
+        return self.hub.cases.get(case_id)
 
     def close(self):
         self._stack.close()

@@ -16,12 +16,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hub.admin import backup
-from hub.centre import OWNER, Hub
+from hub.centre import Hub
 from hub.workstation.sync.client import HubClient
 from shared.cases.events import Answer, Claimed, Decision, Message, Origin
 from shared.errors import NotFoundError, RefusedError, SignInError, UnreachableError
 from shared.files import describe, read_source
-from shared.imaging import codestream
+from shared.imaging import codestream, layering
 from shared.imaging.pictures import Stage
 from shared.wire.api import Action
 from spoke.intake.files import SendOptions, queue_files
@@ -181,7 +181,7 @@ def check(hub, visits):
     assert sorted(case.id for case in hub.cases.every_case()) == sorted(visit.case_id for visit in visits)
     assert backup.verify(hub).problems == []
     for visit in visits:
-        case = hub.cases.case(visit.case_id, OWNER)
+        case = hub.cases.get(visit.case_id)
         assert (case.site_name, case.details.patient.id, case.finished) == (
             visit.site.name,
             visit.patient_id,
@@ -191,7 +191,7 @@ def check(hub, visits):
         for path, image in zip(visit.paths, case.images.values(), strict=True):
             source = read_source(path)
             expected = codestream.join(
-                describe.compress(source.mammogram.pixels, describe.describe(source)).layers
+                layering.compress(source.mammogram.pixels, describe.describe(source)).layers
             )
             assert hub.archive.codestream(case, image.id) == expected
         for events in (hub.cases.events(case.id), visit.site.clinic.history(case.id)):

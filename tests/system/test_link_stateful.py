@@ -11,7 +11,7 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, rule
 from hub.admin import backup
 from hub.archive import parts
 from hub.cases import event_log
-from hub.centre import OWNER, Hub
+from hub.centre import Hub
 from hub.tables import events
 from shared.cases.events import Message, Opened, Presence
 from spoke.clinic import Clinic
@@ -102,7 +102,7 @@ class Exchange(RuleBasedStateMachine):
                 pass
             self.hear(10_000)
             self.check(self.clinic.case, self.clinic.history)
-            self.check(lambda case_id: self.hub.cases.case(case_id, OWNER), self.hub.cases.events)
+            self.check(self.hub.cases.get, self.hub.cases.events)
         finally:
             self.hub.close()
             self.clinic.close()

@@ -51,7 +51,7 @@ def test_a_reader_gets_the_pixels_that_were_sent(rig):
     )
     for path, image in zip(paths, case.current_images, strict=True):
         source = read_source(path).mammogram
-        psnr_db = cv2.PSNR(source.pixels, codestream.decode(reader.picture(case.id, image.id)[0]), 4095)
+        psnr_db = cv2.PSNR(source.pixels, codestream.decode(reader.picture(case.id, image.id)), 4095)
         assert image.label == source.label
         assert psnr_db > 60
         assert case.tissue_psnr_db[image.id] == pytest.approx(psnr_db, abs=3)

@@ -13,7 +13,7 @@ MEMORY_BYTES = 800_000_000  # five exams of four native films
 _RETRY_S = 1.0
 _WORKERS = 2  # one fetches while the other decodes
 
-Fetch = Callable[[str, str], tuple[bytes, int]]
+Fetch = Callable[[str, str], bytes]
 
 
 class DecodeRequest(NamedTuple):
@@ -130,7 +130,7 @@ class PixelCache:
         earlier = self._held.get(key)
         known = earlier.codestreams if earlier else {}
         try:
-            data = {part: known.get(part) or self._fetch(key[0], part[0])[0] for part in request.plan.parts}
+            data = {part: known.get(part) or self._fetch(key[0], part[0]) for part in request.plan.parts}
             if not self._closed:
                 outcome = decode(request.plan, data, request.sheet.greyscale, request.level, earlier)
         except TelemammoError as error:

@@ -5,7 +5,6 @@ from pydantic import TypeAdapter
 from shared.cases.case import Case, Summary
 from shared.cases.events import Event
 from shared.wire.api import (
-    LAYERS_HEADER,
     Action,
     Destinations,
     JobStatus,
@@ -68,10 +67,9 @@ class HubClient:
     def events(self, case_id: str) -> list[Event]:
         return _EVENTS.validate_json(self._https.request("GET", f"/api/cases/{case_id}/events").content)
 
-    def picture(self, case_id: str, picture_id: str) -> tuple[bytes, int]:
-        """A codestream, and how many layers it holds."""
-        response = self._https.request("GET", f"/api/cases/{case_id}/pictures/{picture_id}")
-        return response.content, int(response.headers[LAYERS_HEADER])
+    def picture(self, case_id: str, picture_id: str) -> bytes:
+        """Return all that has arrived of a picture, as one codestream."""
+        return self._https.request("GET", f"/api/cases/{case_id}/pictures/{picture_id}").content
 
     def act(self, case_id: str, action: Action) -> Event:
         return Event.model_validate_json(
@@ -101,8 +99,8 @@ class HubClient:
             self._https.request("POST", f"/api/studies/{study_id}/turn").content
         )
 
-    def study_picture(self, reading_id: str, picture_id: str) -> tuple[bytes, int]:
-        return self._https.request("GET", f"/api/readings/{reading_id}/pictures/{picture_id}").content, 1
+    def study_picture(self, reading_id: str, picture_id: str) -> bytes:
+        return self._https.request("GET", f"/api/readings/{reading_id}/pictures/{picture_id}").content
 
     def rate(self, reading_id: str, rating: Rating) -> None:
         self._https.request("POST", f"/api/readings/{reading_id}/rating", rating)

@@ -14,6 +14,7 @@ from hub.centre import OWNER
 from hub.gateway import printing
 from shared.cases import events
 from shared.errors import NotFoundError, RefusedError
+from shared.imaging import codestream
 from shared.imaging.geometry import Box
 from shared.imaging.pictures import Purpose, Region, Stage
 from shared.record import new_id
@@ -207,7 +208,7 @@ def test_a_confirmed_prior_joins_the_case_and_nobody_elses_does(rig_with, stack,
         (hers.exam_date, Stage.ORIGINAL)
     ] * 2
     assert len(case.current_images) == 2 and case.finished
-    assert reader.picture(case_id, priors[0].id)[1] == 6
+    assert codestream.decode(reader.picture(case_id, priors[0].id)).shape == priors[0].shape
     wait_for(lambda: len(clinic.case(case_id).images) == 4)
 
 

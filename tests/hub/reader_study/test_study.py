@@ -174,7 +174,7 @@ def test_the_hub_blinds_a_case_and_its_log_never_hears_of_the_study(rig, archive
     assert reader.take_turn(study_id) == turn
 
     left = next(image for image in case.current_images if str(image.label) == "LCC")
-    shown = codestream.decode(reader.study_picture(case.id, left.id)[0]).astype(float)
+    shown = codestream.decode(reader.study_picture(case.id, left.id)).astype(float)
     lefts = [(each, image.id) for each in real for image in each.current_images if image.label == left.label]
     films = [codestream.decode(rig.hub.archive.codestream(*each)) for each in lefts]
     label, breast = np.s_[15:65, 225:335], np.s_[150:430, :200]

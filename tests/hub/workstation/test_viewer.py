@@ -175,7 +175,7 @@ def test_the_pixel_cache_retries_and_lets_go(monkeypatch):
     def fetch(_, picture):
         if not online:
             raise UnreachableError("No hub.")
-        return data[picture], 1
+        return data[picture]
 
     box = pixel_cache.PixelCache(fetch, lambda: None)
     box.want([(sheet, 2)], [], [])

@@ -10,7 +10,7 @@ from PIL import Image as Pillow
 
 from shared.errors import CodestreamError
 from shared.files import ImageFile, describe
-from shared.imaging import codestream, openjpeg
+from shared.imaging import codestream, layering, openjpeg
 from shared.imaging.pictures import Shape
 from shared.imaging.views import STANDARD_VIEWS
 from telemammo.phantom import make_view
@@ -24,7 +24,7 @@ SHAPE = Shape(*SMALL.shape, 12)
 def film():
     mammogram = make_view(STANDARD_VIEWS[1], 0.075).mammogram
     image = describe.describe(ImageFile("film", mammogram))
-    return mammogram.pixels, image, describe.compress(mammogram.pixels, image).layers
+    return mammogram.pixels, image, layering.compress(mammogram.pixels, image).layers
 
 
 def psnr(pixels, data):
@@ -57,7 +57,7 @@ def test_another_decoder_reads_a_prefix_the_same():
 
 def test_a_small_image_goes_losslessly_when_that_fits():
     mammogram = make_view(STANDARD_VIEWS[0], 1.0).mammogram
-    layers, lossless = describe.compress(mammogram.pixels, describe.describe(ImageFile("small", mammogram)))
+    layers, lossless = layering.compress(mammogram.pixels, describe.describe(ImageFile("small", mammogram)))
     assert lossless
     assert np.array_equal(codestream.decode(codestream.join(layers)), mammogram.pixels)
 

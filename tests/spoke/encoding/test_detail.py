@@ -44,7 +44,7 @@ def ask(reader, case_id, box=None):
 
 
 def pixels_of(reader, case_id, picture_id):
-    return codestream.decode(reader.picture(case_id, picture_id)[0])
+    return codestream.decode(reader.picture(case_id, picture_id))
 
 
 def kept_files(clinic):
