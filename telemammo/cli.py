@@ -10,7 +10,7 @@ import typer
 
 import cad.commands
 import hub.commands
-import hub.study.commands
+import hub.reader_study.commands
 import spoke.commands
 from shared import VERSION
 from shared.errors import TelemammoError
@@ -23,7 +23,7 @@ app = typer.Typer(
 app.add_typer(hub.commands.app, name="hub")
 app.add_typer(spoke.commands.app, name="spoke")
 app.add_typer(cad.commands.app, name="cad")
-app.add_typer(hub.study.commands.app, name="study")
+app.add_typer(hub.reader_study.commands.app, name="study")
 
 
 @app.callback(invoke_without_command=True)
