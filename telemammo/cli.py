@@ -11,7 +11,7 @@ import typer
 import cad.commands
 import hub.commands
 import hub.reader_study.commands
-import spoke.commands
+import spoke.cli.commands
 from shared import VERSION
 from shared.errors import TelemammoError
 from shared.runtime.cli import DataOption, PixelSizeOption, data_folder
@@ -21,7 +21,7 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 app.add_typer(hub.commands.app, name="hub")
-app.add_typer(spoke.commands.app, name="spoke")
+app.add_typer(spoke.cli.commands.app, name="spoke")
 app.add_typer(cad.commands.app, name="cad")
 app.add_typer(hub.reader_study.commands.app, name="study")
 
