@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from shared.cases import events
 from shared.cases.events import CadResult, CadState, Decision, Details, Event, Origin, Presence, Procedures
+from shared.cases.findings import Finding, unconfirmed
 from shared.cases.patients import Patient
 from shared.cases.states import MOVES, Move, State
 from shared.errors import NotFoundError
@@ -23,6 +24,14 @@ class RecordedDecision(Record):
     at: datetime
     decision: Decision
     voided: bool = False
+
+
+class SecondOpinion(Record):
+    """A reader's request that a colleague look at a case. It stands until the next decision."""
+
+    by: str
+    to: str
+    note: str = ""
 
 
 class Summary(Record):
@@ -44,6 +53,8 @@ class Summary(Record):
     unread: int
     """Messages from the clinic that no reader has seen."""
     seq: int
+    passed_to: str | None = None
+    """The colleague who has been asked for a second opinion."""
 
 
 class Case(BaseModel):
@@ -69,6 +80,9 @@ class Case(BaseModel):
     tissue_psnr_db: dict[Id, float] = {}
     cad: CadResult = CadResult(state=CadState.NOT_RUN)
     reader: str | None = None
+    second_opinion: SecondOpinion | None = None
+    findings: dict[Id, Finding] = {}
+    """Read them through `shared.cases.lesions`, which leaves out those on withdrawn images."""
     proposal: Procedures | None = None
     verdicts: list[RecordedDecision] = []
     wanted: list[ViewLabel] = []
@@ -167,6 +181,7 @@ class Case(BaseModel):
             reader=self.reader,
             unread=sum(origin is Origin.CLINIC for origin in self.unseen.values()),
             seq=self.seq,
+            passed_to=self.second_opinion.to if self.second_opinion else None,
         )
 
     def apply(self, event: Event) -> None:
@@ -184,6 +199,7 @@ class Case(BaseModel):
             case events.ImageRelabelled():
                 change = {"label": fact.label, "hanging": fact.hanging}
                 self.images[fact.image] = self.images[fact.image].model_copy(update=change)
+                self.findings = unconfirmed(self.findings, fact.image)
                 self._void(fact.image)
             case events.Withdrawn(picture=None):
                 self._void()
@@ -218,8 +234,18 @@ class Case(BaseModel):
                         del self.unseen[seen]
             case events.Decision():
                 self._decide(event, fact)
+                self.second_opinion = None
+            case events.FindingDrawn():
+                self.findings[fact.finding.id] = fact.finding
+            case events.FindingRemoved():
+                self.findings.pop(fact.finding, None)
+            case events.HandedOver():
+                self.second_opinion = SecondOpinion(by=event.actor, to=fact.to, note=fact.note)
+                self.reader = None
             case events.Claimed():
                 self.reader = event.actor
+                if self.second_opinion and self.second_opinion.to != event.actor:
+                    self.second_opinion = None
             case events.Unclaimed() if self.reader == event.actor:
                 self.reader = None
             case events.Closed():

@@ -16,6 +16,7 @@ from shared.cases.events import (
     EventPayload,
     Finished,
     FollowedUp,
+    HandedOver,
     ImageRelabelled,
     Message,
     Observation,
@@ -27,6 +28,7 @@ from shared.cases.events import (
     Receipt,
     Withdrawn,
 )
+from shared.cases.lesions import named_by
 from shared.cases.patients import History, Patient
 
 ANSWERS = {
@@ -83,7 +85,8 @@ def entries(case: Case, events: Sequence[Event]) -> list[ChatEntry]:
         if isinstance(fact, Message):
             text, pin = format_message(fact), fact.pin
         elif isinstance(fact, Decision):
-            text, headline = fact.text, format_decision(fact)
+            text = "\n".join(filter(None, [*map(str, named_by(case, fact)), fact.text]))
+            headline = format_decision(fact)
         elif text := _note(case, fact):
             delivery = None
         else:
@@ -122,6 +125,13 @@ def format_message(message: Message) -> str:
     noticed = format_observation(message.observation) if message.observation else ""
     proposed = f"Proposes: {format_procedures(message.proposal)}" if message.proposal else ""
     return "\n".join(filter(None, [noticed, proposed, message.text]))
+
+
+def format_holder(case: Case) -> str:
+    """Return who has the case now, or nothing if no reader has."""
+    if asked := case.second_opinion:
+        return f"{asked.to} is giving a second opinion" if case.reader else f"Passed to {asked.to}"
+    return f"{case.reader} is reading" if case.reader else ""
 
 
 def format_pin(case: Case, pin: Pin) -> str:
@@ -163,6 +173,8 @@ def _note(case: Case, fact: EventPayload) -> str:
             return f"{what} withdrawn" + (f": {fact.reason}" if fact.reason else "")
         case FollowedUp():
             return f"Call-back: {fact.outcome}"
+        case HandedOver():
+            return f"Passed to {fact.to} for a second opinion"
         case Closed():
             return "Sent for final interpretation"
     return ""

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
+from shared.cases.findings import MAX_FINDINGS, Finding, Target
 from shared.cases.patients import History, Patient
 from shared.imaging.geometry import Orientation
 from shared.imaging.marks import CadFindings, Mark, MarkKind
@@ -252,12 +253,37 @@ class Decision(Record):
     """The reader accepts that blur in an incomplete image may be compression."""
     default_window: bool = True
     """No image's window was changed."""
+    targets: tuple[Target, ...] = Field((), max_length=MAX_FINDINGS)
+    """The findings that the views, the ultrasound or the work-up are for."""
 
     @model_validator(mode="after")
     def _orders_something(self) -> Self:
         if self.answer.is_order != bool(self.procedures):
             raise ValueError("an order, and only an order, names procedures")
         return self
+
+
+class FindingDrawn(Record):
+    """A reader drew a finding, or changed the one of this id."""
+
+    kind: Literal["finding"] = "finding"
+    finding: Finding
+
+
+class FindingRemoved(Record):
+    """A reader took a finding back."""
+
+    kind: Literal["finding_removed"] = "finding_removed"
+    finding: Id
+
+
+class HandedOver(Record):
+    """A reader passed the case to a colleague, for a second opinion."""
+
+    kind: Literal["handed_over"] = "handed_over"
+    to: Annotated[str, one_line(64, min_length=1)]
+    note: Text = ""
+    """For the colleague. The clinic is shown only who has the case."""
 
 
 class Claimed(Record):
@@ -323,14 +349,14 @@ _Clinic = (
     | SourceHeader
     | FollowedUp
 )
-_Reader = Decision | Claimed | Unclaimed | PriorOpened | Closed
+_Reader = Decision | FindingDrawn | FindingRemoved | HandedOver | Claimed | Unclaimed | PriorOpened | Closed
 _Hub = LayerStored | Accessed | Administered | Connected
 
 ClinicPayload = Annotated[_Clinic | _Shared, Field(discriminator="kind")]
 ReaderPayload = Annotated[_Reader | _Shared, Field(discriminator="kind")]
 EventPayload = Annotated[_Clinic | _Reader | _Shared | _Hub, Field(discriminator="kind")]
 
-SIGNED = (Message, Decision, RegionAdded, Closed)
+SIGNED = (Message, Decision, FindingDrawn, FindingRemoved, HandedOver, RegionAdded, Closed)
 """What a reader says that must outlive a restore, and that the clinic acknowledges."""
 
 

@@ -1,6 +1,6 @@
 """What may be added to a case. The hub enforces these; the windows ask them first, to explain themselves."""
 
-from shared.cases import events
+from shared.cases import events, finding_rules
 from shared.cases.case import Case
 from shared.cases.events import Answer, Decision, EventPayload
 from shared.cases.states import MOVES, Move
@@ -45,7 +45,16 @@ def check(case: Case, fact: EventPayload, actor: str) -> None:
             _require(picture in case.images or picture in case.pages, "The case has no such image or page.")
         case events.Claimed(take_over=False):
             _require(case.reader in (None, actor), f"{case.reader} is reading this case.")
+            if asked := case.second_opinion:
+                _require(asked.to == actor, f"This case has been passed to {asked.to}.")
+        case events.FindingDrawn():
+            finding_rules.check_finding(case, fact.finding)
+        case events.FindingRemoved():
+            finding_rules.check_removal(case, fact.finding)
+        case events.HandedOver():
+            finding_rules.check_hand_over(case, fact, actor)
         case events.Decision():
+            finding_rules.check_targets(case, fact)
             _check_decision(case, fact, actor)
         case events.Closed():
             _require_move(case, Move.CLOSE)

@@ -1,4 +1,4 @@
-"""The dark room's look: black behind images, dim grey chrome and one accent colour."""
+"""The dark room's look in Qt, made from `design`, and the plain widgets that wear it."""
 
 import logging
 import os
@@ -11,39 +11,55 @@ from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication, QLabel, QPushButton, QWidget
 
 from shared.ui import QT_ADVICE
-
-BLACK = "#000000"
-CHROME = "#141619"
-RAISED = "#22262b"
-EDGE = "#363b42"
-TEXT = "#c9cdd2"
-DIM = "#8d949c"
-ACCENT = "#4fb3c9"
-ACCENT_DARK = "#17343c"
-WARNING = "#e0a458"
-"""Only for what needs someone to act: offline, overdue, failed."""
+from shared.ui.design import (
+    ACCENT,
+    ACCENT_DARK,
+    BLACK,
+    CHROME,
+    CLEAR,
+    CLEAR_DARK,
+    DIM,
+    DISABLED,
+    EDGE,
+    FIELD,
+    RADIUS,
+    RAISED,
+    TEXT,
+    TITLE_PT,
+    URGENT,
+    URGENT_DARK,
+    WARNING,
+    WARNING_DARK,
+)
 
 _STYLE = f"""
-QLabel[role="title"] {{ font-size: 15pt; font-weight: 600; }}
+QLabel[role="title"] {{ font-size: {TITLE_PT}pt; font-weight: 600; }}
 QLabel[role="strong"] {{ font-weight: 600; }}
 QLabel[role="dim"] {{ color: {DIM}; }}
 QLabel[role="accent"] {{ color: {ACCENT}; }}
 QLabel[role="warning"] {{ color: {WARNING}; }}
-QPushButton {{ background: {RAISED}; border: 1px solid {EDGE}; border-radius: 4px; padding: 5px 10px; }}
-QToolButton {{ border: 1px solid transparent; border-radius: 4px; padding: 4px; }}
+QLabel[role="urgent"] {{ color: {URGENT}; font-weight: 600; }}
+QLabel[role="clear"] {{ color: {CLEAR}; }}
+QPushButton {{ background: {RAISED}; border: 1px solid {EDGE}; border-radius: {RADIUS}px; padding: 5px 10px; }}
+QToolButton {{ border: 1px solid transparent; border-radius: {RADIUS}px; padding: 4px; }}
 QToolButton::menu-indicator {{ image: none; }}
 QToolBarExtension {{ padding: 0; background: {DIM}; }}
-QPushButton:hover, QToolButton:hover, QPushButton:focus {{ border-color: {DIM}; }}
+QPushButton:hover, QToolButton:hover {{ border-color: {DIM}; }}
 QPushButton:checked, QToolButton:checked {{ background: {ACCENT_DARK}; border-color: {ACCENT}; }}
 QPushButton[role="primary"] {{ background: {ACCENT_DARK}; border-color: {ACCENT}; font-weight: 600; }}
-QPushButton:disabled {{ background: {CHROME}; border-color: {RAISED}; color: #5c626a; }}
-QLineEdit, QPlainTextEdit {{ background: #0c0d0f; border: 1px solid {EDGE}; border-radius: 4px; padding: 4px; }}
+QPushButton[role="clear"] {{ background: {CLEAR_DARK}; border-color: {CLEAR}; font-weight: 600; }}
+QPushButton[role="warning"] {{ background: {WARNING_DARK}; border-color: {WARNING}; }}
+QPushButton[role="urgent"] {{ background: {URGENT_DARK}; border-color: {URGENT}; }}
+QPushButton[role="quiet"] {{ background: transparent; }}
+QPushButton:focus, QPushButton[role]:focus, QToolButton:focus {{ border: 1px dashed {TEXT}; }}
+QPushButton:disabled, QPushButton[role]:disabled {{ background: {CHROME}; border-color: {RAISED}; color: {DISABLED}; }}
+QLineEdit, QPlainTextEdit {{ background: {FIELD}; border: 1px solid {EDGE}; border-radius: {RADIUS}px; padding: 4px; }}
 QLineEdit:focus, QPlainTextEdit:focus {{ border-color: {ACCENT}; }}
 QCheckBox::indicator:unchecked, QListWidget::indicator:unchecked {{ border: 1px solid {DIM}; border-radius: 2px; }}
 QTabBar::tab {{ color: {DIM}; padding: 6px 12px; border-bottom: 2px solid {EDGE}; }}
 QTabBar::tab:selected {{ color: {TEXT}; border-color: {ACCENT}; }}
 QScrollBar:vertical {{ background: transparent; width: 10px; }}
-QScrollBar::handle:vertical {{ background: {EDGE}; border-radius: 4px; min-height: 24px; margin: 1px; }}
+QScrollBar::handle:vertical {{ background: {EDGE}; border-radius: {RADIUS}px; min-height: 24px; margin: 1px; }}
 QScrollBar::add-line:vertical, QScrollBar::sub-line:vertical {{ height: 0; }}
 QScrollBar::add-page:vertical, QScrollBar::sub-page:vertical {{ background: transparent; }}
 QToolTip {{ background: {RAISED}; color: {TEXT}; border: 1px solid {EDGE}; padding: 4px; }}
@@ -87,7 +103,7 @@ def run_until_closed() -> None:
 
 
 def plain_label(text: str = "", role: str = "", *, wrap: bool = True) -> QLabel:
-    """A label that never reads its text as markup. Roles: title, strong, dim, accent, warning."""
+    """A label that never reads its text as markup. Roles: title, strong, dim, accent, clear, warning, urgent."""
     label = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     label.setProperty("role", role)
     if wrap:
@@ -96,7 +112,7 @@ def plain_label(text: str = "", role: str = "", *, wrap: bool = True) -> QLabel:
 
 
 def button(text: str, pressed: Callable[[], object], role: str = "") -> QPushButton:
-    """The one obvious next step has the role `primary`."""
+    """Return a button. The one obvious next step has the role `primary`; others: clear, warning, urgent, quiet."""
     made = QPushButton(literal(text), autoDefault=False)
     made.setProperty("role", role)
     made.clicked.connect(lambda: pressed())
@@ -136,7 +152,8 @@ def _palette() -> QPalette:
     palette, role = QPalette(QColor(RAISED), QColor(CHROME)), QPalette.ColorRole
     for colour, roles in {
         TEXT: (role.WindowText, role.Text, role.ButtonText, role.HighlightedText, role.ToolTipText),
-        "#0c0d0f": (role.Base,),
+        FIELD: (role.Base,),
+        BLACK: (role.Shadow,),
         CHROME: (role.AlternateBase, role.ToolTipBase),
         DIM: (role.PlaceholderText,),
         ACCENT_DARK: (role.Highlight,),
@@ -145,5 +162,5 @@ def _palette() -> QPalette:
         for each in roles:
             palette.setColor(each, QColor(colour))
     for each in (role.WindowText, role.Text, role.ButtonText):
-        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor("#5c626a"))
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(DISABLED))
     return palette
