@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cad.candidates import Features
+from shared.imaging.marks import Grade
 from shared.record import Record
 
 
@@ -56,6 +57,17 @@ class Calibration(Record):
     slope: float
     offset: float
     threshold: float
+    medium: float = 0.7
+    high: float = 0.9
+    """The least chance of each grade. Marks from `threshold` up to `medium` are of low grade."""
+
+    def grade(self, chance: float) -> Grade | None:
+        """Return the grade of a mark that is shown, or None."""
+        if chance < self.threshold:
+            return None
+        if chance >= self.high:
+            return Grade.HIGH
+        return Grade.MEDIUM if chance >= self.medium else Grade.LOW
 
     def chance(self, score: float) -> float:
         return float(sigmoid(self.slope * score + self.offset))

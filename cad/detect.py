@@ -88,6 +88,7 @@ def _marks(film: PreprocessedImage, rated: _Rated, positions: dict[Candidate, Pa
             y=y,
             score=round(chance, 4),
             shown=chance >= decision.threshold,
+            grade=decision.grade(chance),
             outline=_points(film, candidate.outline_mm),
             calcifications=_points(film, candidate.calcifications_mm),
             partner=positions[candidate.partner] if candidate.partner else None,

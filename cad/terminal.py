@@ -13,15 +13,17 @@ from shared.imaging.marks import Mark
 def describe_marks(path: Path, marks: list[Mark], exam: list[Path]) -> str:
     lines = [f"{path}:" if marks else f"{path}: no marks"]
     for mark in marks:
-        notes = [f"{mark.kind} at x {mark.x:.0f}, y {mark.y:.0f}", f"score {mark.score:.2f}"]
+        notes = [f"{mark.kind} at x {mark.x:.0f}, y {mark.y:.0f}", _strength(mark)]
         if mark.calcifications:
             notes.append(f"{len(mark.calcifications)} counted")
         if mark.partner:
             notes.append(f"also on {exam[mark.partner.image].name}")
-        if not mark.shown:
-            notes.append("under the threshold")
         lines.append("  " + ", ".join(notes))
     return "\n".join(lines)
+
+
+def _strength(mark: Mark) -> str:
+    return f"{mark.grade} grade" if mark.grade else f"under the threshold (score {mark.score:.2f})"
 
 
 def print_report(report: EvaluationReport) -> None:

@@ -9,8 +9,18 @@ from shared.record import Record
 
 
 class MarkKind(StrEnum):
+    """What a mark points to."""
+
     MASS = "mass"
     CALCIFICATIONS = "calcifications"
+
+
+class Grade(StrEnum):
+    """How rarely a normal exam gets a mark as strong as this one. It is not a chance of cancer."""
+
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
 
 
 class Partner(Record):
@@ -21,15 +31,20 @@ class Partner(Record):
 
 
 class Mark(Record):
+    """One place that CAD, or a reader study's table of cues, points to."""
+
     kind: MarkKind
     x: float
     y: float
     score: float = Field(ge=0, le=1)
+    """For ranking and analysis. Screens show `grade`."""
     shown: bool
     """Whether the score reaches the threshold at which clinics show marks."""
     outline: tuple[Point, ...] = Field((), max_length=64)
     calcifications: tuple[Point, ...] = Field((), max_length=256)
     partner: Partner | None = None
+    grade: Grade | None = None
+    """None under the threshold, and where the mark's maker gave none."""
 
 
 class CadFindings(Record):
@@ -37,3 +52,4 @@ class CadFindings(Record):
 
     marks: tuple[Mark, ...] = Field((), max_length=64)
     nipple: Point | None = None
+    """None where its place is uncertain, so that nothing is measured from it."""

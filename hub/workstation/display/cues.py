@@ -52,7 +52,8 @@ class Cue:
         if self.mark.kind is MarkKind.CALCIFICATIONS:
             what = f"□ {count(len(specks), 'calcification') if specks else 'calcifications'}"
         paired = f", also in {self.opposite.name}" if self.partner and self.opposite else ""
-        return f"{what} ({self.mark.score:.0%}){paired}"
+        grade = f" ({self.mark.grade})" if self.mark.grade else ""
+        return f"{what}{grade}{paired}"
 
 
 def cues_of(sheets: Sequence[Sheet]) -> list[Cue]:

@@ -186,10 +186,13 @@ def test_marks_are_stepped_through_with_their_partner_or_an_arc(rig, sit):
     clinic = rig.clinic()
     case_id = rig.send(clinic, pixel_size_mm=SMALL_MM)
     x, y = PLACES["RCC"]
-    cluster = mark("RCC", "calcifications", score=0.6, calcifications=((x - 5, y), (x + 5, y), (x, y + 5)))
+    specks = (x - 5, y), (x + 5, y), (x, y + 5)
+    cluster = mark("RCC", "calcifications", score=0.6, grade="low", calcifications=specks)
     findings = {
-        "LCC": CadFindings(marks=(mark("LCC", partner=Partner(image=1, mark=0)),)),
-        "LMLO": CadFindings(marks=(mark("LMLO", score=0.8, partner=Partner(image=0, mark=0)),)),
+        "LCC": CadFindings(marks=(mark("LCC", grade="high", partner=Partner(image=1, mark=0)),)),
+        "LMLO": CadFindings(
+            marks=(mark("LMLO", score=0.8, grade="medium", partner=Partner(image=0, mark=0)),)
+        ),
         "RCC": CadFindings(marks=(cluster,), nipple=(x - 100, y)),
         "RMLO": CadFindings(nipple=(90, 355)),
     }
@@ -198,13 +201,13 @@ def test_marks_are_stepped_through_with_their_partner_or_an_arc(rig, sit):
     seat.until(lambda: seat.station.reading.cues)
     seat.press("K")
     assert [each.caption.marks for each in seat.hung] == [
-        "○ mass (90%), also in LMLO",
-        "○ mass (80%), also in LCC",
+        "○ mass (high), also in LMLO",
+        "○ mass (medium), also in LCC",
     ]
     seat.press("K", "K")
     seat.settle()
     assert [each.caption.marks for each in seat.hung] == [
-        "□ 3 calcifications (60%)",
+        "□ 3 calcifications (low)",
         "no partner; arc 40 mm from the nipple",
     ]
     viewport = seat.view("RMLO").pane.viewport
@@ -235,7 +238,7 @@ def test_the_mark_that_is_stepped_to_leads_its_caption(rig, sit):
     seat = sit().open(case_id)
     seat.until(lambda: seat.station.reading.cues)
     seat.press("K", "K")
-    assert seat.view("LCC").caption.marks == "□ calcifications (40%) · ○ mass (90%)"
+    assert seat.view("LCC").caption.marks == "□ calcifications · ○ mass"
 
 
 def test_refinement_and_detail_never_move_the_view(rig, sit):
