@@ -3,7 +3,6 @@
 A film in a slot is still in the tray, so a crash loses none. Its slot is only a proposal until she checks it.
 """
 
-import threading
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -22,7 +21,6 @@ from shared.imaging.views import STANDARD_VIEWS, ViewLabel
 from spoke.clinic import Clinic
 from spoke.exams import retaken
 from spoke.intake.tray import Tray, TrayItem
-from spoke.sources import Arrival, ImageSource
 from spoke.station.model.form import Form
 from spoke.store.originals import StoredImage
 
@@ -117,7 +115,7 @@ class Draft:
 
     def suggested_form(self) -> Form:
         """What the first film with DICOM tags says."""
-        for held in (slot.held for slot in list(self._placed.values())):
+        for held in (slot.held for slot in self._placed.values()):
             if held and held.patient:
                 return Form.from_tags(
                     held.patient,
@@ -130,16 +128,9 @@ class Draft:
     def fill_in(self, form: Form) -> None:
         self.form, self._started_at = form, self._started_at or time.monotonic()
 
-    def take(self, source: ImageSource, targets: Sequence[Slot], others: Slot, stop: threading.Event) -> None:
-        """Fill `targets` in order. Further films go where their files say, with the prior date of `others`."""
-        waiting = list(targets)
-
-        def deliver(arrival: Arrival) -> None:
-            for held in self._tray.take(arrival):
-                self.place(held, waiting.pop(0) if waiting else others)
-
-        source.run(deliver, stop)
-        placed = [slot.held for slot in list(self._placed.values()) if slot.held]
+    def drop_raw_twins(self) -> None:
+        """A raw image gives way to its processed twin."""
+        placed = [slot.held for slot in self._placed.values() if slot.held]
         shown = [held for held in placed if not held.for_processing]
         for raw in placed:
             if any(raw.is_raw_twin_of(held.scan.label, held.patient, held.exam_date) for held in shown):
@@ -245,7 +236,7 @@ class Draft:
             replace(slot, prior_date=slot.held.exam_date)
             if slot.held and self._is_earlier(slot.held, case)
             else slot
-            for slot in list(self._placed.values())
+            for slot in self._placed.values()
         ]
 
     def _is_earlier(self, held: TrayItem, case: Case | None) -> bool:

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shared.cases.case import Case
-from shared.cases.events import Event
+from shared.cases.events import Event, Presence
+from shared.cases.states import State
 from shared.files.describe import ImageProperties
 from shared.imaging.pictures import Image
+from shared.runtime.inbox import Inbox
 from spoke.clinic import Clinic
 from spoke.intake.tray import Tray, TrayItem
 from spoke.station.model.draft import Draft, Slot, feeder_order
@@ -29,6 +31,8 @@ class Snapshot:
 
     overview: Overview
     draft: Draft
+    """For naming in an action. Only the session's thread may read or change it."""
+    form: Form
     row: Row | None
     slots: list[Slot]
     suggested: Form
@@ -45,23 +49,34 @@ class Snapshot:
         return self.row.case if self.row else None
 
     @property
+    def case_id(self) -> str | None:
+        return self.row.case.id if self.row else None
+
+    @property
+    def is_done(self) -> bool:
+        """Whether nothing is left for the technologist to send."""
+        case = self.case
+        if case is None or any(slot.held for slot in self.slots):
+            return False
+        is_owed = bool(case.wanted) and case.presence is Presence.WAITING
+        return case.state is State.WITHDRAWN or (case.finished and not is_owed)
+
+    @property
     def empty_slots(self) -> list[Slot]:
         return feeder_order(self.slots)
 
 
 class StationSession:
+    """The drafts that are open and the one on screen. One thread owns it; others post calls to its inbox."""
+
     def __init__(self, clinic: Clinic) -> None:
-        self.clinic, self.tray = clinic, Tray(clinic)
+        self.clinic, self.tray, self.inbox = clinic, Tray(clinic), Inbox()
         self.draft = self._new = Draft(clinic)
         self._drafts: list[Draft] = [self._new]
         self._day = ClinicWorklist(clinic)
         self._held: dict[str, TrayItem] | None = None
         self._thumbnails: Thumbnails = {}
         self._events: tuple[Case | None, list[Event]] = (None, [])
-
-    @property
-    def has_unchecked_films(self) -> bool:
-        return any(draft.held_ids for draft in self._drafts)
 
     def open(self, case_id: str | None) -> Draft:
         """With None, the new exam, as she left it."""
@@ -108,6 +123,7 @@ class StationSession:
         return Snapshot(
             overview=overview,
             draft=draft,
+            form=draft.form,
             row=row,
             slots=slots,
             suggested=draft.suggested_form(),

@@ -21,6 +21,7 @@ from shared.ui.theme import button, plain_label
 from spoke.encoding.documents import MAX_PAGES, read_pages
 from spoke.sources import ChosenFiles, ImageSource
 from spoke.sources.digitizer import Digitizer
+from spoke.station.model.acquisition import Acquisition
 from spoke.station.model.draft import Draft, Slot
 from spoke.station.ui.dispatcher import Dispatcher
 from spoke.station.ui.pictures import PictureView
@@ -143,7 +144,9 @@ class AcquisitionBar(QWidget):
 
     def _take(self, draft: Draft, source: ImageSource, targets: Sequence[Slot], others: Slot) -> None:
         self._dispatcher.failed.emit("")
-        self._start(source, lambda stop: draft.take(source, targets, others, stop), lambda _: None)
+        session = self._dispatcher.session
+        acquisition = Acquisition(session.tray, session.inbox, draft, source, targets, others)
+        self._start(source, acquisition.run, lambda _: None)
 
     def _start(
         self, source: ImageSource | None, work: Callable[[threading.Event], object], done: Callable

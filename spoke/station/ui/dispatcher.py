@@ -1,20 +1,28 @@
-"""How the window reaches the desk: in order, on one thread, so that waiting for the disk never stalls it."""
+"""How the window reaches its session, which lives on a thread of its own so that no disk stalls the screen."""
 
+import logging
+import threading
+import traceback
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from shared.errors import TelemammoError
+from shared.errors import TelemammoError, format_safely
 from shared.ui.background import Background
 from spoke.station.model.session import Snapshot, StationSession
 
 _T = TypeVar("_T")
 _REFRESH_EVERY_MS = 250
 
+logger = logging.getLogger(__name__)
+
 
 class Dispatcher(QObject):
+    """Runs the thread that owns the session. Widgets post actions to it, and get snapshots back."""
+
     refreshed = Signal(object)
     """A Snapshot."""
     failed = Signal(str)
@@ -22,9 +30,12 @@ class Dispatcher(QObject):
     def __init__(self, session: StationSession, parent: QObject) -> None:
         super().__init__(parent)
         self.session, self.technologist = session, ""
-        """Her name is empty while the window is locked."""
-        self._background, self._queue = Background(self), ThreadPoolExecutor(1, "desk")
-        self._is_refreshing = self._is_closed = False
+        """The name is empty while the window is locked."""
+        self._background = Background(self)
+        self._refreshes = 0
+        self._is_closed, self._is_drained = False, threading.Event()
+        self._owner = threading.Thread(target=self._own, name="session", daemon=True)
+        self._owner.start()
         self._timer = QTimer(self, interval=_REFRESH_EVERY_MS)
         self._timer.timeout.connect(self._refresh_unless_busy)
         self._timer.start()
@@ -35,10 +46,9 @@ class Dispatcher(QObject):
         done: Callable[[_T], object] | None = None,
         failed: Callable[[TelemammoError], object] | None = None,
     ) -> None:
-        """In turn, and then look."""
-        if not self._is_closed:
-            self.run_in_background(self._queue.submit(action).result, done, failed)
-            self.refresh()
+        """Run an action on the session in its turn, and then show what it left."""
+        self._post(action, done, failed or self.report)
+        self.refresh()
 
     def run_in_background(
         self,
@@ -46,46 +56,81 @@ class Dispatcher(QObject):
         done: Callable[[_T], object] | None = None,
         failed: Callable[[TelemammoError], object] | None = None,
     ) -> None:
-        """Out of turn, for what takes long: reading files, scanning, dialling."""
+        """Run what takes long, such as scanning or dialling. It reaches the session only through the inbox."""
         self._background.run(action, self._while_open(done), self._while_open(failed or self.report))
 
     def report(self, error: TelemammoError) -> None:
         self.failed.emit(str(error))
 
     def refresh(self) -> None:
-        def refresh() -> None:
-            snapshot = self.session.refresh(is_attended=bool(self.technologist))
-            self._background.post(
-                lambda: self._show(snapshot)
-            )  # from this thread, so that snapshots keep their order
-
-        if not self._is_closed:
-            self._is_refreshing = True
-            self.run_in_background(self._queue.submit(refresh).result, self._refreshed, self._refresh_failed)
+        self._refreshes += 1
+        look = partial(self.session.refresh, is_attended=bool(self.technologist))
+        self._post(look, self._show, self._refresh_failed)
 
     def refresh_now(self) -> None:
-        self._show(self._queue.submit(self.session.refresh).result())
+        """Wait for a snapshot, so that a window has one before its first paint."""
+        taken: Future[Snapshot] = Future()
+
+        def look() -> None:
+            try:
+                taken.set_result(self.session.refresh())
+            except Exception as error:
+                taken.set_exception(error)
+
+        self.session.inbox.post(look)
+        self.refreshed.emit(taken.result())
 
     def close(self) -> None:
-        """What she has asked for is done first."""
+        """What the technologist has asked for is done first."""
         self._is_closed = True
         self._timer.stop()
-        self._queue.shutdown()
+        self.session.inbox.post(self._is_drained.set)
+        self._owner.join()
+
+    def _own(self) -> None:
+        while not self._is_drained.is_set():
+            try:
+                self.session.inbox.pump(wait_s=None)
+            except Exception as error:
+                self._background.post(partial(self._while_open(self.report), _explained(error)))
+
+    def _post(
+        self,
+        action: Callable[[], _T],
+        done: Callable[[_T], object] | None,
+        failed: Callable[[TelemammoError], object],
+    ) -> None:
+        def work() -> None:
+            try:
+                answer = partial(self._while_open(done), action())
+            except Exception as error:
+                answer = partial(self._while_open(failed), _explained(error))
+            self._background.post(answer)
+
+        if not self._is_closed:
+            self.session.inbox.post(work)
 
     def _while_open(self, call: Callable[[Any], object] | None) -> Callable[[Any], object]:
         return lambda value: call(value) if call and not self._is_closed else None
 
     def _refresh_unless_busy(self) -> None:
-        if not self._is_refreshing:
+        if not self._refreshes:
             self.refresh()
 
     def _show(self, snapshot: Snapshot) -> None:
-        if not self._is_closed:
-            self.refreshed.emit(snapshot)
-
-    def _refreshed(self, _: None) -> None:
-        self._is_refreshing = False
+        self._refreshes -= 1
+        self.refreshed.emit(snapshot)
 
     def _refresh_failed(self, error: TelemammoError) -> None:
-        self._is_refreshing = False
+        self._refreshes -= 1
         self.report(error)
+
+
+def _explained(error: Exception) -> TelemammoError:
+    """An error that nobody foresaw is logged without its text, which may quote a patient."""
+    if isinstance(error, TelemammoError):
+        return error
+    logger.error(
+        "%s in the station.\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+    )
+    return TelemammoError(format_safely(error))

@@ -84,7 +84,7 @@ class ExamPage(QWidget):
             self._say_problem("")
             self.grid.verticalScrollBar().setValue(0)
         if is_another or (case and case.details) != (before and before.case and before.case.details):
-            self.details.show_form(Form.of(case.details) if case else snapshot.draft.form)
+            self.details.show_form(Form.of(case.details) if case else snapshot.form)
         if case is None:
             self.details.suggest(snapshot.suggested)
         if is_another and case is None:
@@ -158,7 +158,7 @@ class ExamPage(QWidget):
         has_digitizer = not self.scan_button.isHidden()
         set_role(self.scan_button, "primary" * is_awaited)
         set_role(self.files_button, "primary" * (is_awaited and not has_digitizer))
-        if self._is_done(snapshot):
+        if snapshot.is_done:
             step, is_possible = "Next patient", True
         elif case and not has_films and not case.finished:
             step, is_possible = "Finish exam", not self.acquisition.is_busy
@@ -169,14 +169,6 @@ class ExamPage(QWidget):
             )
         self.send_button.setText(step)
         self.send_button.setEnabled(is_possible)
-
-    def _is_done(self, snapshot: Snapshot) -> bool:
-        case = snapshot.case
-        if case is None or any(slot.held for slot in snapshot.slots):
-            return False
-        return case.state is State.WITHDRAWN or (
-            case.finished and not (case.wanted and case.presence is Presence.WAITING)
-        )
 
     def _connect_card(self, card: Card) -> None:
         card.pressed.connect(self._press)
@@ -223,7 +215,7 @@ class ExamPage(QWidget):
 
     def _next_step(self) -> None:
         snapshot = self._seen()
-        if self._is_done(snapshot):
+        if snapshot.is_done:
             self.new_exam_wanted.emit()
         else:
             self._send(snapshot, snapshot.slots, finish=True)

@@ -129,7 +129,7 @@ def case_entry(row: Row, snapshot: Snapshot) -> ListEntry:
     )
     if row.unread and not row.has_new_answer:
         state = formatting.count(row.unread, "new message")
-    is_unchecked = case.id in snapshot.unchecked and case.id != snapshot.draft.case_id
+    is_unchecked = case.id in snapshot.unchecked and case.id != snapshot.case_id
     if is_unchecked and not row.unread:
         state = "Films not checked"
     needs_her = row.overdue or row.problem or case.follow_up or is_unchecked

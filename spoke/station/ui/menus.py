@@ -126,7 +126,7 @@ class Actions:
         whose = (
             str(case.details.patient)
             if case
-            else " ".join([self._draft.form.patient_id, self._draft.form.name]).strip()
+            else " ".join([self._snapshot.form.patient_id, self._snapshot.form.name]).strip()
         )
         title = f"Click the place on {slot.label}" if picked else str(slot.label or "Which view?")
         prompt = Prompt(self._parent, title, {}, [picture, whole], detail=whose, cancel="Close")
@@ -195,7 +195,7 @@ class Actions:
             self._dispatcher.submit(change)
 
     def _withdraw(self, question: str, picture_ids: list) -> None:
-        typed, case_id = text_field("Why? Such as: another patient's film"), str(self._draft.case_id)
+        typed, case_id = text_field("Why? Such as: another patient's film"), str(self._snapshot.case_id)
 
         def withdraw() -> None:
             reason = tidy(typed.text())

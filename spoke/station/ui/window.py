@@ -129,7 +129,7 @@ class Station(QWidget):
             warnings.append("Sending is not finished. It goes on in the background: leave this computer on.")
         if any(row.is_waiting for row in rows):
             warnings.append("A patient is waiting for an answer, which only this window shows.")
-        if self.dispatcher.session.has_unchecked_films:
+        if snapshot and snapshot.unchecked:
             warnings.append("Films that you have not checked are not sent. They wait in the tray.")
         if settings.folders or settings.receiver:
             warnings.append("New images are taken in only while this window or the sender is running.")
@@ -158,7 +158,7 @@ class Station(QWidget):
         self._announce(snapshot)
         if not self.dispatcher.technologist:
             return
-        overview, current = snapshot.overview, snapshot.draft.case_id
+        overview, current = snapshot.overview, snapshot.case_id
         self.today.show_entries([case_entry(row, snapshot) for row in overview.rows], current)
         self.call_backs.show_entries([case_entry(row, snapshot) for row in overview.call_backs], current)
         self.tray.show_sight(snapshot)
@@ -201,7 +201,7 @@ class Station(QWidget):
             self._announced |= fresh
             QApplication.alert(self)
             QApplication.beep()
-        elsewhere = [case for case in answered if case.id != snapshot.draft.case_id]
+        elsewhere = [case for case in answered if case.id != snapshot.case_id]
         self._news = elsewhere[-1].id if elsewhere else None
         self.news_button.setVisible(bool(elsewhere))
         if elsewhere:

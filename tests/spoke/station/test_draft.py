@@ -11,8 +11,10 @@ from shared.errors import InputError
 from shared.files import Profile
 from shared.imaging.geometry import MIRROR
 from shared.imaging.views import ViewLabel
+from shared.runtime.inbox import Inbox
 from spoke.intake.tray import Tray
 from spoke.sources import ChosenFiles
+from spoke.station.model.acquisition import Acquisition
 from spoke.station.model.draft import DoubtError, Draft, Slot, feeder_order
 from spoke.station.model.form import Form
 from spoke.station.model.session import StationSession
@@ -29,7 +31,10 @@ def draft(clinic):
 
 
 def add(draft, paths, *targets, others=None):
-    draft.take(ChosenFiles(paths, Profile()), targets, others or Slot(), threading.Event())
+    inbox = Inbox()
+    source = ChosenFiles(paths, Profile())
+    Acquisition(draft._tray, inbox, draft, source, targets, others or Slot()).run(threading.Event())
+    inbox.pump()
 
 
 def finish(draft, **options):
