@@ -22,6 +22,7 @@ _FINDINGS = {
 _SIDES = {
     Laterality.LEFT: Code("80248007", "Left breast"),
     Laterality.RIGHT: Code("73056007", "Right breast"),
+    Laterality.BOTH: Code("63762007", "Both breasts"),
 }
 _LIBRARY_POSITION = (1, 2)  # of the image library in the content tree: the root's second child
 
@@ -90,6 +91,7 @@ def _library_entry(image: Image, dataset: Dataset) -> Dataset:
     modifiers = [
         _code("HAS CONCEPT MOD", _dcm(111032, "Image View Modifier"), codes.MODIFIERS[each])
         for each in image.label.modifiers
+        if each in codes.MODIFIERS
     ]
     side = _code(context, _dcm(111027, "Image Laterality"), _SIDES[image.label.side])
     view = _code(context, _dcm(111031, "Image View"), codes.VIEWS[image.label.view], modifiers)

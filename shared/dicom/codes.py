@@ -23,6 +23,7 @@ VIEWS = {
     View.LMO: Code("399099002", "latero-medial oblique", legacy="R-10230"),
     View.XCCL: Code("399192008", "cranio-caudal exaggerated laterally", legacy="R-1024A"),
     View.XCCM: Code("399101009", "cranio-caudal exaggerated medially", legacy="R-1024B"),
+    View.XCC: Code("399265009", "exaggerated cranio-caudal", legacy="R-102CF"),
     View.FB: Code("399196006", "caudo-cranial", legacy="R-10244"),
     View.SIO: Code("399188001", "superolateral to inferomedial oblique", legacy="R-102D0"),
     View.ISO: Code("441555000", "inferomedial to superolateral oblique", legacy="R-40AAA"),

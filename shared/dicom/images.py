@@ -97,7 +97,9 @@ def page_image(case: Case, page: Page, data: bytes) -> Dataset:
 
 def _view_code(label: ViewLabel) -> Dataset:
     item = coded(codes.VIEWS[label.view])
-    item.ViewModifierCodeSequence = [coded(codes.MODIFIERS[modifier]) for modifier in label.modifiers]
+    item.ViewModifierCodeSequence = [
+        coded(codes.MODIFIERS[modifier]) for modifier in label.modifiers if modifier in codes.MODIFIERS
+    ]
     return item
 
 

@@ -1,6 +1,6 @@
 """Finding and reading mammograms in the files that people have."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -11,12 +11,21 @@ from pydantic import ValidationError
 from shared.errors import InputError
 from shared.files.plain import decoder_for, read_plain
 from shared.files.profile import PIXEL_SIZES_MM, Profile
-from shared.files.source import ImageFile
+from shared.files.source import ImageFile, NotAViewError
 from shared.imaging.geometry import Spacing
 from shared.imaging.views import label_in
 from shared.record import explain
 
-__all__ = ["ImageFile", "Profile", "find_exams", "find_files", "is_image", "read_source", "read_sources"]
+__all__ = [
+    "ImageFile",
+    "NotAViewError",
+    "Profile",
+    "find_exams",
+    "find_files",
+    "is_image",
+    "read_source",
+    "read_sources",
+]
 
 _IMAGE_SUFFIXES = {".dcm", ".dicom", ".tif", ".tiff", ".png", ".jpg", ".jpeg", ".pgm"}
 # Named as a view, one of these is a film that must not be left behind unnoticed.
@@ -61,7 +70,9 @@ def read_sources(path: Path, profile: Profile) -> Generator[ImageFile, None, Non
             yield source
 
 
-def find_files(paths: Iterable[Path], most: int | None = None) -> list[Path]:
+def find_files(
+    paths: Iterable[Path], most: int | None = None, pass_over: Callable[[NotAViewError], object] | None = None
+) -> list[Path]:
     """The files named, and the images in and under the folders named. A DICOMDIR stands for its disc.
 
     `most` is the limit of a case. Past it, the rest of a folder is not opened.

@@ -10,6 +10,7 @@ from shared.files import ImageFile
 from shared.imaging.breast import find_breast
 from shared.imaging.geometry import MIRROR, Box, Orientation, Spacing
 from shared.imaging.greyscale import Greyscale, Window
+from shared.imaging.kinds import ImageKind
 from shared.imaging.layering import budget_bytes
 from shared.imaging.pictures import Digest, Image, Provenance
 from shared.imaging.views import Laterality, ViewLabel
@@ -34,6 +35,9 @@ class ImageProperties(Record):
     """What its file says."""
     upright: Orientation
     directions: Directions | None
+    kind: ImageKind = ImageKind.MAMMOGRAM
+    implant: bool | None = None
+    pixel_aspect: float = 1.0
 
     def hanging(self, label: ViewLabel | None) -> Orientation:
         """By the DICOM tag where it fits the view, and otherwise by where the chest wall is."""
@@ -70,6 +74,9 @@ def measure(source: ImageFile) -> ImageProperties:
         label=mammogram.label,
         upright=breast.upright,
         directions=source.directions,
+        kind=mammogram.kind,
+        implant=mammogram.implant,
+        pixel_aspect=mammogram.pixel_aspect,
     )
 
 

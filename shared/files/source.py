@@ -7,18 +7,29 @@ from pathlib import Path
 from shared.cases.patients import Identity
 from shared.dicom.orientation import Directions
 from shared.errors import InputError
+from shared.imaging.kinds import ImageKind
 from shared.imaging.mammogram import Mammogram
 from shared.imaging.pictures import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Provenance
 
 
+class NotAViewError(InputError):
+    """A sound file that is no view of a breast. It is passed over with this note, and holds back nothing."""
+
+    def __init__(self, note: str, kind: ImageKind = ImageKind.OTHER, path: Path | None = None) -> None:
+        super().__init__(note)
+        self.kind, self.path = kind, path
+
+
 @dataclass(frozen=True, eq=False)
 class ImageFile:
+    """One image as it was read, with what its file says about it."""
+
     path: Path
     mammogram: Mammogram
     patient: Identity | None = None
     exam_date: date | None = None
     provenance: Provenance | None = None
-    """Present for DICOM alone."""
+    """Present for DICOM, and for a plain file that was lossy."""
     directions: Directions | None = None
     for_processing: bool = False
     header: bytes | None = None

@@ -7,11 +7,14 @@ from numpy.typing import NDArray
 
 from shared.imaging.geometry import Spacing
 from shared.imaging.greyscale import Greyscale
+from shared.imaging.kinds import ImageKind
 from shared.imaging.views import ViewLabel
 
 
 @dataclass(frozen=True, eq=False)
 class Mammogram:
+    """An image's pixels, with all that is needed to draw and measure them."""
+
     pixels: NDArray
     """Stored values as the file lays them out: rows by columns, uint8 or uint16."""
     greyscale: Greyscale
@@ -19,6 +22,11 @@ class Mammogram:
     label: ViewLabel | None = None
     digital: bool = False
     """True for a processed image from a digital detector, False for a digitized film."""
+    kind: ImageKind = ImageKind.MAMMOGRAM
+    implant: bool | None = None
+    """The file's Breast Implant Present. None where it does not say."""
+    pixel_aspect: float = 1.0
+    """A pixel's height over its width, for an image with no `spacing`."""
 
     def brightness(self, stored: NDArray | None = None) -> NDArray:
         """The pixels (or `stored`, a part of them) with dense tissue high and padding at zero."""

@@ -3,6 +3,7 @@
 Each travels as one layered codestream.
 """
 
+from collections.abc import Iterable
 from datetime import date
 from enum import StrEnum
 from typing import Annotated, NamedTuple, Self
@@ -11,6 +12,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from shared.imaging.geometry import Box, Orientation, Spacing
 from shared.imaging.greyscale import Greyscale, Window
+from shared.imaging.kinds import ImageKind
 from shared.imaging.views import ViewLabel
 from shared.record import Id, Record, new_id, one_line
 
@@ -45,6 +47,8 @@ class Stage(StrEnum):
 
 
 class Shape(NamedTuple):
+    """The size and depth of a picture."""
+
     rows: int
     columns: int
     bits: int
@@ -60,7 +64,7 @@ class Received(Record):
 
 
 class Provenance(Record):
-    """What an image derived from a DICOM source must carry on from it."""
+    """What an image's copies must carry on from its source: a DICOM object, or a plain file that was lossy."""
 
     study_uid: Uid = ""
     accession: Annotated[str, one_line(16)] = ""
@@ -77,9 +81,15 @@ class Provenance(Record):
     burned_in_annotation: bool = True
     signed: bool = False
     """The source's values are two's complement. Here they are raised by half their range."""
+    attributes: (
+        dict[Annotated[str, one_line(64)], Annotated[str, StringConstraints(max_length=1024)]] | None
+    ) = Field(None, max_length=64)
+    """Sex, times, descriptions and technique, by DICOM keyword. None if they were not read."""
 
 
 class Picture(Record):
+    """Anything that travels as one codestream."""
+
     id: Id
     rows: int = Field(gt=0, le=MAX_SIDE)
     columns: int = Field(gt=0, le=MAX_SIDE)
@@ -117,12 +127,43 @@ class Image(Picture):
     """Set for a film from an earlier exam."""
     replaces: Id | None = None
     provenance: Provenance | None = None
+    kind: ImageKind = ImageKind.MAMMOGRAM
+    implant: bool | None = None
+    """The file's Breast Implant Present. None where it does not say."""
+    pixel_aspect: float = Field(1.0, ge=0.1, le=10)
+    """A pixel's height over its width, for an image with no `spacing`. `aspect` holds for any image."""
+
+    @property
+    def aspect(self) -> float:
+        """A pixel's height over its width."""
+        return self.spacing.row_mm / self.spacing.column_mm if self.spacing else self.pixel_aspect
+
+    @property
+    def was_lossy(self) -> bool:
+        """Whether its source had already lost detail, so that no copy of it may be called lossless."""
+        return bool(self.provenance and self.provenance.was_lossy)
+
+    @property
+    def name(self) -> str:
+        """Its label, and its kind unless it is a true view: `LCC synthetic 2D`."""
+        return f"{self.label} {self.kind.caption}".strip()
 
     def ratio(self, size_bytes: int) -> float:
         return raw_bytes(self.rows * self.columns, self.greyscale.bits_stored) / size_bytes
 
 
+def by_slot(images: Iterable[Image]) -> dict[ViewLabel, Image]:
+    """Return the image that stands for each label: the first true view, or else the first synthetic one."""
+    slots: dict[ViewLabel, Image] = {}
+    for image in sorted(images, key=lambda image: image.kind.rank):
+        if image.kind.fills_slot:
+            slots.setdefault(image.label, image)
+    return slots
+
+
 class Purpose(StrEnum):
+    """Why a region was cut."""
+
     CAD = "cad"
     REQUEST = "request"
     ORIGINAL = "original"

@@ -12,7 +12,7 @@ from shared.cases.conversation import ANSWERS, format_decision, format_procedure
 from shared.cases.events import Answer, Procedures
 from shared.cases.states import State
 from shared.errors import RefusedError
-from shared.imaging.views import Laterality, Modifier, View, ViewLabel
+from shared.imaging.views import SIDES, Modifier, View, ViewLabel
 from shared.ui.layouts import panel, vbox
 from shared.ui.theme import button, literal, plain_label, say
 
@@ -160,7 +160,7 @@ class DecisionPanel(QWidget):
         for old in menu.findChildren(QMenu):
             old.deleteLater()
         menu.clear()
-        for side in Laterality:
+        for side in SIDES:
             views = menu.addMenu(f"{side.name.capitalize()} breast")
             for view, modifiers in _ORDERABLE:
                 self._offer_view(views, "views", ViewLabel(side=side, view=view, modifiers=modifiers))
