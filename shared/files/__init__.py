@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -67,7 +68,7 @@ def read_sources(path: Path, profile: Profile) -> Generator[ImageFile, None, Non
         for source in sources:
             if _is_blank(source):
                 raise InputError(f"{source.name} is blank. Check the film and scan it again.")
-            yield source
+            yield replace(source, face_down=profile.face_down)
 
 
 def find_files(

@@ -34,6 +34,7 @@ _T = TypeVar("_T")
 # Digitizers' software labels film as any of these.
 _MODALITIES = {"MG", "RG", "CR", "DX", "OT", "SC", "DF", "DG", ""}
 _JPEG_FAMILY = {*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes}
+_DATES = ("StudyDate", "SeriesDate", "AcquisitionDate", "AcquisitionDateTime", "ContentDate")
 _ICON = (0x00880200,)  # its own pixels would be in the wrong transfer syntax
 
 # pydicom's warnings about malformed values quote them, and they may be a patient's.
@@ -75,7 +76,7 @@ def read_dicom(path: Path, spacing: Spacing | None) -> ImageFile:
         path,
         mammogram,
         _patient(dataset),
-        _date(dataset, "StudyDate"),
+        next(filter(None, (_date(dataset, keyword) for keyword in _DATES)), None),
         provenance,
         (directions[0], directions[1]) if len(directions) == 2 else None,
         for_processing=_text(dataset, "PresentationIntentType") == "FOR PROCESSING"
@@ -236,6 +237,7 @@ def _provenance(dataset: Dataset) -> Provenance:
     return Provenance(
         study_uid=_uid(dataset, "StudyInstanceUID"),
         accession=_text(dataset, "AccessionNumber")[:16],
+        issuer=_text(dataset, "IssuerOfPatientID")[:64],
         sop_class_uid=_uid(dataset, "SOPClassUID"),
         sop_instance_uid=_uid(dataset, "SOPInstanceUID"),
         was_lossy=_text(dataset, "LossyImageCompression") == "01",
@@ -272,6 +274,6 @@ def _uid(dataset: Dataset, keyword: str) -> str:
 
 def _date(dataset: Dataset, keyword: str) -> date | None:
     try:
-        return date.fromisoformat(_text(dataset, keyword).replace(".", "-"))
+        return date.fromisoformat(_text(dataset, keyword).replace(".", "").replace("-", "")[:8])
     except ValueError:  # 00000000 and the like stand for "not known"
         return None

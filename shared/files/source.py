@@ -36,6 +36,8 @@ class ImageFile:
     """A grey DICOM file less its pixels."""
     polarity_stated: bool = False
     """By DICOM tags or a profile. Otherwise the image may be a negative."""
+    face_down: bool = False
+    """Its source's profile says that films are always scanned face down."""
     page: int | None = None
     """Counted from 1, in a file of several images."""
 

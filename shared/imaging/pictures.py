@@ -68,6 +68,8 @@ class Provenance(Record):
 
     study_uid: Uid = ""
     accession: Annotated[str, one_line(16)] = ""
+    issuer: Annotated[str, one_line(64)] = ""
+    """Of the Patient ID."""
     sop_class_uid: Uid = ""
     sop_instance_uid: Uid = ""
     was_lossy: bool = False
