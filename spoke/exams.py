@@ -92,8 +92,21 @@ class Exams:
     def set_presence(self, case_id: str, presence: Presence, actor: str = "") -> Case:
         return self._tell(case_id, events.PresenceChanged(presence=presence), actor)
 
-    def record_call_back(self, case_id: str, outcome: str, actor: str = "") -> Case:
-        return self._tell(case_id, events.FollowedUp(outcome=outcome), actor)
+    def omit_views(self, case_id: str, views: Sequence[ViewLabel], reason: str, actor: str = "") -> Case:
+        """Say why standard views were not taken."""
+        return self._tell(case_id, events.ViewsOmitted(views=tuple(views), reason=reason), actor)
+
+    def record_call_back(self, case_id: str, note: str, actor: str = "") -> Case:
+        """Log an attempt to reach the patient, on each open item. It ends none of them."""
+        with self._database.read() as connection:
+            items = tuple(item.id for item in case_store.load(connection, case_id).open_items)
+        return self._tell(case_id, events.FollowedUp(outcome=note, items=items), actor)
+
+    def end_follow_up(self, case_id: str, ending: events.FollowUpEnded, actor: str) -> Case:
+        return self._tell(case_id, ending, actor)
+
+    def reopen_follow_up(self, case_id: str, item_id: str, actor: str) -> Case:
+        return self._tell(case_id, events.FollowUpReopened(item=item_id), actor)
 
     def correct(self, case_id: str, details: Details, actor: str = "", *, confirmed: bool = False) -> Case:
         """Voids the decision on the case, if there is one."""
@@ -247,5 +260,5 @@ def _not_yet_in(case: Case, offered: Sequence[StoredImage]) -> list[StoredImage]
 
 def retaken(case: Case, label: ViewLabel) -> str | None:
     """The image that a new one of this view replaces, if the radiologist asked for it to be taken again."""
-    asked = label in case.wanted and label in case.verdicts[-1].decision.procedures.retakes
+    asked = label in case.retakes
     return next((image.id for image in case.current_images[::-1] if asked and image.label == label), None)

@@ -41,7 +41,7 @@ def append(connection: sa.Connection, event: Event, by_the_rules: bool = True) -
     """Log an event, if its case's rules allow it. `connection` is from `Database.write`."""
     case = _case_for(connection, event) if event.case else None
     if case and by_the_rules and not isinstance(event.fact, Opened):
-        rules.check(case, event.fact, event.actor)
+        rules.check(case, event.fact, event.actor, origin=event.origin)
     event = event.model_copy(update={"seq": head(connection) + 1, "site": case.site if case else event.site})
     row = {"seq": event.seq, "id": event.id, "at": event.at.timestamp(), "kind": event.fact.kind}
     row |= {"site_id": event.site, "case_id": event.case, "actor": event.actor}

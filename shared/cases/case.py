@@ -1,18 +1,31 @@
 """A case as its events have made it. Hub, spoke and workstation all use this one reading of the log."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from shared.cases import events
-from shared.cases.events import CadResult, CadState, Decision, Details, Event, Origin, Presence, Procedures
+from shared.cases.events import (
+    Answer,
+    CadResult,
+    CadState,
+    Decision,
+    Details,
+    Event,
+    Origin,
+    Pin,
+    Presence,
+    Procedures,
+)
 from shared.cases.findings import Finding, unconfirmed
+from shared.cases.follow_up import FollowUpItem, FollowUps
 from shared.cases.patients import Patient
+from shared.cases.results import FinalResult
 from shared.cases.states import MOVES, Move, State
 from shared.errors import NotFoundError
 from shared.imaging.pictures import Image, Page, Purpose, Received, Region, Shape, Stage
-from shared.imaging.views import ViewLabel
+from shared.imaging.views import STANDARD_VIEWS, ViewLabel
 from shared.record import Id, Record
 
 
@@ -24,6 +37,17 @@ class RecordedDecision(Record):
     at: datetime
     decision: Decision
     voided: bool = False
+
+
+class RecordedResult(Record):
+    """A final result as it was entered, or the taking back of one."""
+
+    id: Id
+    by: str
+    at: datetime
+    result: FinalResult | None = None
+    voided: bool = False
+    """The case has since been corrected to another woman."""
 
 
 class SecondOpinion(Record):
@@ -55,9 +79,18 @@ class Summary(Record):
     seq: int
     passed_to: str | None = None
     """The colleague who has been asked for a second opinion."""
+    answer: Answer | None = None
+    """That of the decision in force."""
+    has_symptoms: bool = False
+    late_marks: bool = False
+    follow_ups: tuple[FollowUpItem, ...] = ()
+    """The items that are on a list."""
+    result: FinalResult | None = None
 
 
 class Case(BaseModel):
+    """One exam of one patient, with all that has been sent, said and decided about it."""
+
     id: Id
     site: Id
     site_name: str = ""
@@ -79,18 +112,21 @@ class Case(BaseModel):
     received: dict[Id, Received] = {}
     tissue_psnr_db: dict[Id, float] = {}
     cad: CadResult = CadResult(state=CadState.NOT_RUN)
+    cad_started_at: datetime | None = None
+    late_marks: bool = False
+    """CAD marked the exam after the patient was released, and nobody has decided it since."""
+    omitted: dict[str, str] = {}
+    """The technologist's reason for each standard view that was not taken, by the view's name."""
     reader: str | None = None
     second_opinion: SecondOpinion | None = None
     findings: dict[Id, Finding] = {}
     """Read them through `shared.cases.lesions`, which leaves out those on withdrawn images."""
     proposal: Procedures | None = None
     verdicts: list[RecordedDecision] = []
-    wanted: list[ViewLabel] = []
-    """Views and retakes that were ordered and have not come."""
-    follow_up: bool = False
-    """Something was asked of the clinic, and nothing says that it was done."""
+    follow_ups: FollowUps = FollowUps()
+    results: list[RecordedResult] = []
     unseen: dict[Id, Origin] = {}
-    """Messages and decisions that the other end has not had on screen."""
+    """Messages, decisions and results calling for action that the other end has not had on screen."""
 
     @classmethod
     def open(cls, event: Event, site_name: str = "") -> Self:
@@ -100,7 +136,7 @@ class Case(BaseModel):
             id=event.case,
             site=event.site,
             site_name=site_name,
-            opened_at=event.at - timedelta(seconds=event.delay_s),
+            opened_at=event.happened_at,
             details=event.fact.details,
             presence=event.fact.presence,
             seq=event.seq,
@@ -161,8 +197,62 @@ class Case(BaseModel):
         return None if self.state in (State.OPEN, State.WITHDRAWN) else self.verdicts[-1]
 
     @property
+    def result(self) -> FinalResult | None:
+        """The final result in force."""
+        return self.results[-1].result if self.results and not self.results[-1].voided else None
+
+    @property
+    def missing_views(self) -> list[ViewLabel]:
+        """The standard views that the exam lacks."""
+        held = {image.label for image in self.current_images}
+        return [view for view in STANDARD_VIEWS if view not in held]
+
+    @property
+    def unexplained_views(self) -> list[ViewLabel]:
+        """The missing views for which the technologist has given no reason."""
+        return [view for view in self.missing_views if not self.omitted.get(str(view))]
+
+    @property
+    def cad_marks(self) -> list[Pin]:
+        """The centre of each mark that CAD shows on a current view."""
+        return [
+            Pin(image=image.id, x=mark.x, y=mark.y)
+            for image in self.current_images
+            for mark in self.cad.shown_on(image.id)
+        ]
+
+    @property
+    def open_items(self) -> list[FollowUpItem]:
+        """What was asked of the patient and has not ended, voided items included."""
+        return [item for item in self.follow_ups if item.is_open]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def follow_up(self) -> bool:
+        """Whether anything that was asked is still open."""
+        return bool(self.open_items)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def wanted(self) -> list[ViewLabel]:
+        """Views and retakes that were ordered and have not come."""
+        return [item.view for item in self.open_items if item.view and not item.voided]
+
+    @property
+    def retakes(self) -> list[ViewLabel]:
+        """Those of `wanted` that are to replace an image."""
+        return [item.view for item in self.open_items if item.view and item.retake and not item.voided]
+
+    @property
+    def has_left(self) -> bool:
+        """A patient of an earlier day has left, whether or not anyone said so."""
+        return self.presence is not Presence.WAITING or self.opened_at.astimezone().date() < date.today()
+
+    @property
     def needs_call_back(self) -> bool:
-        return self.follow_up and self.presence is not Presence.WAITING and self.state is not State.WITHDRAWN
+        """Whether something is open that cannot be settled with the patient in the room."""
+        is_gone = self.has_left or self.state.is_over or self.result is not None
+        return self.follow_up and is_gone
 
     def summary(self) -> Summary:
         return Summary(
@@ -182,6 +272,11 @@ class Case(BaseModel):
             unread=sum(origin is Origin.CLINIC for origin in self.unseen.values()),
             seq=self.seq,
             passed_to=self.second_opinion.to if self.second_opinion else None,
+            answer=self.verdict.decision.answer if self.verdict else None,
+            has_symptoms=self.details.history.has_symptoms,
+            late_marks=self.late_marks,
+            follow_ups=tuple(item for item in self.follow_ups if item.is_listed),
+            result=self.result,
         )
 
     def apply(self, event: Event) -> None:
@@ -190,22 +285,26 @@ class Case(BaseModel):
         match fact := event.fact:
             case events.Corrected():
                 self.was_corrected |= fact.details.patient != self.details.patient
+                if fact.details.patient.id.casefold() != self.details.patient.id.casefold():
+                    self._void_follow_up()
                 self.details = fact.details
                 self._void()
             case events.PresenceChanged():
                 self.presence = fact.presence
             case events.ImageAdded():
-                self._add(fact.image)
+                self._add(event, fact.image)
             case events.ImageRelabelled():
                 change = {"label": fact.label, "hanging": fact.hanging}
                 self.images[fact.image] = self.images[fact.image].model_copy(update=change)
                 self.findings = unconfirmed(self.findings, fact.image)
+                self._match_view(event, self.images[fact.image])
                 self._void(fact.image)
             case events.Withdrawn(picture=None):
                 self._void()
                 self._move(Move.WITHDRAW)
             case events.Withdrawn(picture=str(picture)):
                 self.withdrawn.add(picture)
+                self.follow_ups.lose_view(picture)
                 self._void(picture)
             case events.PageAdded():
                 self.pages[fact.page.id] = fact.page
@@ -218,16 +317,30 @@ class Case(BaseModel):
             case events.CadResult(state=CadState.RUNNING | CadState.FAILED):
                 # The marks on the earlier views still stand.
                 self.cad = self.cad.model_copy(update={"state": fact.state, "reason": fact.reason})
+                self.cad_started_at = event.at
             case events.CadResult():
+                known = self.cad_marks
                 self.cad = fact
+                self._recall_for_marks(known)
             case events.FidelityMeasured():
                 self.tissue_psnr_db[fact.image] = fact.tissue_psnr_db
-            case events.FollowedUp():
-                self.follow_up = False
+            case events.ViewsOmitted():
+                self.omitted |= {str(view): fact.reason for view in fact.views}
+            case (
+                events.FollowedUp()
+                | events.FollowUpEnded()
+                | events.FollowUpAcknowledged()
+                | events.FollowUpReopened()
+            ):
+                self.follow_ups.apply(event)
+            case events.ResultRecorded():
+                self._record_result(event, fact.result)
             case events.Message():
                 self.unseen[event.id] = event.origin
                 if event.origin is Origin.CLINIC and fact.proposal:
                     self.proposal = fact.proposal
+                if event.origin is Origin.CLINIC:
+                    self._unclose()
             case events.Receipt(seen=True):
                 for seen in fact.events:
                     if self.unseen.get(seen, event.origin) is not event.origin:
@@ -251,31 +364,71 @@ class Case(BaseModel):
             case events.Closed():
                 self._move(Move.CLOSE)
                 self.reader = None
+            case events.Reopened():
+                self._unclose()
 
-    def _add(self, image: Image) -> None:
+    def _add(self, event: Event, image: Image) -> None:
         self.images[image.id] = image
         if image.prior_date:
             return
-        if image.label in self.wanted:
-            self.wanted.remove(image.label)
-        if self.verdicts and not self.wanted:
-            asked = self.verdicts[-1].decision
-            self.follow_up &= asked.procedures.ultrasound or not asked.answer.is_order
+        self._match_view(event, image)
         self.finished = False
         self.revision += 1
         self._move(Move.REOPEN)
+
+    def _match_view(self, event: Event, image: Image) -> None:
+        """Let an image end the item that asks for it under its present label, and no other."""
+        self.follow_ups.lose_view(image.id)
+        if not (image.prior_date or image.id in self.withdrawn):
+            self.follow_ups.take_view(event, image.id, image.label, list(self.images).index(image.id))
 
     def _decide(self, event: Event, decision: Decision) -> None:
         verdict = RecordedDecision(id=event.id, reader=event.actor, at=event.at, decision=decision)
         if decision.revision != self.revision:  # after a restore, events may come back in another order
             self.verdicts.insert(0, verdict.model_copy(update={"voided": True}))
+            self.follow_ups.add_voided(event, decision, len(self.images))
             return
         self.verdicts.append(verdict)
-        self.wanted = [*decision.procedures.views, *decision.procedures.retakes]
-        self.follow_up = decision.answer is not events.Answer.NO_FURTHER
+        self.follow_ups.decide(event, decision, len(self.images))
         self.unseen[event.id] = event.origin
-        self.proposal = None
+        self.proposal, self.late_marks = None, False
         self._move(Move.ORDER if decision.answer.is_order else Move.ANSWER)
+        self._recall_for_marks(self.cad_marks)  # after a restore, the marks may be logged first
+
+    def _recall_for_marks(self, known: list[Pin]) -> None:
+        """Put a released case back on the worklist if it has marks that its reader was not shown.
+
+        `known` stands for those that were shown, where the decision does not say.
+        """
+        if not (self.verdict and (decision := self.verdict.decision).answer is Answer.NO_FURTHER):
+            return
+        said = decision.checks.marks_shown if decision.checks else None
+        if set(self.cad_marks) - set(known if said is None else said):
+            self.late_marks = True
+            self._move(Move.REOPEN)
+
+    def _record_result(self, event: Event, result: FinalResult | None) -> None:
+        entry = RecordedResult(id=event.id, by=event.actor, at=event.at, result=result)
+        if (
+            self.results and entry.at < self.results[-1].at
+        ):  # it came back, after a restore, behind a newer one
+            self.results.insert(0, entry)
+            return
+        self.follow_ups.take_result(event, result, self.result, self.details.exam_date)
+        if any(each and each.calls_for_action for each in (result, self.result)):
+            self.unseen[event.id] = event.origin
+        self.results.append(entry)
+
+    def _void_follow_up(self) -> None:
+        """The films are another woman's, so no result or outcome on file is known to be about them."""
+        self.results = [each.model_copy(update={"voided": True}) for each in self.results]
+        self.follow_ups.change_patient()
+
+    def _unclose(self) -> None:
+        if self.state is State.CLOSED:
+            self._move(Move.UNCLOSE)
+            if self.verdicts[-1].decision.answer.is_order:
+                self._move(Move.ORDER)
 
     def _void(self, picture: str | None = None) -> None:
         """Void the last decision if it rested on `picture`, or whatever it rested on."""
@@ -284,7 +437,7 @@ class Case(BaseModel):
             picture is None or picture in self.pages or picture in self.verdicts[-1].decision.basis
         ):
             self.verdicts[-1] = self.verdicts[-1].model_copy(update={"voided": True})
-            self.wanted, self.follow_up = [], False
+            self.follow_ups.void()
             self._move(Move.REOPEN)
 
     def _move(self, move: Move) -> None:

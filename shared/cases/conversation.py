@@ -1,7 +1,7 @@
 """A case's conversation in words, the same at both ends. Nothing here needs Qt."""
 
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -16,6 +16,9 @@ from shared.cases.events import (
     EventPayload,
     Finished,
     FollowedUp,
+    FollowUpAcknowledged,
+    FollowUpEnded,
+    FollowUpReopened,
     HandedOver,
     ImageRelabelled,
     Message,
@@ -26,8 +29,12 @@ from shared.cases.events import (
     PresenceChanged,
     Procedures,
     Receipt,
+    Reopened,
+    ResultRecorded,
+    ViewsOmitted,
     Withdrawn,
 )
+from shared.cases.follow_up_words import format_item, format_outcome
 from shared.cases.lesions import named_by
 from shared.cases.patients import History, Patient
 
@@ -42,6 +49,8 @@ PRESENCE = {Presence.WAITING: "waiting", Presence.GONE: "has left", Presence.NOT
 
 
 class Delivery(StrEnum):
+    """How far a message or a decision has got."""
+
     QUEUED = "queued"
     SENT = "sent"
     """The hub has it."""
@@ -50,6 +59,8 @@ class Delivery(StrEnum):
 
 
 class ChatEntry(NamedTuple):
+    """One line of a conversation."""
+
     id: str
     origin: Origin
     author: str
@@ -66,8 +77,11 @@ class ChatEntry(NamedTuple):
 
 
 def entries(case: Case, events: Sequence[Event]) -> list[ChatEntry]:
+    """Return a case's conversation, oldest first."""
     receipts: dict[tuple[str, Origin], Delivery] = {}
     struck = {verdict.id: "voided by a correction" for verdict in case.verdicts if verdict.voided}
+    struck |= {each.id: "amended" for each in case.results[:-1]}
+    struck |= {each.id: "voided by a correction" for each in case.results if each.voided}
     for event in events:
         if isinstance(fact := event.fact, Receipt):
             for event_id in fact.events:
@@ -87,12 +101,15 @@ def entries(case: Case, events: Sequence[Event]) -> list[ChatEntry]:
         elif isinstance(fact, Decision):
             text = "\n".join(filter(None, [*map(str, named_by(case, fact)), fact.text]))
             headline = format_decision(fact)
+        elif isinstance(fact, ResultRecorded):
+            headline = f"Final result: {fact.result}" if fact.result else "The final result was taken back."
+            text = fact.result.note if fact.result else ""
         elif text := _note(case, fact):
             delivery = None
         else:
             continue
         author = event.actor or ("Clinic" if event.origin is Origin.CLINIC else "Radiologist")
-        at = event.at - timedelta(seconds=event.delay_s)
+        at = event.happened_at
         why_struck, where = struck.get(event.id, ""), format_pin(case, pin) if pin else ""
         found.append(
             ChatEntry(event.id, event.origin, author, at, text, delivery, headline, why_struck, pin, where)
@@ -101,11 +118,17 @@ def entries(case: Case, events: Sequence[Event]) -> list[ChatEntry]:
 
 
 def format_procedures(procedures: Procedures) -> str:
+    """Return what is proposed or ordered, on one line."""
     steps = [*map(str, procedures.views), *(f"retake {label}" for label in procedures.retakes)]
-    return ", ".join(steps + ["more views"] * procedures.more_views + ["ultrasound"] * procedures.ultrasound)
+    if procedures.more_views:
+        steps.append("more views")
+    if procedures.ultrasound:
+        steps.append("ultrasound")
+    return ", ".join(steps)
 
 
 def format_decision(decision: Decision) -> str:
+    """Return a decision's headline, as the clinic reads it."""
     if decision.answer is Answer.NO_FURTHER:
         return RELEASE_TEXT
     if decision.answer.is_order:
@@ -115,6 +138,7 @@ def format_decision(decision: Decision) -> str:
 
 
 def format_observation(observation: Observation) -> str:
+    """Return what the technologist noticed, on one line."""
     side = f"{observation.side.name.lower()} breast" if observation.side else ""
     parts = [side, " and ".join(observation.views), observation.finding, observation.comparison]
     words = ", ".join(filter(None, parts))
@@ -122,6 +146,7 @@ def format_observation(observation: Observation) -> str:
 
 
 def format_message(message: Message) -> str:
+    """Return a message's observation, proposal and text, a line each."""
     noticed = format_observation(message.observation) if message.observation else ""
     proposed = f"Proposes: {format_procedures(message.proposal)}" if message.proposal else ""
     return "\n".join(filter(None, [noticed, proposed, message.text]))
@@ -135,6 +160,7 @@ def format_holder(case: Case) -> str:
 
 
 def format_pin(case: Case, pin: Pin) -> str:
+    """Return which image a pin is on."""
     image = case.images.get(pin.image)
     if image is None or image.id in case.withdrawn:
         return "Pin on a withdrawn image"
@@ -142,7 +168,7 @@ def format_pin(case: Case, pin: Pin) -> str:
 
 
 def format_identity(patient: Patient, on: date) -> str:
-    """What stands under her name."""
+    """Return what stands under the patient's name: id, birth date and age."""
     if (born := patient.birth_date) is None:
         return f"{patient.id} · birth date not given"
     age = on.year - born.year - ((on.month, on.day) < (born.month, born.day))
@@ -150,11 +176,26 @@ def format_identity(patient: Patient, on: date) -> str:
 
 
 def format_history(history: History) -> str:
-    stated = {"Symptoms": history.symptoms, "Lump": history.lump_site, "Surgery": history.surgery}
-    parts = [f"{name}: {text}" for name, text in stated.items() if text]
-    if history.implants is not None:
-        parts.append("Implants" if history.implants else "No implants")
-    return " · ".join(parts) or "No history given"
+    """Return all that a history states, on one line."""
+    parts = [history.purpose.capitalize()] if history.purpose else []
+    parts.append(format_symptoms(history))
+    if history.surgery:
+        parts.append(f"Surgery: {history.surgery}")
+    answers = {
+        "earlier breast cancer": history.earlier_cancer,
+        "family history": history.family_history,
+        "hormones": history.hormones,
+        "implants": history.implants,
+    }
+    parts += [what.capitalize() if yes else f"No {what}" for what, yes in answers.items() if yes is not None]
+    return " · ".join(filter(None, parts)) or "No history given"
+
+
+def format_symptoms(history: History) -> str:
+    """Return the symptoms and lumps that a reader must acknowledge, or nothing."""
+    lumps = ", ".join(filter(None, [*map(str, history.lumps), history.lump_site]))
+    stated = {"Symptoms": history.symptoms, "Lump": lumps}
+    return " · ".join(f"{name}: {text}" for name, text in stated.items() if text)
 
 
 def _note(case: Case, fact: EventPayload) -> str:
@@ -176,5 +217,20 @@ def _note(case: Case, fact: EventPayload) -> str:
         case HandedOver():
             return f"Passed to {fact.to} for a second opinion"
         case Closed():
-            return "Sent for final interpretation"
+            return "Case closed"
+        case Reopened():
+            return "Closing undone"
+        case ViewsOmitted():
+            views = ", ".join(map(str, fact.views))
+            return (
+                f"{views} not taken: {fact.reason}"
+                if fact.reason
+                else f"Reason for omitting {views} taken back"
+            )
+        case FollowUpEnded() if item := case.follow_ups.get(fact.item):
+            return f"{format_item(item)}. {format_outcome(fact.outcome, fact.where, fact.when, fact.note)}"
+        case FollowUpAcknowledged() if item := case.follow_ups.get(fact.item):
+            return f"{format_item(item)}. Outcome acknowledged"
+        case FollowUpReopened() if item := case.follow_ups.get(fact.item):
+            return f"{format_item(item)}. Open again"
     return ""

@@ -1,6 +1,6 @@
 """All that can happen to a case, and the event that records each in the hub's log."""
 
-from datetime import date
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
@@ -8,6 +8,7 @@ from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from shared.cases.findings import MAX_FINDINGS, Finding, Target
 from shared.cases.patients import History, Patient
+from shared.cases.results import FinalResult
 from shared.imaging.geometry import Orientation
 from shared.imaging.marks import CadFindings, Mark, MarkKind
 from shared.imaging.pictures import MAX_IMAGES, Image, Page, Provenance, Received, Region, Stage, Uid
@@ -16,6 +17,7 @@ from shared.record import Id, Record, one_line
 
 MAX_CHARACTERS = 2000
 MAX_ORDERED_VIEWS = 12
+MAX_MARKS = 1000
 
 Text = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=MAX_CHARACTERS, pattern=r"^[^\x00]*$")
@@ -26,18 +28,24 @@ RELEASE_TEXT = "No more images today. This is not a result."
 
 
 class Origin(StrEnum):
+    """Which end an event came from."""
+
     CLINIC = "clinic"
     READER = "reader"
     HUB = "hub"
 
 
 class Presence(StrEnum):
+    """Whether the patient is at the clinic, waiting for the answer."""
+
     WAITING = "waiting"
     GONE = "gone"
     NOT_URGENT = "not_urgent"
 
 
 class CadState(StrEnum):
+    """How far CAD has got with a case."""
+
     RUNNING = "running"
     DONE = "done"
     NOT_RUN = "not_run"
@@ -45,11 +53,15 @@ class CadState(StrEnum):
 
 
 class Details(Record):
+    """Who an exam is of, when it was taken, and what the patient told the technologist."""
+
     patient: Patient
     exam_date: date
     study_uid: Uid = ""
     accession: Annotated[str, one_line(16)] = ""
     history: History = History()
+    phone: Annotated[str, one_line(64)] = ""
+    """Where to ring the patient, as typed."""
 
     @classmethod
     def of_study(cls, patient: Patient, exam_date: date, source: Provenance | None) -> Self:
@@ -63,6 +75,8 @@ class Details(Record):
 
 
 class Opened(Record):
+    """The clinic started a case."""
+
     kind: Literal["opened"] = "opened"
     details: Details
     presence: Presence = Presence.WAITING
@@ -71,21 +85,29 @@ class Opened(Record):
 
 
 class Corrected(Record):
+    """The clinic changed a case's details."""
+
     kind: Literal["corrected"] = "corrected"
     details: Details
 
 
 class PresenceChanged(Record):
+    """The patient left, or came back."""
+
     kind: Literal["presence"] = "presence"
     presence: Presence
 
 
 class ImageAdded(Record):
+    """A view or a prior is on its way."""
+
     kind: Literal["image"] = "image"
     image: Image
 
 
 class ImageRelabelled(Record):
+    """An image has another side or view, or hangs another way."""
+
     kind: Literal["relabelled"] = "relabelled"
     image: Id
     label: ViewLabel
@@ -93,6 +115,8 @@ class ImageRelabelled(Record):
 
 
 class Withdrawn(Record):
+    """The clinic took back a picture or the whole case."""
+
     kind: Literal["withdrawn"] = "withdrawn"
     picture: Id | None = None
     """An image or a page; None for the whole case."""
@@ -100,6 +124,8 @@ class Withdrawn(Record):
 
 
 class PageAdded(Record):
+    """A page of a document is on its way."""
+
     kind: Literal["page"] = "page"
     page: Page
 
@@ -111,6 +137,8 @@ class Finished(Record):
 
 
 class CadResult(Record):
+    """CAD's state and, once it is done, its marks."""
+
     kind: Literal["cad"] = "cad"
     state: CadState
     reason: Text = ""
@@ -137,6 +165,8 @@ class CadResult(Record):
 
 
 class FidelityMeasured(Record):
+    """How near a compressed image is to its original."""
+
     kind: Literal["fidelity"] = "fidelity"
     image: Id
     tissue_psnr_db: float
@@ -151,22 +181,36 @@ class SourceHeader(Record):
 
 
 class FollowedUp(Record):
-    """What came of a call to a patient who had left."""
+    """An attempt to reach a patient, and what came of it. It ends nothing."""
 
     kind: Literal["followed_up"] = "followed_up"
     outcome: Text
+    items: tuple[Id, ...] | None = Field(None, max_length=100)
+    """What it was about. A note stored without any was taken to close the case's call-back."""
+
+
+class ViewsOmitted(Record):
+    """Why the exam lacks these standard views, such as a mastectomy. An empty reason takes that back."""
+
+    kind: Literal["omitted"] = "omitted"
+    views: tuple[ViewLabel, ...] = Field(min_length=1, max_length=4)
+    reason: Text
 
 
 # What either end says.
 
 
 class Pin(Record):
+    """A point on an image, in the source file's pixels."""
+
     image: Id
     x: float
     y: float
 
 
 class Comparison(StrEnum):
+    """How what the technologist noticed compares with earlier exams."""
+
     BASELINE = "baseline"
     NEW = "new"
     INCREASED = "increased"
@@ -195,6 +239,8 @@ class Observation(Record):
 
 
 class Message(Record):
+    """What one end writes to the other."""
+
     kind: Literal["message"] = "message"
     text: Text = ""
     observation: Observation | None = None
@@ -223,10 +269,56 @@ class RegionAdded(Record):
     region: Region
 
 
+class Outcome(StrEnum):
+    """How a follow-up item ended."""
+
+    DONE = "done"
+    REFERRED = "referred"
+    DECLINED = "declined"
+    UNREACHABLE = "unreachable"
+    CANCELLED = "cancelled"
+    """A radiologist no longer needs it."""
+    ARRIVED = "arrived"
+    """The view came."""
+    REPLACED = "replaced"
+    """A later decision or result took its place."""
+
+    @property
+    def is_chosen(self) -> bool:
+        """Whether a person picks it. The others follow from other events."""
+        return self not in (Outcome.ARRIVED, Outcome.REPLACED)
+
+    @property
+    def is_loss(self) -> bool:
+        """Whether the patient went without what was asked."""
+        return self in (Outcome.DECLINED, Outcome.UNREACHABLE)
+
+
+class FollowUpEnded(Record):
+    """A person ended a follow-up item."""
+
+    kind: Literal["follow_up_ended"] = "follow_up_ended"
+    item: Id
+    outcome: Outcome
+    note: Text = ""
+    where: Annotated[str, one_line(200)] = ""
+    when: date | None = None
+    """With `where`, the appointment of a referral."""
+
+
+class FollowUpReopened(Record):
+    """An item's outcome was a slip, or the patient is to be tried again."""
+
+    kind: Literal["follow_up_reopened"] = "follow_up_reopened"
+    item: Id
+
+
 # What a radiologist says.
 
 
 class Answer(StrEnum):
+    """The five things that a reader can tell a clinic."""
+
     AS_PROPOSED = "as_proposed"
     INSTEAD = "instead"
     NO_FURTHER = "no_further"
@@ -238,7 +330,21 @@ class Answer(StrEnum):
         return self in (Answer.AS_PROPOSED, Answer.INSTEAD)
 
 
+class ReleaseChecks(Record):
+    """What a reader did before releasing a patient. A script has no screen, and may leave out the first two."""
+
+    seen_large: tuple[Id, ...] | None = Field(None, max_length=MAX_IMAGES)
+    """The views that have hung alone or in a pair."""
+    marks_shown: tuple[Pin, ...] | None = Field(None, max_length=MAX_MARKS)
+    """The centre of each CAD mark that was on screen."""
+    symptoms_acknowledged: bool = False
+    missing_views_reason: Text = ""
+    """Why the patient may go without the standard views that the exam lacks."""
+
+
 class Decision(Record):
+    """A reader's answer to a case, and what it rested on."""
+
     kind: Literal["decision"] = "decision"
     answer: Answer
     procedures: Procedures = Procedures()
@@ -255,6 +361,7 @@ class Decision(Record):
     """No image's window was changed."""
     targets: tuple[Target, ...] = Field((), max_length=MAX_FINDINGS)
     """The findings that the views, the ultrasound or the work-up are for."""
+    checks: ReleaseChecks | None = None
 
     @model_validator(mode="after")
     def _orders_something(self) -> Self:
@@ -287,11 +394,15 @@ class HandedOver(Record):
 
 
 class Claimed(Record):
+    """A reader opened the case, and others may not decide it."""
+
     kind: Literal["claimed"] = "claimed"
     take_over: bool = False
 
 
 class Unclaimed(Record):
+    """A reader left the case."""
+
     kind: Literal["unclaimed"] = "unclaimed"
 
 
@@ -303,13 +414,37 @@ class PriorOpened(Record):
 
 
 class Closed(Record):
+    """A reader took the case off the worklist. This sends nothing, and ends no follow-up."""
+
     kind: Literal["closed"] = "closed"
+
+
+class Reopened(Record):
+    """A reader undid the closing of a case."""
+
+    kind: Literal["reopened"] = "reopened"
+
+
+class FollowUpAcknowledged(Record):
+    """A radiologist knows that the patient declined, or could not be reached."""
+
+    kind: Literal["follow_up_acknowledged"] = "follow_up_acknowledged"
+    item: Id
+
+
+class ResultRecorded(Record):
+    """The final result, in place of any before it. None takes back one that was entered by mistake."""
+
+    kind: Literal["result"] = "result"
+    result: FinalResult | None = None
 
 
 # What the hub says.
 
 
 class LayerStored(Record):
+    """The hub has verified and stored one more layer of a picture."""
+
     kind: Literal["layer"] = "layer"
     picture: Id
     received: Received
@@ -331,10 +466,12 @@ class Administered(Record):
 
 
 class Connected(Record):
+    """A site's link came up."""
+
     kind: Literal["connected"] = "connected"
 
 
-_Shared = Message | Receipt | RegionAdded
+_Shared = Message | Receipt | RegionAdded | FollowUpEnded | FollowUpReopened
 _Clinic = (
     Opened
     | Corrected
@@ -348,19 +485,47 @@ _Clinic = (
     | FidelityMeasured
     | SourceHeader
     | FollowedUp
+    | ViewsOmitted
 )
-_Reader = Decision | FindingDrawn | FindingRemoved | HandedOver | Claimed | Unclaimed | PriorOpened | Closed
+_Reader = (
+    Decision
+    | FindingDrawn
+    | FindingRemoved
+    | HandedOver
+    | Claimed
+    | Unclaimed
+    | PriorOpened
+    | Closed
+    | Reopened
+    | FollowUpAcknowledged
+    | ResultRecorded
+)
 _Hub = LayerStored | Accessed | Administered | Connected
 
 ClinicPayload = Annotated[_Clinic | _Shared, Field(discriminator="kind")]
 ReaderPayload = Annotated[_Reader | _Shared, Field(discriminator="kind")]
 EventPayload = Annotated[_Clinic | _Reader | _Shared | _Hub, Field(discriminator="kind")]
 
-SIGNED = (Message, Decision, FindingDrawn, FindingRemoved, HandedOver, RegionAdded, Closed)
+SIGNED = (
+    Message,
+    Decision,
+    FindingDrawn,
+    FindingRemoved,
+    HandedOver,
+    RegionAdded,
+    Closed,
+    Reopened,
+    FollowUpEnded,
+    FollowUpReopened,
+    FollowUpAcknowledged,
+    ResultRecorded,
+)
 """What a reader says that must outlive a restore, and that the clinic acknowledges."""
 
 
 class Event(Record):
+    """One entry in the hub's log."""
+
     id: Id
     seq: int = 0
     """Its place in the hub's log; 0 until it has one."""
@@ -375,3 +540,7 @@ class Event(Record):
     fact: EventPayload
     seal: Annotated[str, StringConstraints(max_length=64)] | None = None
     """On what a reader said: the hub's proof of it, by which a restored hub can take it back from the clinic."""
+
+    @property
+    def happened_at(self) -> datetime:
+        return self.at - timedelta(seconds=self.delay_s)

@@ -3,11 +3,14 @@
 import re
 import unicodedata
 from datetime import date, datetime
+from enum import StrEnum
 from typing import Annotated
 
 from dateutil import parser
+from pydantic import Field
 
 from shared.errors import InputError
+from shared.imaging.views import Laterality
 from shared.record import Record, one_line
 
 
@@ -44,8 +47,10 @@ class Identity(Record):
 
 
 class Patient(Identity):
+    """An identity with an id, as every case has."""
+
     id: Annotated[str, one_line(64, min_length=1)]
-    """Unique within her site only."""
+    """Unique within the patient's site only."""
 
 
 def search_words(text: str) -> list[str]:
@@ -75,11 +80,46 @@ def bare_id(patient_id: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"[\W_]", "", patient_id.casefold()))
 
 
+class ExamPurpose(StrEnum):
+    """Why an exam was taken."""
+
+    SCREENING = "screening"
+    DIAGNOSTIC = "diagnostic"
+
+
+class Lump(Record):
+    """Where the patient or the technologist feels a lump."""
+
+    side: Laterality
+    clock: int | None = Field(None, ge=1, le=12)
+    """As seen facing the patient."""
+    reach: float | None = Field(None, ge=0, le=1)
+    """From the nipple (0) to the edge of the breast (1)."""
+
+    def __str__(self) -> str:
+        breast = f"{self.side.name.lower()} breast"
+        if self.clock:
+            return f"{breast} at {self.clock} o'clock"
+        return breast if self.reach is None else f"{breast} behind the nipple"
+
+
 class History(Record):
+    """What the patient told the technologist. None is a question that was not asked."""
+
     symptoms: Annotated[str, one_line(500)] = ""
     lump_site: Annotated[str, one_line(200)] = ""
     surgery: Annotated[str, one_line(500)] = ""
     implants: bool | None = None
+    purpose: ExamPurpose | None = None
+    earlier_cancer: bool | None = None
+    """Of the breast."""
+    family_history: bool | None = None
+    hormones: bool | None = None
+    lumps: tuple[Lump, ...] = Field((), max_length=8)
+
+    @property
+    def has_symptoms(self) -> bool:
+        return bool(self.symptoms or self.lump_site or self.lumps)
 
 
 def parse_past_date(text: str, what: str) -> date:

@@ -1,8 +1,10 @@
 """What may be added to a case. The hub enforces these; the windows ask them first, to explain themselves."""
 
-from shared.cases import events, finding_rules
+from datetime import UTC, datetime
+
+from shared.cases import events, finding_rules, follow_up_rules, release
 from shared.cases.case import Case
-from shared.cases.events import Answer, Decision, EventPayload
+from shared.cases.events import Answer, Decision, EventPayload, Origin
 from shared.cases.states import MOVES, Move
 from shared.errors import RefusedError
 from shared.imaging.pictures import MAX_IMAGES, Purpose, Region, Stage
@@ -11,8 +13,11 @@ MAX_PAGES = 100
 MAX_REGIONS = 500
 
 
-def check(case: Case, fact: EventPayload, actor: str) -> None:
-    """Raise RefusedError, with the reason, unless `actor` may add `fact` now."""
+def check(
+    case: Case, fact: EventPayload, actor: str, *, origin: Origin = Origin.READER, now: datetime | None = None
+) -> None:
+    """Raise RefusedError, with the reason, unless `actor` may add `fact`. `now` is by the hub's clock."""
+    now = now or datetime.now(UTC)
     match fact:
         case events.Opened():
             raise RefusedError("The case is open already.")
@@ -55,7 +60,19 @@ def check(case: Case, fact: EventPayload, actor: str) -> None:
             finding_rules.check_hand_over(case, fact, actor)
         case events.Decision():
             finding_rules.check_targets(case, fact)
-            _check_decision(case, fact, actor)
+            _check_decision(case, fact, actor, now)
+        case events.FollowedUp():
+            follow_up_rules.check_attempt(case, fact)
+        case events.FollowUpEnded():
+            follow_up_rules.check_ending(case, fact, actor, origin is Origin.READER)
+        case events.FollowUpAcknowledged():
+            follow_up_rules.check_acknowledgement(case, fact.item)
+        case events.FollowUpReopened():
+            follow_up_rules.check_reopening(case, fact.item)
+        case events.ResultRecorded():
+            follow_up_rules.check_result(case, fact.result, now)
+        case events.Reopened():
+            _require(Move.UNCLOSE in MOVES[case.state], "The case is not closed.")
         case events.Closed():
             _require_move(case, Move.CLOSE)
             _require(case.transfer.reaches(Stage.COMPLETE), "The images are not complete yet.")
@@ -67,7 +84,7 @@ def is_early(case: Case, basis: dict[str, Stage]) -> bool:
     return not stages or not all(stage.reaches(Stage.COMPLETE) for stage in stages)
 
 
-def _check_decision(case: Case, decision: Decision, reader: str) -> None:
+def _check_decision(case: Case, decision: Decision, reader: str, now: datetime) -> None:
     _require_move(case, Move.ORDER if decision.answer.is_order else Move.ANSWER)
     _require(
         case.reader == reader,
@@ -85,16 +102,17 @@ def _check_decision(case: Case, decision: Decision, reader: str) -> None:
     if decision.answer is Answer.AS_PROPOSED:
         _require(decision.procedures == case.proposal, "That is not the technologist's latest proposal.")
     if decision.answer is Answer.NO_FURTHER:
-        _require(
-            case.finished, "The technologist has not finished the exam, so the patient cannot be released."
-        )
-        _require(
-            not is_early(case, decision.basis), "Look at every view, complete, before releasing the patient."
-        )
+        lacking = dict.fromkeys(map(str, release.gaps(case, decision.basis, decision.checks, now)))
+        _require(not lacking, " ".join(["The patient cannot be released yet.", *lacking]))
     elif is_early(case, decision.basis):
         _require(
             decision.confirmed_early,
             "Not every view was seen complete, so blur may be compression. Confirm to go on.",
+        )
+    if decision.answer is Answer.WORK_UP:
+        has_finding = any(each.image not in case.withdrawn for each in case.findings.values())
+        _require(
+            bool(decision.text or has_finding), "Work-up needs a finding or a note, for whoever does it."
         )
 
 

@@ -4,13 +4,15 @@ from enum import StrEnum
 
 
 class State(StrEnum):
+    """Where a case stands in triage. Follow-up goes on whatever the state."""
+
     OPEN = "open"
     """A radiologist owes an answer."""
     ORDERED = "ordered"
     """The clinic has been asked for more."""
     ANSWERED = "answered"
     CLOSED = "closed"
-    """Sent for final interpretation."""
+    """A reader has taken it off the worklist."""
     WITHDRAWN = "withdrawn"
 
     @property
@@ -19,11 +21,15 @@ class State(StrEnum):
 
 
 class Move(StrEnum):
+    """A step from one state to another."""
+
     ORDER = "order"
     ANSWER = "answer"
     REOPEN = "reopen"
-    """A new view came, or something that a decision rested on was corrected."""
+    """A new view came, CAD marked a released exam, or something that a decision rested on was corrected."""
     CLOSE = "close"
+    UNCLOSE = "unclose"
+    """A reader undid the closing, or the clinic wrote."""
     WITHDRAW = "withdraw"
 
 
@@ -35,6 +41,6 @@ MOVES: dict[State, dict[Move, State]] = {
     State.OPEN: _CLINIC | _DECIDE,
     State.ORDERED: _CLINIC | _DECIDE | {Move.CLOSE: State.CLOSED},
     State.ANSWERED: _CLINIC | _DECIDE | {Move.CLOSE: State.CLOSED},
-    State.CLOSED: _CLINIC,
+    State.CLOSED: _CLINIC | {Move.UNCLOSE: State.ANSWERED},
     State.WITHDRAWN: dict.fromkeys(_CLINIC, State.WITHDRAWN),
 }

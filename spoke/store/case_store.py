@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from shared.cases import rules
 from shared.cases.case import Case
-from shared.cases.events import ClinicPayload, Closed, Decision, Event, Opened, Origin, Presence
+from shared.cases.events import SIGNED, ClinicPayload, Event, Opened, Origin, Presence
 from shared.cases.states import State
 from shared.errors import InputError, NotFoundError
 from shared.wire import protocol
@@ -58,7 +58,7 @@ def queue_events(
     part = outbox.describe(case_id, body := protocol.pack(batch))
     for event in _events(case_id, part.id, batch, datetime.now(UTC)):
         if case:
-            rules.check(case, event.fact, actor)
+            rules.check(case, event.fact, actor, origin=Origin.CLINIC)
         case = _after(case, event)
     assert case is not None
     _save(connection, case)
@@ -93,11 +93,11 @@ def _take(connection: sa.Connection, case_id: str, news: list[Event]) -> None:
     echoed = parts.c.awaited_event.in_([event.id for event in news])
     connection.execute(parts.update().where(echoed), {"awaited_event": None})
 
-    # A decision may have crossed the clinic's facts on the line, and then their order matters. Other events
+    # A reader's word may have crossed the clinic's facts on the line, and then their order matters. Other events
     # give the same case in any order, which spares going through a long queue for each of them.
-    if any(isinstance(event.fact, Decision | Closed) for event in news) or not connection.scalar(
-        sa.select(sa.exists().where(_awaited(case_id)))
-    ):
+    if any(
+        event.origin is Origin.READER and isinstance(event.fact, SIGNED) for event in news
+    ) or not connection.scalar(sa.select(sa.exists().where(_awaited(case_id)))):
         case, news = logged, _pending(connection, case_id)
     else:
         news = [event for event in news if event.origin is not Origin.CLINIC]
@@ -163,8 +163,8 @@ def _events(case_id: str, part_id: str, batch: Batch, at: datetime) -> list[Even
 def _save(connection: sa.Connection, case: Case) -> None:
     """With the columns that cases are found and ordered by."""
     waiting = case.presence is Presence.WAITING
-    owed = case.state is State.OPEN or case.follow_up or Origin.READER in case.unseen.values()
-    unsettled = owed and case.state is not State.WITHDRAWN
+    owed = case.state is State.OPEN or Origin.READER in case.unseen.values()
+    unsettled = case.follow_up or (owed and case.state is not State.WITHDRAWN)
     row = {
         "patient_key": case.details.patient.id.casefold(),
         "waiting": waiting,

@@ -7,11 +7,12 @@ from typing import Self
 from pydantic import ValidationError
 
 from shared.cases.events import Details, Presence
-from shared.cases.patients import History, Identity, parse_past_date, tidy
+from shared.cases.patients import Identity, parse_past_date, tidy
 from shared.errors import InputError
 from shared.record import explain
 
 UNKNOWN = "unknown"
+_TYPED = "symptoms", "lump_site", "surgery"
 _YOUNGEST_DAYS = 5 * 365  # anyone younger is a slip, such as today's date
 
 
@@ -33,9 +34,8 @@ class Form:
     def of(cls, details: Details) -> Self:
         patient = details.patient
         born = str(patient.birth_date or UNKNOWN)
-        return cls(
-            patient.id, patient.name, born, details.accession, str(details.exam_date), **dict(details.history)
-        )
+        history = details.history.model_dump(include={*_TYPED, "implants"})
+        return cls(patient.id, patient.name, born, details.accession, str(details.exam_date), **history)
 
     @classmethod
     def from_tags(cls, patient: Identity, accession: str) -> Self:
@@ -52,7 +52,7 @@ class Form:
         born = None if is_unknown else parse_past_date(self.birth_date, "birth date")
         if born and (self.taken_on() - born).days < _YOUNGEST_DAYS:
             raise InputError(f"The birth date {born} is too recent. Check the year.")
-        history = {name: tidy(getattr(self, name)) for name in History.model_fields if name != "implants"}
+        history = {name: tidy(getattr(self, name)) for name in _TYPED}
         try:
             return Details.model_validate(
                 {

@@ -30,6 +30,8 @@ class Room:
     def decide(self, answer=Answer.NO_FURTHER, stage=Stage.COMPLETE, reader=None, **fields):
         case = self.reader.case(self.case_id)
         seen = {"basis": dict.fromkeys(case.images, stage), "revision": case.revision}
+        seen["checks"] = events.ReleaseChecks(missing_views_reason="Declined")
+        seen["text"] = "Spiculated mass" if answer is Answer.WORK_UP else ""
         return self.act(events.Decision(answer=answer, **seen | fields), reader)
 
     def settled(self):
@@ -56,7 +58,7 @@ def room(rig):
 
 
 def test_a_release_needs_every_view_seen_complete_and_the_exam_finished(room):
-    with pytest.raises(RefusedError, match="every view, complete"):
+    with pytest.raises(RefusedError, match="has not been seen large"):
         room.decide(stage=Stage.PREVIEW, confirmed_early=True)
     room.clinic.exams.add(room.case_id, room.films[:1])
     room.settled()
@@ -118,7 +120,10 @@ def test_a_request_after_she_has_left_needs_a_call_back(room):
     room.clinic.exams.set_presence(room.case_id, Presence.GONE)
     room.decide(Answer.WORK_UP)
     assert room.settled().needs_call_back
-    room.clinic.exams.record_call_back(room.case_id, "Booked for Tuesday")
+    room.clinic.exams.record_call_back(room.case_id, "Rang twice, no answer")
+    assert room.settled().needs_call_back
+    (item,) = room.settled().open_items
+    room.clinic.exams.end_follow_up(room.case_id, events.FollowUpEnded(item=item.id, outcome="done"), "Ana")
     assert not room.settled().needs_call_back
 
 
