@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from shared.datasets.csv_tables import UPPER, read_table
+from shared.datasets.tables import UPPER, read_table
 from shared.datasets.lesions import Lesion
 from shared.errors import InputError
 from shared.files import read_source

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cad.dataset import LabelledImage
 from cad.froc import Outcome
-from shared.datasets.csv_tables import read_table
+from shared.datasets.tables import read_table
 from shared.datasets.lesions import MarkRow
 from shared.errors import InputError
 from shared.imaging.marks import Mark, MarkKind

@@ -1,5 +1,6 @@
 """The base of every value that is stored or sent."""
 
+import re
 import secrets
 from typing import Annotated
 
@@ -31,7 +32,8 @@ def explain(error: ValidationError) -> str:
     reasons = []
     for problem in error.errors():
         field = " ".join(map(str, problem["loc"])).replace("_", " ")
-        reason = _PLAINER.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+        said = re.sub(r"^\w+ should ", "must ", problem["msg"]).removeprefix("Value error, ")
+        reason = _PLAINER.get(problem["type"], said)
         reasons.append(f"{field}: {reason}" if field else reason)
     return "; ".join(reasons)
 
@@ -39,5 +41,9 @@ def explain(error: ValidationError) -> str:
 _PLAINER = {
     "string_pattern_mismatch": "holds a character that is not allowed",
     "string_too_short": "is empty",
+    "int_from_float": "must be a whole number",
+    "int_parsing": "must be a whole number",
+    "float_parsing": "must be a number",
+    "bool_parsing": "must be yes or no",
     "extra_forbidden": "is not a known name",
 }

@@ -10,7 +10,7 @@ from decimal import Decimal
 from fastapi import Response, UploadFile
 from fastapi.responses import StreamingResponse
 
-from shared.datasets.csv_tables import Row, parse_table
+from shared.datasets.tables import Row, parse_table
 from shared.errors import InputError
 
 _ROWS_AT_ONCE = 2000

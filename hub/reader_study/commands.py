@@ -23,7 +23,7 @@ def agreement(
 ) -> None:
     """Compare each reader's recalls with the clinical outcomes."""
     from hub.reader_study.agreement import MEASURES, AgreementFigures, DecisionRow, OutcomeRow, agreement
-    from shared.datasets.csv_tables import read_table
+    from shared.datasets.tables import read_table
 
     found = agreement(read_table(decisions, DecisionRow), read_table(outcomes, OutcomeRow))
     if as_json:

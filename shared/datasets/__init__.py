@@ -1,1 +1,1 @@
-"""Tables that users supply: lesions, marks and outcomes."""
+"""Tables that users supply, such as lesions, marks and outcomes."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from shared.datasets.csv_tables import LOWER
+from shared.datasets.tables import LOWER
 from shared.imaging.marks import MarkKind
 from shared.record import Record
 

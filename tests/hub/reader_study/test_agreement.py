@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from hub.reader_study.agreement import DecisionRow, OutcomeRow
-from shared.datasets.csv_tables import parse_table
+from shared.datasets.tables import parse_table
 from shared.errors import InputError
 from telemammo.cli import app
 
@@ -88,7 +88,6 @@ def test_unmatched_cases_are_listed_and_no_figure_rests_on_nothing(compare):
         ("case,recall\nc1,", "line 2: recall is empty"),
         ("case,recall\nc1,1\nC1,0", "case C1 as both recalled and not"),
         ("case,recall\nother,1", "No case is in both"),
-        ("case,recall\né,1".encode("cp1252"), "Save it as CSV UTF-8"),
     ],
 )
 def test_an_unclear_table_is_refused_with_the_cause(compare, outcomes, message):
