@@ -61,7 +61,9 @@ def read_sheets(title: str, data: bytes, head_rows: int) -> list[Sheet]:
 
 def _require_small(title: str, size: int) -> None:
     if size > MAX_BYTES:
-        raise InputError(f"{title} holds over {MAX_BYTES // 10**6} MB. Keep only the columns that are needed.")
+        raise InputError(
+            f"{title} holds over {MAX_BYTES // 10**6} MB. Keep only the columns that are needed."
+        )
 
 
 def _cut(line: str, delimiter: str) -> list[Cell]:
@@ -83,11 +85,14 @@ def _workbook_sheets(title: str, data: bytes, head_rows: int) -> Iterator[Sheet]
     try:
         if data.startswith(b"PK"):
             _require_small(title, sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(data)).filelist))
-        book = calamine.load_workbook(io.BytesIO(data), load_merged_cells=False)
+        book = calamine.load_workbook(io.BytesIO(data))
         for each in book.sheets_metadata:
-            if (each.typ, each.visible) != (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible):
+            if (each.typ, each.visible) != (
+                calamine.SheetTypeEnum.WorkSheet,
+                calamine.SheetVisibleEnum.Visible,
+            ):
                 continue
-            sheet = book.get_sheet_by_name(each.name)
+            sheet = book.get_sheet_by_name(each.name, load_merged_cells=False)
             bottom, right = sheet.end or (0, 0)
             if bottom * right > _MAX_CELLS:
                 raise InputError(f"{title} has a cell in row {bottom + 1}, column {right + 1}: too far out.")

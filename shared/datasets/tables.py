@@ -69,7 +69,9 @@ class Table:
             if any(cell != "" for cell in cells[len(self.columns) :]):
                 raise InputError(f"{self.where(line)}, has more cells than there are column names.")
             if any(cell != "" for cell in cells):
-                lines[line] = {name: cells[at] for name, at in places.items() if at < len(cells) and cells[at] != ""}
+                lines[line] = {
+                    name: cells[at] for name, at in places.items() if at < len(cells) and cells[at] != ""
+                }
         typed = (cell for row in lines.values() for name in numeric if isinstance(cell := row.get(name), str))
         mark = decimal_mark(typed, self._sheet.delimiter)
         found = {}
@@ -88,7 +90,9 @@ class Table:
         """The column of each field. A field's `AliasChoices` are other names for it."""
         places = {}
         for name, field in row_type.model_fields.items():
-            aliases = field.validation_alias.choices if isinstance(field.validation_alias, AliasChoices) else []
+            aliases = (
+                field.validation_alias.choices if isinstance(field.validation_alias, AliasChoices) else []
+            )
             found = [at for at, column in enumerate(self.columns) if column in (name, *aliases)]
             if len(found) > 1 or (field.is_required() and not found):
                 raise InputError(f"{self.title} needs one column named {name}, above its rows.")

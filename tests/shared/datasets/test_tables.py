@@ -77,7 +77,10 @@ def test_dates_and_other_names_for_a_column():
         parse_table("visits", b"Patient-ID,day\n1,01/02/2024", Visit)
 
 
-@given(st.sampled_from([b"", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xff\xfe", b"file,kind,x,y,score\n"]), st.binary())
+@given(
+    st.sampled_from([b"", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xff\xfe", b"file,kind,x,y,score\n"]),
+    st.binary(),
+)
 def test_any_bytes_give_rows_or_a_message(start, rest):
     try:
         assert all(row.file for row in parse_table("table", start + rest, MarkRow))
