@@ -82,8 +82,6 @@ def evaluate(
     from cad.terminal import print_report
     from shared.imaging.marks import MarkKind
 
-    if plot:
-        _needs_train_extra("--plot", "matplotlib")
     every_case = read_cases(dataset)
     cases = [case for case in every_case if case.is_held_out or not is_held_out]
     cases = cases if marks else unseen(cases, models or SHIPPED)

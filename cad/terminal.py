@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import typer
 
 from cad.evaluation import RATES, Estimate, EvaluationReport
 from shared.imaging.marks import Mark
+from shared.runtime.cli import print_table
 
 
 def describe_marks(path: Path, marks: list[Mark], exam: list[Path]) -> str:
@@ -27,26 +26,25 @@ def _strength(mark: Mark) -> str:
 
 
 def print_report(report: EvaluationReport) -> None:
-    console = Console(highlight=False)
-    console.print(f"[bold]{report.kind.capitalize()}[/]: {report.images} images of {report.women} women")
+    typer.echo(f"{report.kind.capitalize()}: {report.images} images of {report.women} women")
     if report.sensitivity:
-        caption = "Sensitivity (%) at each rate of false marks per image, with 95% intervals"
-        table = Table("Group", "By", "n", *map("{:g}".format, RATES), "Shown", box=None, title=caption)
-        for row in report.sensitivity:
-            cells = map(_percent, row.at_rate.values())
-            table.add_row(Text(row.group), row.by, str(row.count), *cells, f"{100 * row.shown:.1f}")
-        console.print(table)
+        typer.echo("Sensitivity (%) at each rate of false marks per image, with 95% intervals")
+        rows = [
+            [row.group, row.by, row.count, *map(_percent, row.at_rate.values()), f"{100 * row.shown:.1f}"]
+            for row in report.sensitivity
+        ]
+        print_table(["Group", "By", "n", *map("{:g}".format, RATES), "Shown"], rows, "")
     if merit := report.jafroc:
         name = "JAFROC" if report.normal_images else "JAFROC-1 (no normal images)"
-        console.print(f"{name} figure of merit: {merit.value:.3f} ({merit.low:.3f}-{merit.high:.3f})")
+        typer.echo(f"{name} figure of merit: {merit.value:.3f} ({merit.low:.3f}-{merit.high:.3f})")
     if report.region_az is not None:
-        console.print(f"Az among the marked regions: {report.region_az:.3f}")
-    console.print(f"False marks shown per image: {report.false_shown_per_image:.2f}")
+        typer.echo(f"Az among the marked regions: {report.region_az:.3f}")
+    typer.echo(f"False marks shown per image: {report.false_shown_per_image:.2f}")
     if report.shown_per_normal_image is not None:
-        console.print(
+        typer.echo(
             f"Marks shown per normal image: {report.shown_per_normal_image:.2f} on {report.normal_images}"
         )
-    console.print()
+    typer.echo()
 
 
 def _percent(estimate: Estimate) -> str:

@@ -83,7 +83,6 @@ def test_a_faulty_table_is_refused_by_line(folder, text, message):
 
 
 def test_the_plot_is_written(folder):
-    pytest.importorskip("matplotlib")
     evaluate(folder, "--plot", folder / "froc.svg")
     assert "False marks per image" in (folder / "froc.svg").read_text()
 
