@@ -8,8 +8,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from shared.datasets.tables import UPPER, read_table
 from shared.datasets.lesions import Lesion
+from shared.datasets.tables import UPPER, read_table
 from shared.errors import InputError
 from shared.files import read_source
 from shared.imaging.geometry import Spacing

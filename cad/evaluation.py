@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from cad.dataset import LabelledImage
 from cad.froc import Outcome
-from shared.datasets.tables import read_table
 from shared.datasets.lesions import MarkRow
+from shared.datasets.tables import read_table
 from shared.errors import InputError
 from shared.imaging.marks import Mark, MarkKind
 from shared.record import Record
