@@ -7,8 +7,8 @@ import numpy as np
 from shared.dicom.orientation import Directions, hanging_for
 from shared.errors import InputError
 from shared.files import ImageFile
-from shared.imaging.breast import find_breast
-from shared.imaging.geometry import MIRROR, Box, Orientation, Spacing
+from shared.imaging.breast import ChestWall, find_breast
+from shared.imaging.geometry import MIRROR, UPSIDE_DOWN, Box, Orientation, Spacing
 from shared.imaging.greyscale import Greyscale, Window
 from shared.imaging.kinds import ImageKind
 from shared.imaging.layering import budget_bytes
@@ -38,19 +38,39 @@ class ImageProperties(Record):
     kind: ImageKind = ImageKind.MAMMOGRAM
     implant: bool | None = None
     pixel_aspect: float = 1.0
+    wall: ChestWall = ChestWall.LIKELY
+    with_markers: Box | None = None
+    always_face_down: bool = False
+    """By its source's profile."""
 
     def hanging(self, label: ViewLabel | None) -> Orientation:
-        """By the DICOM tag where it fits the view, and otherwise by where the chest wall is."""
+        """Return the turn that hangs it as `label`: by its DICOM tags, unless its chest wall plainly is elsewhere."""
         if label is None:
             return self.upright
-        tagged = hanging_for(label, self.directions) if self.directions else None
-        return tagged or hanging_from(self.upright, label)
+        fitted = hanging_from(self.upright, label)
+        if tagged := self._tagged_hanging(label):
+            is_contradicted = self.wall is ChestWall.PLAIN and _walls_are_opposite(tagged, fitted)
+            return tagged.then(MIRROR) if is_contradicted else tagged
+        if self.wall is ChestWall.UNSEEN:
+            return MIRROR if self._is_stored_mirrored() else Orientation()
+        # Nothing says which end of a sideways view from above is lateral, so it is turned and not mirrored.
+        if fitted.transpose and label.view.is_from_above and fitted.mirrors != self._is_stored_mirrored():
+            return fitted.then(UPSIDE_DOWN)
+        return fitted
+
+    def _tagged_hanging(self, label: ViewLabel) -> Orientation | None:
+        return hanging_for(label, self.directions) if self.directions else None
+
+    def _is_stored_mirrored(self) -> bool:
+        """By the tags under the label that they state, so that another label shows up as a mirroring."""
+        tagged = self.label and self._tagged_hanging(self.label)
+        return tagged.mirrors if tagged else self.always_face_down
 
     def image(self, label: ViewLabel, ratio: float) -> Image:
         """Return the image as it joins a case, with a new id and its byte budget at `ratio`."""
         budget = budget_bytes(self.rows * self.columns, self.greyscale.bits_stored, ratio)
         fields = {"id": new_id(), "label": label, "hanging": self.hanging(label), "budget_bytes": budget}
-        return Image.model_validate(dict(self) | fields)
+        return Image.model_validate(dict(self) | fields | {"stored_mirrored": self._is_stored_mirrored()})
 
 
 def measure(source: ImageFile) -> ImageProperties:
@@ -73,6 +93,9 @@ def measure(source: ImageFile) -> ImageProperties:
         provenance=source.provenance,
         label=mammogram.label,
         upright=breast.upright,
+        wall=breast.wall,
+        with_markers=breast.with_markers,
+        always_face_down=source.face_down,
         directions=source.directions,
         kind=mammogram.kind,
         implant=mammogram.implant,
@@ -92,3 +115,8 @@ def describe(source: ImageFile, ratio: float = DEFAULT_RATIO) -> Image:
 def hanging_from(upright: Orientation, label: ViewLabel) -> Orientation:
     """From a turn that puts the chest wall on the left, which is where a left breast's hangs."""
     return upright.then(MIRROR) if label.side is Laterality.RIGHT else upright
+
+
+def _walls_are_opposite(one: Orientation, other: Orientation) -> bool:
+    between = one.inverse().then(other)
+    return between.flip_x and not between.transpose

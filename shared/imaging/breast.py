@@ -5,13 +5,15 @@ The fractions were chosen on the DDSM films of three makes of digitizer.
 """
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from shared.imaging.geometry import Box, Orientation
+from shared.imaging.geometry import MIRROR, Box, Orientation
 from shared.imaging.mammogram import Mammogram
+from shared.imaging.markers import frame_with_markers
 from shared.imaging.views import View, ViewLabel
 
 COARSE_SIDE = 384
@@ -24,10 +26,22 @@ LEAST_FILM_MM = 80
 """Anything shorter is a cut-out of tissue, too smooth at this scale to tell from air."""
 ARMPIT_DOUBT = {View.MLO: 2.5, None: 3.0}
 """The evidence needed to turn an oblique or unlabelled view over: more than any upright film gave."""
+PLAIN_WALL = 2.5
+"""A chest wall is plain if this many times more tissue is cut off there than on the opposite side."""
+
+
+class ChestWall(StrEnum):
+    """How clearly an image shows which of its edges is the chest wall."""
+
+    UNSEEN = "unseen"
+    LIKELY = "likely"
+    PLAIN = "plain"
 
 
 @dataclass(frozen=True, eq=False)
 class Breast:
+    """The breast as found on an image."""
+
     mask: NDArray[np.bool_]
     """Coarse, and covering the whole frame: resize it to the image's shape for the full mask."""
     box: Box
@@ -36,6 +50,9 @@ class Breast:
     """True when tissue is darker than air in `Mammogram.brightness()`."""
     upright: Orientation
     """Turns the stored image so that the chest wall is on the left, and an oblique view's armpit up."""
+    wall: ChestWall = ChestWall.UNSEEN
+    with_markers: Box | None = None
+    """Encloses the breast, the lead markers and the labels. None for the whole image."""
 
 
 def find_breast(image: Mammogram) -> Breast:
@@ -55,9 +72,12 @@ def find_breast(image: Mammogram) -> Breast:
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     down, across = np.divide(image.pixels.shape, mask.shape)
     box = Box.clipped(x * across, y * down, (x + width) * across, (y + height) * down, image.pixels.shape)
-    return Breast(
-        mask, box, negative, Orientation() if tissue is None else _upright(film, tissue, image.label)
-    )
+    if tissue is None:
+        return Breast(mask, box, negative, Orientation())
+    padded = np.zeros(coarse.shape, np.float32)
+    padded[frame] = film
+    upright, wall = _upright(film, tissue, image.label)
+    return Breast(mask, box, negative, upright, wall, frame_with_markers(padded, mask, image.pixels.shape))
 
 
 def _coarse_copy(image: Mammogram) -> NDArray[np.float32]:
@@ -177,7 +197,9 @@ def _largest(shapes: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return cv2.drawContours(np.zeros_like(shapes), [max(contours, key=cv2.contourArea)], -1, 1, cv2.FILLED)
 
 
-def _upright(film: NDArray, tissue: NDArray[np.bool_], label: ViewLabel | None) -> Orientation:
+def _upright(
+    film: NDArray, tissue: NDArray[np.bool_], label: ViewLabel | None
+) -> tuple[Orientation, ChestWall]:
     """The chest wall is the side along which the most tissue is cut off."""
     x, y, width, height = cv2.boundingRect(tissue.view(np.uint8))
     weight = (np.sqrt(film) * tissue)[y : y + height, x : x + width]
@@ -193,7 +215,9 @@ def _upright(film: NDArray, tissue: NDArray[np.bool_], label: ViewLabel | None) 
     ]
     turn = max(turns, key=cut_off)
     doubt = ARMPIT_DOUBT.get(label.view if label else None, np.inf)
-    return turn.then(Orientation(flip_y=_armpit_evidence(turn.apply(weight)) < -doubt))
+    upright = turn.then(Orientation(flip_y=_armpit_evidence(turn.apply(weight)) < -doubt))
+    is_plain = cut_off(turn) > PLAIN_WALL * cut_off(turn.then(MIRROR))
+    return upright, ChestWall.PLAIN if is_plain else ChestWall.LIKELY
 
 
 def _armpit_evidence(weight: NDArray) -> float:

@@ -14,6 +14,7 @@ class FilmWarning(StrEnum):
 
     OTHER_VIEW = "the film looks like another view"
     OTHER_SIDE = "the lead marker shows the other side"
+    SAME_FILM = "the same film was sent as another view too"
     CUT_OFF = "tissue is cut off at an edge"
     NO_PECTORAL = "no pectoral muscle is seen"
     SHORT_PECTORAL = "the pectoral muscle ends above the nipple's level"

@@ -76,6 +76,11 @@ class Orientation(Record):
             mirror[1] = 0, -1, rows
         return mirror[:, [1, 0, 2]] if self.transpose else mirror
 
+    @property
+    def mirrors(self) -> bool:
+        """Whether it shows a film from the other face, which no rotation does."""
+        return self.transpose ^ self.flip_x ^ self.flip_y
+
     def then(self, other: "Orientation") -> "Orientation":
         """This turn followed by `other`."""
         flip_x, flip_y = (self.flip_y, self.flip_x) if other.transpose else (self.flip_x, self.flip_y)
@@ -96,4 +101,5 @@ ORIENTATIONS = tuple(
     for transpose, flip_y, flip_x in product((False, True), repeat=3)
 )
 MIRROR = Orientation(flip_x=True)
+UPSIDE_DOWN = Orientation(flip_y=True)
 QUARTER_TURN = Orientation(transpose=True, flip_x=True)  # clockwise

@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from shared.imaging.film_check import FilmWarning
 from shared.imaging.geometry import Box, Orientation, Spacing
 from shared.imaging.greyscale import Greyscale, Window
 from shared.imaging.kinds import ImageKind
@@ -134,6 +135,39 @@ class Image(Picture):
     """The file's Breast Implant Present. None where it does not say."""
     pixel_aspect: float = Field(1.0, ge=0.1, le=10)
     """A pixel's height over its width, for an image with no `spacing`. `aspect` holds for any image."""
+
+    stored_mirrored: bool | None = None
+    """Whether its DICOM tags or its source's profile say that it is stored mirrored. None if that was not noted."""
+    face_down: bool = False
+    """The technologist has seen it as scanned, and says that it was face down."""
+    with_markers: Box | None = None
+    """Encloses the breast, the lead markers and the labels."""
+    repeat_reason: Annotated[str, one_line(200)] = ""
+    """Why it repeats a view that the patient has already."""
+    overruled: tuple[FilmWarning, ...] = Field((), max_length=len(FilmWarning))
+    """The warnings in spite of which it was sent under its label."""
+
+    @property
+    def is_mirrored(self) -> bool:
+        """Whether it hangs mirrored for no reason but to fit its label."""
+        if self.stored_mirrored is None and self.provenance:
+            return False
+        return self.hanging.mirrors != bool(self.stored_mirrored)
+
+    @property
+    def fit_box(self) -> Box:
+        """What fitting it to a viewport must show."""
+        return self.with_markers or self.whole
+
+    @property
+    def cautions(self) -> list[str]:
+        """What its caption must tell the reader about how it came to be this view."""
+        mirrored = "mirrored to fit its label" + (" (scanned face down)" if self.face_down else "")
+        return [
+            *([mirrored] if self.is_mirrored else []),
+            *([f"repeated: {self.repeat_reason}"] if self.repeat_reason else []),
+            *self.overruled,
+        ]
 
     @property
     def aspect(self) -> float:
