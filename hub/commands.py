@@ -95,13 +95,16 @@ def set_site(
         tuple[int, int] | None,
         typer.Option(metavar="FROM UNTIL", help="For --originals hours, such as 19 6."),
     ] = None,
+    release_at: Annotated[
+        str | None, typer.Option(help="The stage that releasing a patient needs: readable or complete.")
+    ] = None,
     data: DataOption = None,
 ) -> None:
     """Change a site's policy, and print it."""
     from hub.centre import OWNER
 
     hub = open_hub(context, data)
-    given = {"ratio": ratio, "originals": originals, "originals_hours": hours}
+    given = {"ratio": ratio, "originals": originals, "originals_hours": hours, "release_at": release_at}
     if changes := {key: value for key, value in given.items() if value is not None}:
         hub.sites.set_policy(name, OWNER, **changes)
     print_json(hub.sites.named(name).policy.model_dump(mode="json"))

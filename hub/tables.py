@@ -103,6 +103,7 @@ cycles = sa.Table(
     sa.Column("queued_s", sa.Double, nullable=False),
     sa.Column("first_look_s", sa.Double),
     sa.Column("preview_s", sa.Double),
+    sa.Column("readable_s", sa.Double),
     sa.Column("complete_s", sa.Double),
     sa.Column("opened_s", sa.Double),
     sa.Column("decision_s", sa.Double),

@@ -35,6 +35,8 @@ class Progress:
     refusals: list[str]
     failures: list[str]
     """Of jobs that will be tried again."""
+    bytes_to_release: int = 0
+    """The part of `bytes_left` that the patient's release waits for."""
 
     @cached_property
     def summary(self) -> Summary:
@@ -107,13 +109,18 @@ class Clinic:
             case = case_store.load(connection, case_id)
             line = LinkStatus.read(connection) or LinkStatus()
             unsent = outbox.unsent_sizes(connection, case_id, Priority.PRIOR)
+            needed = outbox.unsent_sizes(connection, case_id, Priority.READABLE)
             work = [job for job in jobs.pending(connection, case_id) if job.task != Task.CUT_WHOLE]
             refusals = outbox.refusals(connection, case_id)
-        left = sum(size - line.sent.get(part, 0) for part, size in unsent.items())
-        left += sum(case.images[job.subject].budget_bytes for job in work if job.task == Task.COMPRESS)
+        uncompressed = [case.images[job.subject] for job in work if job.task == Task.COMPRESS]
+        left, to_release = (
+            sum(size - line.sent.get(part, 0) for part, size in sizes.items()) for sizes in (unsent, needed)
+        )
+        left += sum(image.budget_bytes for image in uncompressed)
+        to_release += sum(image.budget_bytes for image in uncompressed if not image.prior_date)
         seconds = left * 8 / line.rate_bps if line.connected and line.rate_bps else None
         failures = [job.failure for job in work if job.failure]
-        return Progress(case, left, seconds, not (unsent or work), refusals, failures)
+        return Progress(case, left, seconds, not (unsent or work), refusals, failures, to_release)
 
     def is_idle(self) -> bool:
         """Nothing but originals is left to prepare or send."""

@@ -129,7 +129,8 @@ class Sites:
         policy = Policy.model_validate(self.named(name).policy.model_dump() | changes)
         action = f"set ratio {policy.ratio:g}, originals {policy.originals}"
         if policy.originals is OriginalsPolicy.HOURS:
-            action += " {} to {}".format(*policy.originals_hours)
+            action += " {}-{}".format(*policy.originals_hours)
+        action += f", release {policy.release_at}"
         self._change(name, actor, action, {"policy": policy.model_dump_json()})
 
     def connected(self, site_id: str, link_id: str) -> None:
@@ -156,6 +157,7 @@ class Sites:
         with self._database.write() as connection:
             connection.execute(sites.update().where(sites.c.id == site.id), values)
             event_log.administer(connection, actor, action, site.name, site.id)
+            event_log.apply_policy(connection, site.id)
 
 
 def heard(connection: sa.Connection, link_id: str, status: SpokeStatus) -> None:

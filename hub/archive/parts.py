@@ -159,7 +159,11 @@ class Archive:
         self._verifier.verify(layers, shape, layer.stage.reaches(Stage.COMPLETE), expected)
         self._blobs.put(body)
         received = Received(
-            layers=len(layers), size_bytes=sum(map(len, layers)), stage=layer.stage, lossless=layer.lossless
+            layers=len(layers),
+            size_bytes=sum(map(len, layers)),
+            stage=layer.stage,
+            lossless=layer.lossless,
+            plan=layer.plan,
         )
         return LayerStored(picture=layer.picture, received=received)
 

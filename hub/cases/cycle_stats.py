@@ -58,11 +58,11 @@ class CycleSample:
         return dict(zip(chosen, _spreads(self._rows[:, [_AT[name] for name in chosen]]), strict=True))
 
     def steps(self) -> list[float]:
-        """The median seconds of each of STEPS. A decision that beats the last layer ends the sending."""
-        entry, queued, complete, decision, seen = (
-            self._rows[:, _AT[name]] for name in ("entry_s", "queued_s", "complete_s", "decision_s", "seen_s")
+        """The median seconds of each of STEPS. Sending ends at readable, or at a decision that beats it."""
+        entry, queued, readable, decision, seen = (
+            self._rows[:, _AT[name]] for name in ("entry_s", "queued_s", "readable_s", "decision_s", "seen_s")
         )
-        sent = np.fmin(complete, decision)
+        sent = np.fmin(readable, decision)
         lengths = np.column_stack([entry, queued, sent - queued, decision - sent, seen - decision])
         return [spread.median or 0 for spread in _spreads(lengths)]
 

@@ -24,6 +24,7 @@ class Milestone(StrEnum):
     QUEUED = "queued_s"
     FIRST_LOOK = "first_look_s"
     PREVIEW = "preview_s"
+    READABLE = "readable_s"
     COMPLETE = "complete_s"
     OPENED = "opened_s"
     DECISION = "decision_s"
@@ -38,6 +39,7 @@ class Milestone(StrEnum):
 _STAGES = {
     Milestone.FIRST_LOOK: Stage.FIRST_LOOK,
     Milestone.PREVIEW: Stage.PREVIEW,
+    Milestone.READABLE: Stage.READABLE,
     Milestone.COMPLETE: Stage.COMPLETE,
 }
 _READ = cycles.select().where(cycles.c.case_id == sa.bindparam("key"))

@@ -6,11 +6,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hub.cases import cycle_times, recall_stats
+from hub.cases import cycle_times, recall_stats, release_policy
 from hub.tables import case_records, cases, events, sites
 from shared.cases import rules
 from shared.cases.case import Case
-from shared.cases.events import Administered, Connected, Event, EventPayload, Opened, Origin, Presence
+from shared.cases.events import (
+    Administered,
+    Claimed,
+    Connected,
+    Event,
+    EventPayload,
+    Opened,
+    Origin,
+    Presence,
+)
 from shared.cases.patients import Patient, search_words
 from shared.cases.states import State
 from shared.errors import NotFoundError, RefusedError
@@ -53,9 +62,18 @@ def append(connection: sa.Connection, event: Event, by_the_rules: bool = True) -
         _save(connection, case, is_new=isinstance(event.fact, Opened))
         cycle_times.record(connection, case, event)
         recall_stats.record(connection, case, event)
+        if isinstance(event.fact, Opened | Claimed):
+            _follow_policy(connection, case)
     elif isinstance(event.fact, Connected):
         cycle_times.count_retry(connection, event)
     return event
+
+
+def apply_policy(connection: sa.Connection, site_id: str) -> None:
+    """Tell a site's open and claimed cases of its changed policy. The rest hear when they are next claimed."""
+    in_hand = (cases.c.urgency <= Urgency.OPEN) | cases.c.reader.is_not(None)
+    for case_id in connection.scalars(sa.select(cases.c.id).where(cases.c.site_id == site_id, in_hand)).all():
+        _follow_policy(connection, load(connection, case_id))
 
 
 def administer(
@@ -88,6 +106,11 @@ def read(connection: sa.Connection, *conditions: Any, limit: int | None = None) 
 
 def indexed_words(patient: Patient) -> str:
     return "".join(f" {word}" for word in search_words(f"{patient.id} {patient.name}"))
+
+
+def _follow_policy(connection: sa.Connection, case: Case) -> None:
+    if fact := release_policy.overdue_change(connection, case):
+        append(connection, new_event(fact, case=case.id))
 
 
 def _case_for(connection: sa.Connection, event: Event) -> Case:

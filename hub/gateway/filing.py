@@ -202,5 +202,7 @@ def _stored(
     ]
     connection.execute(parts.insert(), rows)
     size = sum(map(len, picture.layers))
-    held = Received(layers=len(rows), size_bytes=size, stage=stage, lossless=picture.lossless)
+    held = Received(
+        layers=len(rows), size_bytes=size, stage=stage, lossless=picture.lossless, plan=picture.plan
+    )
     return events.LayerStored(picture=picture_id, received=held)

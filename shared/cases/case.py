@@ -71,6 +71,9 @@ class Summary(Record):
     images: int
     transfer: Stage
     bytes_left: int
+    release_stage: Stage = Stage.READABLE
+    bytes_to_release: int = 0
+    """About how much must still arrive for every view to reach `release_stage`."""
     cad: CadState
     marks: int
     reader: str | None
@@ -110,6 +113,8 @@ class Case(BaseModel):
     regions: dict[Id, Region] = {}
     withdrawn: set[Id] = set()
     received: dict[Id, Received] = {}
+    release_stage: Stage = Stage.READABLE
+    """The stage at which every view must have been seen before the patient is released."""
     tissue_psnr_db: dict[Id, float] = {}
     cad: CadResult = CadResult(state=CadState.NOT_RUN)
     cad_started_at: datetime | None = None
@@ -185,11 +190,22 @@ class Case(BaseModel):
     @property
     def bytes_left(self) -> int:
         """About how much of the current views is still to come."""
-        return sum(
-            max(0, image.budget_bytes - self.held(image.id).size_bytes)
-            for image in self.current_images
-            if not self.stage_of(image.id).reaches(Stage.COMPLETE)
-        )
+        return sum(self.bytes_to(Stage.COMPLETE, image) for image in self.current_images)
+
+    @property
+    def bytes_to_release(self) -> int:
+        """About how much must still arrive for every current view to reach the stage that release needs."""
+        return sum(self.bytes_to(self.release_stage, image) for image in self.current_images)
+
+    def bytes_to(self, stage: Stage, image: Image) -> int:
+        """How much of the image must still arrive to make it readable or complete. A guess until some has."""
+        if self.stage_of(image.id).reaches(stage):
+            return 0
+        held = self.held(image.id)
+        if held.plan is None:
+            return max(0, image.budget_bytes - held.size_bytes)
+        total = held.plan.readable_bytes if stage is Stage.READABLE else held.plan.complete_bytes
+        return max(0, total - held.size_bytes)
 
     @property
     def verdict(self) -> RecordedDecision | None:
@@ -266,6 +282,8 @@ class Case(BaseModel):
             images=len(self.current_images),
             transfer=self.transfer,
             bytes_left=self.bytes_left,
+            release_stage=self.release_stage,
+            bytes_to_release=self.bytes_to_release,
             cad=self.cad.state,
             marks=sum(len(self.cad.shown_on(image.id)) for image in self.current_images),
             reader=self.reader,
@@ -312,6 +330,8 @@ class Case(BaseModel):
                 self.regions[fact.region.id] = fact.region
             case events.LayerStored():
                 self.received[fact.picture] = fact.received
+            case events.ReleaseStageSet():
+                self.release_stage = fact.stage
             case events.Finished():
                 self.finished = True
             case events.CadResult(state=CadState.RUNNING | CadState.FAILED):

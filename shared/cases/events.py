@@ -11,7 +11,17 @@ from shared.cases.patients import History, Patient
 from shared.cases.results import FinalResult
 from shared.imaging.geometry import Orientation
 from shared.imaging.marks import CadFindings, Mark, MarkKind
-from shared.imaging.pictures import MAX_IMAGES, Image, Page, Provenance, Received, Region, Stage, Uid
+from shared.imaging.pictures import (
+    MAX_IMAGES,
+    Image,
+    Page,
+    Provenance,
+    Received,
+    Region,
+    ReleaseStage,
+    Stage,
+    Uid,
+)
 from shared.imaging.views import Laterality, View, ViewLabel
 from shared.record import Id, Record, one_line
 
@@ -450,6 +460,13 @@ class LayerStored(Record):
     received: Received
 
 
+class ReleaseStageSet(Record):
+    """The site's policy asks for another stage before this patient is released."""
+
+    kind: Literal["release_stage"] = "release_stage"
+    stage: ReleaseStage
+
+
 class Accessed(Record):
     """Someone fetched the case, or took a copy of it out of the hub."""
 
@@ -500,7 +517,7 @@ _Reader = (
     | FollowUpAcknowledged
     | ResultRecorded
 )
-_Hub = LayerStored | Accessed | Administered | Connected
+_Hub = LayerStored | ReleaseStageSet | Accessed | Administered | Connected
 
 ClinicPayload = Annotated[_Clinic | _Shared, Field(discriminator="kind")]
 ReaderPayload = Annotated[_Reader | _Shared, Field(discriminator="kind")]

@@ -10,7 +10,6 @@ from shared.cases.events import CadState, Pin, ReleaseChecks
 from shared.imaging.pictures import Stage
 from shared.imaging.views import ViewLabel
 
-RELEASE_STAGE = Stage.COMPLETE
 CAD_WAIT_S = 60
 
 
@@ -37,9 +36,11 @@ class Gap:
     mark: Pin | None = None
     seconds_left: int = 0
     """Until the reader may release without CAD."""
+    stage: Stage = Stage.READABLE
+    """What the view must reach."""
 
     def __str__(self) -> str:
-        return _WORDS[self.kind].format(view=self.view, seconds=self.seconds_left, stage=RELEASE_STAGE.words)
+        return _WORDS[self.kind].format(view=self.view, seconds=self.seconds_left, stage=self.stage.words)
 
 
 _WORDS = {
@@ -69,10 +70,10 @@ def gaps(
         found += [Gap(GapKind.VIEW_MISSING, view) for view in case.unexplained_views]
     for image in case.current_images:
         was_large = checks.seen_large is None or image.id in checks.seen_large
-        if not case.stage_of(image.id).reaches(RELEASE_STAGE):
-            found.append(Gap(GapKind.VIEW_ARRIVING, image.label, image.id))
-        elif not (was_large and basis.get(image.id, Stage.RECEIVING).reaches(RELEASE_STAGE)):
-            found.append(Gap(GapKind.VIEW_UNSEEN, image.label, image.id))
+        if not case.stage_of(image.id).reaches(case.release_stage):
+            found.append(Gap(GapKind.VIEW_ARRIVING, image.label, image.id, stage=case.release_stage))
+        elif not (was_large and basis.get(image.id, Stage.RECEIVING).reaches(case.release_stage)):
+            found.append(Gap(GapKind.VIEW_UNSEEN, image.label, image.id, stage=case.release_stage))
     if seconds := cad_wait_s(case, now):
         found.append(Gap(GapKind.CAD_RUNNING, seconds_left=seconds))
     for mark in case.cad_marks:

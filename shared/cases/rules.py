@@ -79,9 +79,9 @@ def check(
 
 
 def is_early(case: Case, basis: dict[str, Stage]) -> bool:
-    """Whether some current view has not been displayed complete."""
+    """Whether some current view has not been displayed at the stage that release needs."""
     stages = [basis.get(image.id, Stage.RECEIVING) for image in case.current_images]
-    return not stages or not all(stage.reaches(Stage.COMPLETE) for stage in stages)
+    return not stages or not all(stage.reaches(case.release_stage) for stage in stages)
 
 
 def _check_decision(case: Case, decision: Decision, reader: str, now: datetime) -> None:
@@ -107,7 +107,7 @@ def _check_decision(case: Case, decision: Decision, reader: str, now: datetime) 
     elif is_early(case, decision.basis):
         _require(
             decision.confirmed_early,
-            "Not every view was seen complete, so blur may be compression. Confirm to go on.",
+            f"Not every view was seen {case.release_stage.words}, so blur may be compression. Confirm to go on.",
         )
     if decision.answer is Answer.WORK_UP:
         has_finding = any(each.image not in case.withdrawn for each in case.findings.values())

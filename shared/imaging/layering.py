@@ -1,11 +1,12 @@
 """How many bytes an image gets, and how they are cut into layers."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from numpy.typing import NDArray
 
 from shared.imaging import codestream
-from shared.imaging.pictures import Image, Stage, raw_bytes
+from shared.imaging.pictures import Image, LayerPlan, Stage, raw_bytes
 
 MIN_BUDGET_BYTES = 100_000
 
@@ -21,9 +22,13 @@ LAYERS = (
 
 
 class Layered(NamedTuple):
+    """A picture's layers, and what they amount to."""
+
     layers: list[bytes]
-    """One for each of LAYERS."""
     lossless: bool
+    stages: Sequence[Stage] = ()
+    """What an image reaches with each layer."""
+    plan: LayerPlan | None = None
 
 
 def budget_bytes(pixel_count: int, bits_stored: int, ratio: float) -> int:
@@ -40,5 +45,5 @@ def compress(pixels: NDArray, image: Image) -> Layered:
     if sum(map(len, layers)) < 0.98 * image.budget_bytes:
         exact = codestream.encode(pixels, bits, [*totals[:-1], None], reversible=True)
         if sum(map(len, exact)) <= image.budget_bytes:
-            return Layered(exact, lossless=True)
-    return Layered(layers, lossless=False)
+            return Layered(exact, True, [stage for _, stage in LAYERS])
+    return Layered(layers, False, [stage for _, stage in LAYERS])

@@ -6,7 +6,7 @@ Each travels as one layered codestream.
 from collections.abc import Iterable
 from datetime import date
 from enum import StrEnum
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -32,6 +32,8 @@ class Stage(StrEnum):
     RECEIVING = "receiving"
     FIRST_LOOK = "first_look"
     PREVIEW = "preview"
+    READABLE = "readable"
+    """Faint calcifications keep their contrast, by the measure in `shared.imaging.specks`."""
     COMPLETE = "complete"
     ORIGINAL = "original"
 
@@ -47,7 +49,36 @@ class Stage(StrEnum):
         return self.rank >= other.rank
 
 
+ReleaseStage = Literal[Stage.READABLE, Stage.COMPLETE]
+
+
+class Shortfall(StrEnum):
+    """Why an image is called readable once complete, though it has not been shown to meet the standard."""
+
+    NO_PIXEL_SIZE = "no_pixel_size"
+    NO_TISSUE = "no_tissue"
+    BYTE_LIMIT = "byte_limit"
+
+    @property
+    def words(self) -> str:
+        return {
+            Shortfall.NO_PIXEL_SIZE: "fine detail not checked: no pixel size",
+            Shortfall.NO_TISSUE: "fine detail not checked: too little tissue",
+            Shortfall.BYTE_LIMIT: "faint specks may be blurred: the most bytes allowed fall short",
+        }[self]
+
+
+class LayerPlan(Record):
+    """The running size at which an image reaches each of its last two stages."""
+
+    readable_bytes: int = Field(gt=0)
+    complete_bytes: int = Field(gt=0)
+    shortfall: Shortfall | None = None
+
+
 class Shape(NamedTuple):
+    """A picture's size and depth."""
+
     """The size and depth of a picture."""
 
     rows: int
@@ -62,6 +93,8 @@ class Received(Record):
     size_bytes: int = 0
     stage: Stage = Stage.RECEIVING
     lossless: bool = False
+    plan: LayerPlan | None = None
+    """Only a mammogram has one, and not if it was compressed without being measured."""
 
 
 class Provenance(Record):
@@ -124,7 +157,7 @@ class Image(Picture):
     breast: Box
     auto_window: Window
     budget_bytes: int = Field(gt=0)
-    """The most that its layers take, when complete."""
+    """What its layers take at the site's ratio. They take more only if it needs more to be readable."""
     pixels_sha256: Digest
     prior_date: date | None = None
     """Set for a film from an earlier exam."""

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from shared.cases.events import ClinicPayload, Event, Name
 from shared.errors import TelemammoError
-from shared.imaging.pictures import Digest, Stage
+from shared.imaging.pictures import Digest, LayerPlan, ReleaseStage, Stage
 from shared.record import Id, Record, one_line
 
 PATH = "/link"
@@ -43,6 +43,7 @@ class Layer(Record):
     stage: Stage
     """What the picture reaches with this layer."""
     lossless: bool = False
+    plan: LayerPlan | None = None
 
 
 class Part(Record):
@@ -81,6 +82,8 @@ class Policy(Record):
     originals: OriginalsPolicy = OriginalsPolicy.AUTOMATIC
     originals_hours: tuple[Annotated[int, Field(ge=0, le=23)], Annotated[int, Field(ge=0, le=23)]] = (19, 6)
     """From and until, by the clinic's clock."""
+    release_at: ReleaseStage = Stage.READABLE
+    """The stage at which every view must have been seen before the patient is released."""
 
 
 # From the spoke.

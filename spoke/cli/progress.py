@@ -39,7 +39,7 @@ def watch_case(
                 raise RefusedError(f"The hub refused a part of case {case_id}. {progress.refusals[0]}")
             if line.shut_out:
                 raise SignInError(f"{line.problem} The case stays queued.")
-            for stage in (Stage.FIRST_LOOK, Stage.PREVIEW, Stage.COMPLETE):
+            for stage in (Stage.FIRST_LOOK, Stage.PREVIEW, Stage.READABLE, Stage.COMPLETE):
                 if summary.transfer.reaches(stage):
                     say_once(stage.words)
             if summary.cad is not CadState.RUNNING:

@@ -9,21 +9,12 @@ from numpy.typing import NDArray
 from shared.imaging import codestream, layering
 from shared.imaging.breast import find_breast
 from shared.imaging.mammogram import Mammogram
-from shared.imaging.pictures import Image, Purpose, Stage, raw_bytes
+from shared.imaging.pictures import Image, LayerPlan, Purpose, Stage, raw_bytes
 from spoke.store.outbox import Priority
 
 DETAIL_RATIO = 10
 PAGE_BYTES = 60_000
 _QUICK_REQUEST_BYTES = 150_000  # half a minute of modem; a larger request must not hold up first looks
-
-_TIERS = (
-    Priority.FIRST_LOOK,
-    Priority.PREVIEW,
-    Priority.PREVIEW,
-    Priority.COMPLETE,
-    Priority.COMPLETE,
-    Priority.COMPLETE,
-)  # by layer
 
 
 @dataclass(frozen=True)
@@ -34,16 +25,29 @@ class EncodedLayer:
     stage: Stage
     tier: Priority
     lossless: bool = False
+    plan: LayerPlan | None = None
 
 
-def compress_image(pixels: NDArray, image: Image, is_latest_prior: bool = False) -> list[EncodedLayer]:
-    layers, lossless = layering.compress(pixels, image)
+def compress_image(
+    pixels: NDArray, image: Image, is_latest_prior: bool = False, release_stage: Stage = Stage.READABLE
+) -> list[EncodedLayer]:
+    """Return a mammogram's layers. Each is as urgent as the stage that it works toward."""
+    layers, lossless, stages, plan = layering.compress(pixels, image)
     cuts = []
-    for data, (_, stage), tier in zip(layers, layering.LAYERS, _TIERS, strict=True):
+    for data, before, stage in zip(layers, [Stage.RECEIVING, *stages], stages, strict=False):
+        tier = _tier_after(before, release_stage)
         if image.prior_date:
             tier = Priority.CONTEXT if is_latest_prior and tier is Priority.FIRST_LOOK else Priority.PRIOR
-        cuts.append(EncodedLayer(data, stage, tier, lossless and stage is Stage.COMPLETE))
+        cuts.append(EncodedLayer(data, stage, tier, lossless and stage is Stage.COMPLETE, plan))
     return cuts
+
+
+def _tier_after(reached: Stage, release_stage: Stage) -> Priority:
+    if reached.reaches(release_stage):
+        return Priority.COMPLETE
+    if reached.reaches(Stage.PREVIEW):
+        return Priority.READABLE
+    return Priority.PREVIEW if reached is Stage.FIRST_LOOK else Priority.FIRST_LOOK
 
 
 def compress_region(pixels: NDArray, bits: int, purpose: Purpose) -> list[EncodedLayer]:

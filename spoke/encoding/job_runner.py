@@ -24,6 +24,7 @@ from spoke.store.hub_events import hurry_if_requested
 from spoke.store.jobs import Job, Task
 from spoke.store.originals import OriginalStore, open_original
 from spoke.store.outbox import Priority
+from spoke.store.state import LinkStatus
 from spoke.tables import films
 
 _CAD_TIMEOUT_S = 900  # it runs on what the other work leaves of the cores
@@ -56,7 +57,10 @@ class JobRunner:
     def _compress(self, case: Case, image_id: str) -> Outcome:
         image = case.images[image_id]
         latest = max((other.prior_date for other in case.live_images if other.prior_date), default=None)
-        cuts = compression.compress_image(self._store.open(image).pixels, image, image.prior_date == latest)
+        with self._database.read() as connection:
+            policy = (LinkStatus.read(connection) or LinkStatus()).hub.policy
+        pixels = self._store.open(image).pixels
+        cuts = compression.compress_image(pixels, image, image.prior_date == latest, policy.release_at)
 
         def outcome(connection: sa.Connection) -> None:
             queue_layers(connection, case.id, image_id, cuts)
@@ -119,7 +123,7 @@ def queue_layers(
 ) -> None:
     """Steps count from 1, so that views take turns and a tier's facts go before its layers."""
     for index, cut in enumerate(cuts):
-        layer = Layer(picture=picture_id, index=index, stage=cut.stage, lossless=cut.lossless)
+        layer = Layer(picture=picture_id, index=index, stage=cut.stage, lossless=cut.lossless, plan=cut.plan)
         part = outbox.describe(case_id, cut.data, layer)
         outbox.add(connection, part, cut.data, cut.tier, step=index + 1, urgent=cut.tier is Priority.REQUEST)
 

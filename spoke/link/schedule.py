@@ -13,6 +13,8 @@ _TURN_S = 15.0
 
 
 class Schedule:
+    """Chooses the next part to send."""
+
     def __init__(self) -> None:
         self._passed_over: tuple[str, float] | None = None
 
@@ -22,7 +24,9 @@ class Schedule:
         urgent = outbox.most_urgent(connection, skip, last_priority)
         if urgent is None or urgent.tier <= Priority.REQUEST:
             return urgent
-        oldest = outbox.of_oldest_case(connection, skip, urgent.can_wait)
+        # No turn is given to layers that release does not wait for, while there are any that it does.
+        last = Priority.READABLE if urgent.tier <= Priority.READABLE else Priority.COMPLETE
+        oldest = outbox.of_oldest_case(connection, skip, urgent.can_wait, last)
         if oldest is None or oldest == urgent:
             self._passed_over = None
             return urgent

@@ -18,13 +18,15 @@ class Priority(IntEnum):
     REQUEST = 2
     FIRST_LOOK = 3
     PREVIEW = 4
-    CAD_REGION = 5
-    CONTEXT = 6
+    READABLE = 5
+    """The rest of what a patient's release waits for."""
+    CAD_REGION = 6
+    CONTEXT = 7
     """Reports, and the first look of the latest prior."""
-    COMPLETE = 7
-    PRIOR = 8
-    REQUESTED_ORIGINAL = 9
-    ORIGINAL = 10
+    COMPLETE = 8
+    PRIOR = 9
+    REQUESTED_ORIGINAL = 10
+    ORIGINAL = 11
 
 
 @dataclass(frozen=True)
@@ -123,15 +125,17 @@ def most_urgent(
     return QueuedPart.from_row(row) if row else None
 
 
-def of_oldest_case(connection: sa.Connection, skip: Collection[str], can_wait: bool) -> QueuedPart | None:
-    """The next part of the oldest incomplete case among those that can wait, or those that cannot."""
-    layers = parts.c.tier.between(Priority.FIRST_LOOK, Priority.COMPLETE)
+def of_oldest_case(
+    connection: sa.Connection, skip: Collection[str], can_wait: bool, last_priority: Priority
+) -> QueuedPart | None:
+    """The next part of the oldest case with layers up to `last_priority`, among those that can wait or cannot."""
+    layers = parts.c.tier.between(Priority.FIRST_LOOK, last_priority)
     oldest = connection.scalar(
         sa.select(sa.func.min(parts.c.case_number)).where(
             _UNSENT, parts.c.can_wait == can_wait, layers, parts.c.id.not_in(skip)
         )
     )
-    return most_urgent(connection, skip, Priority.COMPLETE, oldest) if oldest else None
+    return most_urgent(connection, skip, last_priority, oldest) if oldest else None
 
 
 def body(connection: sa.Connection, part_id: str) -> bytes:
