@@ -113,6 +113,10 @@ class Case(BaseModel):
     regions: dict[Id, Region] = {}
     withdrawn: set[Id] = set()
     received: dict[Id, Received] = {}
+    damaged: set[Id] = set()
+    """Pictures of which the hub has lost a layer. Read this and the next through `shared.cases.losses`."""
+    unavailable: dict[Id, str] = {}
+    """Pictures that the clinic cannot supply, and why."""
     release_stage: Stage = Stage.READABLE
     """The stage at which every view must have been seen before the patient is released."""
     tissue_psnr_db: dict[Id, float] = {}
@@ -330,6 +334,13 @@ class Case(BaseModel):
                 self.regions[fact.region.id] = fact.region
             case events.LayerStored():
                 self.received[fact.picture] = fact.received
+                self.damaged.discard(fact.picture)
+                self.unavailable.pop(fact.picture, None)
+            case events.LayerLost():
+                self.received[fact.picture] = fact.received
+                self.damaged.add(fact.picture)
+            case events.Unavailable():
+                self.unavailable[fact.picture] = fact.reason
             case events.ReleaseStageSet():
                 self.release_stage = fact.stage
             case events.Finished():

@@ -31,11 +31,14 @@ from shared.cases.events import (
     Receipt,
     Reopened,
     ResultRecorded,
+    Unavailable,
+    UnknownPayload,
     ViewsOmitted,
     Withdrawn,
 )
 from shared.cases.follow_up_words import format_item, format_outcome
 from shared.cases.lesions import named_by
+from shared.cases.losses import format_unavailable
 from shared.cases.patients import History, Patient
 
 ANSWERS = {
@@ -218,6 +221,10 @@ def _note(case: Case, fact: EventPayload) -> str:
             return f"Passed to {fact.to} for a second opinion"
         case Closed():
             return "Case closed"
+        case Unavailable():
+            return format_unavailable(case, fact.picture, fact.reason)
+        case UnknownPayload():
+            return "Something happened that this version of telemammo cannot show. Ask for it to be upgraded."
         case Reopened():
             return "Closing undone"
         case ViewsOmitted():

@@ -2,9 +2,9 @@
 
 from datetime import date, datetime, timedelta
 from enum import StrEnum
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AwareDatetime, Field, StringConstraints, model_validator
+from pydantic import AwareDatetime, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from shared.cases.findings import MAX_FINDINGS, Finding, Target
 from shared.cases.patients import History, Patient
@@ -205,6 +205,14 @@ class ViewsOmitted(Record):
     kind: Literal["omitted"] = "omitted"
     views: tuple[ViewLabel, ...] = Field(min_length=1, max_length=4)
     reason: Text
+
+
+class Unavailable(Record):
+    """The clinic has no good copy of a picture that the hub is owed."""
+
+    kind: Literal["unavailable"] = "unavailable"
+    picture: Id
+    reason: Text = ""
 
 
 # What either end says.
@@ -460,6 +468,14 @@ class LayerStored(Record):
     received: Received
 
 
+class LayerLost(Record):
+    """A stored layer is damaged or missing. The hub can now use only those before it."""
+
+    kind: Literal["layer_lost"] = "layer_lost"
+    picture: Id
+    received: Received
+
+
 class ReleaseStageSet(Record):
     """The site's policy asks for another stage before this patient is released."""
 
@@ -488,6 +504,21 @@ class Connected(Record):
     kind: Literal["connected"] = "connected"
 
 
+class UnknownPayload(Record):
+    """A fact of a kind that a later release added. It is kept whole and passed on, and changes no case."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,63}$")]
+
+    @field_validator("kind")
+    @classmethod
+    def _is_not_known(cls, kind: str) -> str:
+        if kind in _KINDS:
+            raise ValueError("is not allowed here, or its fields are wrong")
+        return kind
+
+
 _Shared = Message | Receipt | RegionAdded | FollowUpEnded | FollowUpReopened
 _Clinic = (
     Opened
@@ -503,6 +534,7 @@ _Clinic = (
     | SourceHeader
     | FollowedUp
     | ViewsOmitted
+    | Unavailable
 )
 _Reader = (
     Decision
@@ -517,11 +549,19 @@ _Reader = (
     | FollowUpAcknowledged
     | ResultRecorded
 )
-_Hub = LayerStored | ReleaseStageSet | Accessed | Administered | Connected
+_Hub = LayerStored | LayerLost | ReleaseStageSet | Accessed | Administered | Connected
 
-ClinicPayload = Annotated[_Clinic | _Shared, Field(discriminator="kind")]
+_KINDS = {each.model_fields["kind"].default for each in get_args(_Clinic | _Reader | _Shared | _Hub)}
+
+ClinicPayload = Annotated[
+    Annotated[_Clinic | _Shared, Field(discriminator="kind")] | UnknownPayload,
+    Field(union_mode="left_to_right"),
+]
 ReaderPayload = Annotated[_Reader | _Shared, Field(discriminator="kind")]
-EventPayload = Annotated[_Clinic | _Reader | _Shared | _Hub, Field(discriminator="kind")]
+EventPayload = Annotated[
+    Annotated[_Clinic | _Reader | _Shared | _Hub, Field(discriminator="kind")] | UnknownPayload,
+    Field(union_mode="left_to_right"),
+]
 
 SIGNED = (
     Message,
