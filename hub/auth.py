@@ -3,13 +3,14 @@
 import hmac
 from typing import Annotated
 
-from fastapi import Depends, Form, Request
+from fastapi import Depends, Form, Query, Request
 from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from hub.access.accounts import User
 from hub.access.sites import Site
 from hub.cases.notifier import EventNotifier
+from hub.cases.service import FETCHED_AHEAD, VIEWED
 from hub.centre import Hub
 from shared.cases.case import Case
 from shared.errors import RefusedError, SignInError
@@ -117,9 +118,14 @@ def _same(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
 
 
-def _viewed_case(case_id: Id, hub: TheHub, reader: Reader) -> Case:
+def _viewed_case(
+    case_id: Id,
+    hub: TheHub,
+    reader: Reader,
+    ahead: Annotated[bool, Query(description="The case is fetched in advance, and is not on screen.")] = False,
+) -> Case:
     case = hub.cases.get(case_id)
-    hub.cases.record_access(case_id, reader.name)
+    hub.cases.record_access(case_id, reader.name, FETCHED_AHEAD if ahead else VIEWED)
     return case
 
 

@@ -17,7 +17,8 @@ from shared.cases.states import State
 from shared.runtime.database import Database
 from shared.wire.api import Action, Search
 
-VIEWED = "viewed"
+VIEWED, FETCHED_AHEAD = "viewed", "fetched ahead"
+"""How a case reached a person's screen, or only their workstation. Both are stored."""
 
 _EVENTS_AT_ONCE = 500
 _VIEW_LOGGED_FOR_S = 3600  # one reading fetches a case many times
@@ -73,7 +74,7 @@ class CaseService:
     def record_access(self, case_id: str, actor: str, how: str = VIEWED) -> None:
         """Log that someone saw a case, or took a copy of it. A viewing is logged once an hour."""
         access = Accessed(how=how)
-        if how == VIEWED:
+        if how in (VIEWED, FETCHED_AHEAD):
             lately = events.c.at > time.time() - _VIEW_LOGGED_FOR_S
             theirs = (events.c.case_id == case_id, events.c.kind == "accessed", events.c.actor == actor)
             with self._database.read() as connection:

@@ -8,7 +8,7 @@ from hub.cases import event_log
 from hub.centre import Hub
 from hub.settings import Pacs
 from hub.tables import deliveries
-from shared.cases import events
+from shared.cases import events, formatting
 from shared.cases.case import Case
 from shared.cases.patients import Patient
 from shared.cases.states import State
@@ -24,7 +24,15 @@ SEND_LANE, PRINT_LANE, PRIOR_LANE = "sending to {}", "printing on {}", "priors f
 
 
 class SendTask(Record):
+    """The record of a job that sends a case to a PACS."""
+
     lossy: bool
+    sent: int = 0
+    """Objects that the PACS has accepted, over all tries."""
+
+    @property
+    def how_far(self) -> str:
+        return f"Sent {formatting.count(self.sent, 'object')}."
 
 
 class PrintTask(Record):

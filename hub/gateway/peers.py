@@ -8,7 +8,7 @@ from pydicom.dataset import Dataset
 from pynetdicom import AE
 from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
-from pynetdicom.status import STATUS_FAILURE, code_to_category
+from pynetdicom.status import STATUS_FAILURE, STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
 from hub.centre import Hub
 from hub.settings import Peer
@@ -18,6 +18,10 @@ from shared.errors import RefusedError, UnreachableError
 _CONNECT_S = 5
 ANSWER_S = 300
 """A PACS may be fetching from tape, and a printer warming up."""
+
+
+class PeerFullError(UnreachableError):
+    """A peer is out of resources for one object, and may take it later."""
 
 
 def entity(hub: Hub, answer_s: float = ANSWER_S) -> AE:
@@ -60,3 +64,21 @@ def require_success(peer: Peer, status: Dataset) -> None:
         raise UnreachableError(f"{peer.ae_title} stopped answering.")
     if code_to_category(status.Status) in (STATUS_FAILURE, "Unknown"):
         raise UnreachableError(f"{peer.ae_title} answered with DICOM status 0x{status.Status:04X}.")
+
+
+def require_stored(peer: Peer, status: Dataset) -> None:
+    """Raise unless a C-STORE's answer says that the object is stored. Only A7xx may pass (PS3.4 B.2.3).
+
+    The peer's comment may name the patient, so it is the error's note, which is never logged.
+    """
+    if "Status" not in status:
+        raise UnreachableError(f"{peer.ae_title} stopped answering, and may hold the one that was on its way.")
+    if code_to_category(status.Status) in (STATUS_SUCCESS, STATUS_WARNING):
+        return
+    code = f"DICOM status 0x{status.Status:04X}"
+    error: RefusedError | PeerFullError = RefusedError(f"{peer.ae_title} refused it ({code}).")
+    if status.Status >> 8 == 0xA7:
+        error = PeerFullError(f"{peer.ae_title} is out of resources ({code}).")
+    if comment := " ".join(str(status.get("ErrorComment") or "").split())[:200]:
+        error.add_note(f'{peer.ae_title} says: "{comment}"')
+    raise error

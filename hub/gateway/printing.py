@@ -36,7 +36,8 @@ def print_film(hub: Hub, name: str, job: ClaimedJob) -> str:
     with hub.database.read() as connection:
         case = event_log.load(connection, job.case_id)
     image = orders.printable(case, orders.PrintTask.model_validate_json(job.record).image)
-    _print(hub, hub.settings.dicom.printers[name], _labelled(_picture(hub, case, image), label(case, image)))
+    film = _labelled(_picture(hub, case, image), label(case, image))
+    _print(hub, hub.settings.dicom.printers[name], film, job)
     hub.cases.record_access(case.id, job.actor, f"printed on {name}")
     return "Printed."
 
@@ -85,7 +86,7 @@ def _labelled(picture: NDArray[np.uint8], lines: Sequence[str]) -> NDArray[np.ui
     return np.vstack([picture, band])
 
 
-def _print(hub: Hub, printer: Printer, film: NDArray[np.uint8]) -> None:
+def _print(hub: Hub, printer: Printer, film: NDArray[np.uint8], job: ClaimedJob) -> None:
     session_uid, box_uid = generate_uid(None), generate_uid(None)
     session = dataset_of(NumberOfCopies=1, MediumType=printer.medium)
     box = dataset_of(
@@ -109,6 +110,7 @@ def _print(hub: Hub, printer: Printer, film: NDArray[np.uint8]) -> None:
             content, place.ReferencedSOPClassUID, place.ReferencedSOPInstanceUID, meta_uid=_META
         )
         require_success(printer, status)
+        job.stop_if_cancelled("Nothing was printed.")
         status, _ = association.send_n_action(None, _PRINT, BasicFilmBox, box_uid, meta_uid=_META)
         require_success(printer, status)
 

@@ -39,6 +39,7 @@ _ASKED_FOR = (
     "StudyDescription",
     "NumberOfStudyRelatedInstances",
 )
+_CANCEL = 0xC000  # C-STORE has no status of its own for this
 _UNKNOWN_DESTINATION = 0xA801  # PS3.4 C.4.2.1.5
 
 
@@ -60,13 +61,19 @@ def retrieve(hub: Hub, name: str, importer: Importer, job: ClaimedJob) -> str:
     with hub.database.read() as connection:
         confirmed_case(connection, job)
     # A series at a time: some PACS give up at the first object that the hub does not take, such as a report.
-    finals = [
-        _get(hub, pacs, query, importer, job) if pacs.priors == "get" else _move(hub, pacs, query)
-        for query in _series_of(hub, pacs, study)
-    ]
-    with hub.database.read() as connection:
-        images = confirmed_case(connection, job).live_images
-    count = sum(bool(each.provenance and each.provenance.study_uid == study.study_uid) for each in images)
+    finals = []
+
+    def added() -> int:
+        with hub.database.read() as connection:
+            images = confirmed_case(connection, job).live_images
+        count = sum(bool(each.provenance and each.provenance.study_uid == study.study_uid) for each in images)
+        job.stop_if_cancelled(f"Added {formatting.count(count, 'image')}.")
+        return count
+
+    for query in _series_of(hub, pacs, study):
+        added()
+        finals.append(_get(hub, pacs, query, importer, job) if pacs.priors == "get" else _move(hub, pacs, query))
+    count = added()
     for final in finals:
         if not count or "Status" not in final:
             require_success(pacs, final)
@@ -101,6 +108,8 @@ def _get(hub: Hub, pacs: Pacs, query: Dataset, importer: Importer, job: ClaimedJ
     answers = []
 
     def store(event: evt.Event) -> Dataset:
+        if job.is_cancelled():
+            return dataset_of(Status=_CANCEL)
         answers.append(receiving.answer(event, partial(importer.add_prior, job)))
         return answers[-1]
 

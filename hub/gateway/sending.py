@@ -1,5 +1,9 @@
 """Sending cases to a PACS, by rule or by order."""
 
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+
 import sqlalchemy as sa
 from pydicom import uid
 from pydicom.dataset import Dataset
@@ -10,19 +14,16 @@ from hub.admin.export import case_datasets
 from hub.cases import event_log
 from hub.centre import Hub
 from hub.gateway import orders
-from hub.gateway.peers import associated, require_success
-from hub.jobs import ClaimedJob
+from hub.gateway.peers import PeerFullError, associated, require_stored
+from hub.jobs import RULE, ClaimedJob
 from hub.settings import Pacs
 from hub.tables import deliveries, events, notes
-from shared.cases import formatting
 from shared.cases.case import Case
 from shared.cases.events import CadState
 from shared.cases.states import State
-from shared.errors import RefusedError, UnreachableError
+from shared.errors import RefusedError, TelemammoError, UnreachableError
 from shared.runtime.workers import Worker
 
-RULE = "sending rule"
-"""The actor in the log for what nobody asked for."""
 _UNCOMPRESSED = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
 _EVENTS_AT_ONCE = 2000
 _DECODE_TIMEOUT_S = 300
@@ -57,6 +58,8 @@ class SendingRule:
             lane, task = orders.SEND_LANE.format(self._name), orders.SendTask(lossy=self._pacs.lossy)
             with self._hub.database.write() as connection:
                 for case in due:
+                    if jobs.is_called_off(connection, lane, case.id):
+                        continue
                     jobs.add(
                         connection, lane, self._version(case), f"Send to {self._name}", task, RULE, case.id
                     )
@@ -88,6 +91,7 @@ class SendingRule:
 
 
 def deliver(hub: Hub, name: str, worker: Worker, job: ClaimedJob) -> str:
+    """Send a PACS each object of a case that it lacks. One that it refuses holds back no other."""
     pacs = hub.settings.dicom.pacs[name]
     with hub.database.read() as connection:
         case = event_log.load(connection, job.case_id)
@@ -96,38 +100,56 @@ def deliver(hub: Hub, name: str, worker: Worker, job: ClaimedJob) -> str:
     orders.require_not_withdrawn(case)
     if not orders.is_complete(case):
         raise UnreachableError("Waiting for a new view to be complete.")
-    lossy = orders.SendTask.model_validate_json(job.record).lossy
+    task = orders.SendTask.model_validate_json(job.record)
+    lossy = task.lossy
     left_out = set(case.images) - {image.id for image in orders.sendable(case, lossy)}
     # A report is no use without the images that it marks, and documents are compressed copies too.
     with_report = not (left_out - case.withdrawn) & set(case.cad.images)
     chosen = case.model_copy(
         update={"withdrawn": case.withdrawn | left_out | set(() if lossy else case.pages)}
     )
-    sent, refusals = 0, []
+    failures: list[tuple[str, TelemammoError]] = []
     for each in case_datasets(hub, chosen):
         instance = {"case_id": case.id, "pacs": name, "instance_uid": str(each.dataset.SOPInstanceUID)}
         if instance["instance_uid"] in delivered or ("PixelData" not in each.dataset and not with_report):
             continue
         try:
-            _store(hub, pacs, worker, each.dataset)
-        except RefusedError as error:
-            refusals.append(str(error))
+            _store(hub, pacs, worker, each.dataset, partial(job.stop_if_cancelled, task.how_far))
+        except (RefusedError, PeerFullError) as error:
+            failures.append((str(each.image.label) if each.image else each.name, error))
             continue
-        if not sent:
+        except UnreachableError as error:
+            raise UnreachableError(f"{task.how_far} {error}") from error
+        if not task.sent:
             hub.cases.record_access(case.id, job.actor, f"sent to {name}")
-        sent += 1
+        task = task.model_copy(update={"sent": task.sent + 1})
         with hub.database.write() as connection:
             if not connection.execute(deliveries.select().filter_by(**instance)).first():
                 connection.execute(deliveries.insert(), instance)
-    outcome = f"Sent {formatting.count(sent, 'object')}."
-    if refusals:
-        raise RefusedError(" ".join([outcome, *dict.fromkeys(refusals)]))
-    return outcome
+            job.report(connection, task.how_far, task)
+    if failures:
+        raise _failure(task.how_far, failures)
+    job.stop_if_cancelled(f"{task.how_far} No more were left to stop.")
+    return task.how_far
 
 
-def _store(hub: Hub, pacs: Pacs, worker: Worker, dataset: Dataset) -> None:
+def _failure(how_far: str, failures: list[tuple[str, TelemammoError]]) -> TelemammoError:
+    """One error for all that a PACS did not take. It is tried again if any of them may pass."""
+    names = defaultdict(list)
+    for name, error in failures:
+        names[str(error)].append(name)
+    text = " ".join([how_far, *(f"{', '.join(which)}: {reason}" for reason, which in names.items())])
+    may_pass = any(isinstance(error, PeerFullError) for _, error in failures)
+    summary = UnreachableError(text) if may_pass else RefusedError(text)
+    for comment in dict.fromkeys(note for _, error in failures for note in getattr(error, "__notes__", ())):
+        summary.add_note(comment)
+    return summary
+
+
+def _store(hub: Hub, pacs: Pacs, worker: Worker, dataset: Dataset, stop_if_cancelled: Callable[[], None]) -> None:
     syntax = dataset.file_meta.TransferSyntaxUID
     offers = [[syntax], _UNCOMPRESSED] if syntax.is_compressed else [_UNCOMPRESSED]
+    stop_if_cancelled()
     with associated(
         hub, pacs, [build_context(dataset.SOPClassUID, list(offer)) for offer in offers]
     ) as association:
@@ -135,7 +157,8 @@ def _store(hub: Hub, pacs: Pacs, worker: Worker, dataset: Dataset) -> None:
             syntax not in each.transfer_syntax for each in association.accepted_contexts
         ):
             dataset = worker.run(_DECODE_TIMEOUT_S, _decompressed, dataset)
-        require_success(pacs, association.send_c_store(dataset))
+        stop_if_cancelled()  # a slow PACS may have taken long to answer the call
+        require_stored(pacs, association.send_c_store(dataset))
 
 
 def _decompressed(dataset: Dataset) -> Dataset:

@@ -47,6 +47,7 @@ def running(hub: Hub) -> Iterator[None]:
                 every(2 * _LOOK_EVERY_S, "a sending rule", rule)
         for lane, work in lanes.items():
             every(_LOOK_EVERY_S, lane, partial(hub.jobs.do_next, lane, work))
+        every(2 * _LOOK_EVERY_S, "stranded jobs", partial(hub.jobs.fail_unserved, list(lanes)))
         for thread in threads:
             thread.start()
         try:

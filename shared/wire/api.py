@@ -156,4 +156,14 @@ class JobStatus(Record):
     state: JobState
     attempts: int
     note: str
-    """What came of the last try."""
+    """What came of the last try, or how far this one has got."""
+    trying: bool = False
+    """A hub is at it, or will be as soon as the jobs ahead of it are done."""
+    stopping: bool = False
+    """It is cancelled, and counts as waiting until what is on its way has ended."""
+
+    @property
+    def words_for_state(self) -> str:
+        if self.stopping:
+            return "Stopping"
+        return "Trying now" if self.trying else self.state.capitalize()
