@@ -122,7 +122,9 @@ def _viewed_case(
     case_id: Id,
     hub: TheHub,
     reader: Reader,
-    ahead: Annotated[bool, Query(description="The case is fetched in advance, and is not on screen.")] = False,
+    ahead: Annotated[
+        bool, Query(description="The case is fetched in advance, and is not on screen.")
+    ] = False,
 ) -> Case:
     case = hub.cases.get(case_id)
     hub.cases.record_access(case_id, reader.name, FETCHED_AHEAD if ahead else VIEWED)

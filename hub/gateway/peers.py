@@ -72,7 +72,9 @@ def require_stored(peer: Peer, status: Dataset) -> None:
     The peer's comment may name the patient, so it is the error's note, which is never logged.
     """
     if "Status" not in status:
-        raise UnreachableError(f"{peer.ae_title} stopped answering, and may hold the one that was on its way.")
+        raise UnreachableError(
+            f"{peer.ae_title} stopped answering, and may hold the one that was on its way."
+        )
     if code_to_category(status.Status) in (STATUS_SUCCESS, STATUS_WARNING):
         return
     code = f"DICOM status 0x{status.Status:04X}"

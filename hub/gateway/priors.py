@@ -72,7 +72,9 @@ def retrieve(hub: Hub, name: str, importer: Importer, job: ClaimedJob) -> str:
 
     for query in _series_of(hub, pacs, study):
         added()
-        finals.append(_get(hub, pacs, query, importer, job) if pacs.priors == "get" else _move(hub, pacs, query))
+        finals.append(
+            _get(hub, pacs, query, importer, job) if pacs.priors == "get" else _move(hub, pacs, query)
+        )
     count = added()
     for final in finals:
         if not count or "Status" not in final:

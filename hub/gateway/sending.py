@@ -146,7 +146,9 @@ def _failure(how_far: str, failures: list[tuple[str, TelemammoError]]) -> Telema
     return summary
 
 
-def _store(hub: Hub, pacs: Pacs, worker: Worker, dataset: Dataset, stop_if_cancelled: Callable[[], None]) -> None:
+def _store(
+    hub: Hub, pacs: Pacs, worker: Worker, dataset: Dataset, stop_if_cancelled: Callable[[], None]
+) -> None:
     syntax = dataset.file_meta.TransferSyntaxUID
     offers = [[syntax], _UNCOMPRESSED] if syntax.is_compressed else [_UNCOMPRESSED]
     stop_if_cancelled()

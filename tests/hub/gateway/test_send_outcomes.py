@@ -34,7 +34,7 @@ def test_only_a_lack_of_resources_is_tried_again_and_the_rest_still_go(rig_with,
 
 def test_a_cancelled_send_stays_cancelled_until_someone_asks(rig_with, stack, tmp_path):
     pacs, offered, thaw = peer("PACS", send="complete", lossy=True), [], threading.Event()
-    stack.enter_context(scripted_pacs(pacs, lambda dataset: offered.append(dataset) or thaw.wait() and 0))
+    stack.enter_context(scripted_pacs(pacs, lambda dataset: offered.append(dataset) or (thaw.wait() and 0)))
     stack.callback(thaw.set)
     rig = rig_with(dicom={"pacs": {"Main": pacs}})
     clinic = rig.clinic(sending=False)
