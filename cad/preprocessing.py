@@ -70,6 +70,8 @@ def stretch(values: NDArray, mask: NDArray[np.bool_]) -> NDArray[np.float32]:
 
 def unsupported_reason(image: Mammogram) -> str | None:
     """What keeps CAD from running on an image, as the end of a sentence about it."""
+    if image.kind.caption:
+        return f"is a {image.kind.caption} image, which CAD was not trained on."
     if image.spacing is None:
         return "has no pixel size."
     longest_mm = np.multiply(image.pixels.shape, (image.spacing.row_mm, image.spacing.column_mm)).max()

@@ -15,6 +15,7 @@ import spoke.cli.commands
 from shared import VERSION
 from shared.errors import TelemammoError
 from shared.runtime.cli import DataOption, PixelSizeOption, data_folder
+from shared.runtime.libraries import silence_libraries
 from shared.ui import QT_ADVICE
 
 app = typer.Typer(
@@ -68,6 +69,7 @@ def demo(
 
 def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    silence_libraries()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, as for Ctrl+C
     try:
         app(prog_name="telemammo")

@@ -1,38 +1,31 @@
 """CAD's marks as a Mammography CAD structured report (PS3.16 TID 4000)."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from pydicom import uid
 from pydicom.dataset import Dataset
+from pydicom.sr.codedict import codes as standard
+from pydicom.sr.coding import Code
 
 from shared.cases.case import Case
 from shared.dicom import codes
-from shared.dicom.codes import Code
 from shared.dicom.common_modules import coded, dataset_of, new_object
+from shared.dicom.orientation import directions_as_stored
 from shared.dicom.uids import cad_report_uid, derived_uid
+from shared.dicom.values import text
 from shared.imaging.marks import Mark, MarkKind
 from shared.imaging.pictures import Image
-from shared.imaging.views import Laterality
 
+_DCM = standard.DCM
 _FINDINGS = {
-    MarkKind.MASS: Code("129793001", "Mammography breast density"),
-    MarkKind.CALCIFICATIONS: Code("129769006", "Calcification Cluster"),
-}
-_SIDES = {
-    Laterality.LEFT: Code("80248007", "Left breast"),
-    Laterality.RIGHT: Code("73056007", "Right breast"),
-    Laterality.BOTH: Code("63762007", "Both breasts"),
+    MarkKind.MASS: standard.SCT.MammographyBreastDensity,
+    MarkKind.CALCIFICATIONS: standard.SCT.CalcificationCluster,
 }
 _LIBRARY_POSITION = (1, 2)  # of the image library in the content tree: the root's second child
-
-
-def _dcm(value: int, meaning: str) -> Code:
-    return Code(str(value), meaning, "DCM")
-
-
-_INTENT = _dcm(111056, "Rendering Intent")
-_REQUIRED = _dcm(111150, "Presentation Required: Rendering device is expected to present")
+_INTENT = _DCM.RenderingIntent
+_REQUIRED = _DCM.PresentationRequiredRenderingDeviceIsExpectedToPresent
 
 
 def cad_report(case: Case, exported: Mapping[str, Dataset]) -> Dataset | None:
@@ -57,26 +50,24 @@ def cad_report(case: Case, exported: Mapping[str, Dataset]) -> Dataset | None:
         for mark in case.cad.shown_on(image.id)
     ]
     outcome = (
-        _dcm(111242, "All algorithms succeeded; with findings")
-        if impressions
-        else _dcm(111241, "All algorithms succeeded; without findings")
+        _DCM.AllAlgorithmsSucceededWithFindings if impressions else _DCM.AllAlgorithmsSucceededWithoutFindings
     )
     library = [_library_entry(image, dataset) for image, dataset in zip(images, evidence, strict=True)]
     detections = [_detection(kind, len(images), algorithm) for kind in MarkKind]
-    successes = _container("INFERRED FROM", _dcm(111063, "Successful Detections"), detections)
+    successes = _container("INFERRED FROM", _DCM.SuccessfulDetections, detections)
     root = _container(
         "",
-        _dcm(111036, "Mammography CAD Report"),
+        _DCM.MammographyCADReport,
         [
             _code(
                 "HAS CONCEPT MOD",
-                _dcm(121049, "Language of Content Item and Descendants"),
-                Code("en", "English", "RFC5646"),
+                _DCM.LanguageOfContentItemAndDescendants,
+                Code("en", "RFC5646", "English"),
             ),
-            _container("CONTAINS", _dcm(111028, "Image Library"), library),
-            _code("CONTAINS", _dcm(111017, "CAD Processing and Findings Summary"), outcome, impressions),
-            _code("CONTAINS", _dcm(111064, "Summary of Detections"), _dcm(111222, "Succeeded"), [successes]),
-            _code("CONTAINS", _dcm(111065, "Summary of Analyses"), _dcm(111225, "Not Attempted")),
+            _container("CONTAINS", _DCM.ImageLibrary, library),
+            _code("CONTAINS", _DCM.CADProcessingAndFindingsSummary, outcome, impressions),
+            _code("CONTAINS", _DCM.SummaryOfDetections, _DCM.Succeeded, [successes]),
+            _code("CONTAINS", _DCM.SummaryOfAnalyses, _DCM.NotAttempted),
         ],
     )
     del root.RelationshipType
@@ -89,13 +80,27 @@ def _library_entry(image: Image, dataset: Dataset) -> Dataset:
     """TID 4020."""
     context = "HAS ACQ CONTEXT"
     modifiers = [
-        _code("HAS CONCEPT MOD", _dcm(111032, "Image View Modifier"), codes.MODIFIERS[each])
-        for each in image.label.modifiers
-        if each in codes.MODIFIERS
+        _code("HAS CONCEPT MOD", _DCM.ImageViewModifier, each)
+        for each in codes.modifier_codes(image.label.modifiers)
     ]
-    side = _code(context, _dcm(111027, "Image Laterality"), _SIDES[image.label.side])
-    view = _code(context, _dcm(111031, "Image View"), codes.VIEWS[image.label.view], modifiers)
-    return _item("CONTAINS", "IMAGE", None, [side, view], ReferencedSOPSequence=[_reference(dataset)])
+    facts = [
+        _code(context, _DCM.ImageLaterality, codes.SIDES[image.label.side]),
+        _code(context, _DCM.ImageView, codes.VIEWS[image.label.view], modifiers),
+    ]
+    row, column = directions_as_stored(image.label, image.hanging)
+    facts.append(_item(context, "TEXT", _DCM.PatientOrientationRow, TextValue=row))
+    facts.append(_item(context, "TEXT", _DCM.PatientOrientationColumn, TextValue=column))
+    for keyword in ("StudyDate", "StudyTime", "ContentDate", "ContentTime"):
+        kind = keyword[-4:]
+        if (value := text(dataset, keyword)) and re.fullmatch(r"\d{8}|\d{2,6}(\.\d+)?", value):
+            facts.append(_item(context, kind.upper(), getattr(_DCM, keyword), (), **{kind: value}))
+    if spacing := image.spacing:
+        # At the detector, as Imager Pixel Spacing is.
+        factor = 1000 * (image.provenance.magnification if image.provenance else 1)
+        sizes = {_DCM.HorizontalPixelSpacing: spacing.column_mm, _DCM.VerticalPixelSpacing: spacing.row_mm}
+        unit = Code("um", "UCUM", "micrometer")
+        facts += [_number(name, round(size * factor, 3), unit, context) for name, size in sizes.items()]
+    return _item("CONTAINS", "IMAGE", None, facts, ReferencedSOPSequence=[_reference(dataset)])
 
 
 def _impression(mark: Mark, image_position: int, algorithm: str) -> Dataset:
@@ -104,38 +109,32 @@ def _impression(mark: Mark, image_position: int, algorithm: str) -> Dataset:
     properties = [
         _code("HAS CONCEPT MOD", _INTENT, _REQUIRED),
         *_algorithm(algorithm),
-        _number(
-            _dcm(111012, "Certainty of Finding"), round(100 * mark.score, 1), Code("%", "Percent", "UCUM")
-        ),
-        _place(has, _dcm(111010, "Center"), "POINT", [mark.x, mark.y], image_position),
+        _number(_DCM.CertaintyOfFinding, round(100 * mark.score, 1), Code("%", "UCUM", "Percent")),
+        _place(has, _DCM.Center, "POINT", [mark.x, mark.y], image_position),
     ]
     if len(mark.outline) > 2:
         closed = [value for point in (*mark.outline, mark.outline[0]) for value in point]
-        properties.append(_place(has, _dcm(111041, "Outline"), "POLYLINE", closed, image_position))
+        properties.append(_place(has, _DCM.Outline, "POLYLINE", closed, image_position))
     if mark.calcifications:
-        unit = Code("1", "no units", "UCUM")
-        properties.append(_number(_dcm(111038, "Number of calcifications"), len(mark.calcifications), unit))
-    finding = _code("CONTAINS", _dcm(111059, "Single Image Finding"), _FINDINGS[mark.kind], properties)
+        unit = Code("1", "UCUM", "no units")
+        properties.append(_number(_DCM.NumberOfCalcifications, len(mark.calcifications), unit))
+    finding = _code("CONTAINS", _DCM.SingleImageFinding, _FINDINGS[mark.kind], properties)
     intent = _code("HAS CONCEPT MOD", _INTENT, _REQUIRED)
-    return _container(
-        "INFERRED FROM", _dcm(111034, "Individual Impression/Recommendation"), [intent, finding]
-    )
+    return _container("INFERRED FROM", _DCM.IndividualImpressionRecommendation, [intent, finding])
 
 
 def _detection(kind: MarkKind, image_count: int, algorithm: str) -> Dataset:
     """TID 4017."""
     images = [_library_link("HAS PROPERTIES", position) for position in range(1, image_count + 1)]
-    return _code(
-        "CONTAINS", _dcm(111022, "Detection Performed"), _FINDINGS[kind], [*_algorithm(algorithm), *images]
-    )
+    return _code("CONTAINS", _DCM.DetectionPerformed, _FINDINGS[kind], [*_algorithm(algorithm), *images])
 
 
 def _algorithm(algorithm: str) -> list[Dataset]:
     """TID 4019, from a name that ends in its version."""
     name, _, version = algorithm.rpartition(" ")
     return [
-        _item("HAS PROPERTIES", "TEXT", _dcm(111001, "Algorithm Name"), TextValue=name or version),
-        _item("HAS PROPERTIES", "TEXT", _dcm(111003, "Algorithm Version"), TextValue=version),
+        _item("HAS PROPERTIES", "TEXT", _DCM.AlgorithmName, TextValue=name or version),
+        _item("HAS PROPERTIES", "TEXT", _DCM.AlgorithmVersion, TextValue=version),
     ]
 
 
@@ -172,9 +171,9 @@ def _place(relationship: str, name: Code, shape: str, values: list[float], image
     return _item(relationship, "SCOORD", name, [link], GraphicType=shape, GraphicData=values)
 
 
-def _number(name: Code, value: float, unit: Code) -> Dataset:
+def _number(name: Code, value: float, unit: Code, relationship: str = "HAS PROPERTIES") -> Dataset:
     measured = dataset_of(NumericValue=str(value), MeasurementUnitsCodeSequence=[coded(unit)])
-    return _item("HAS PROPERTIES", "NUM", name, MeasuredValueSequence=[measured])
+    return _item(relationship, "NUM", name, MeasuredValueSequence=[measured])
 
 
 def _code(relationship: str, name: Code, value: Code, children: Sequence[Dataset] = ()) -> Dataset:

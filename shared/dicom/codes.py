@@ -1,47 +1,74 @@
-"""Codes for views and their modifiers (PS3.16 CID 4014 and 4015)."""
+"""Codes for views, their modifiers and sides (PS3.16 CID 4014, 4015 and 6022)."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import TypeVar
 
-from shared.imaging.views import Modifier, View
+from pydicom.dataset import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
 
+from shared.dicom.values import text
+from shared.imaging.views import Laterality, Modifier, View
 
-class Code(NamedTuple):
-    value: str
-    meaning: str
-    scheme: str = "SCT"
-    legacy: str = ""
-    """The same concept in SRT and SNM3, which older equipment writes."""
+_T = TypeVar("_T")
+_VIEW, _MODIFIER, _SIDE = codes.CID4014, codes.CID4015, codes.CID6022
 
+BREAST: Code = codes.SCT.Breast
+SPECIMEN: Code = _VIEW.TissueSpecimenFromBreast
 
-BREAST = Code("76752008", "Breast")
-
-VIEWS = {
-    View.CC: Code("399162004", "cranio-caudal", legacy="R-10242"),
-    View.MLO: Code("399368009", "medio-lateral oblique", legacy="R-10226"),
-    View.ML: Code("399260004", "medio-lateral", legacy="R-10224"),
-    View.LM: Code("399352003", "latero-medial", legacy="R-10228"),
-    View.LMO: Code("399099002", "latero-medial oblique", legacy="R-10230"),
-    View.XCCL: Code("399192008", "cranio-caudal exaggerated laterally", legacy="R-1024A"),
-    View.XCCM: Code("399101009", "cranio-caudal exaggerated medially", legacy="R-1024B"),
-    View.XCC: Code("399265009", "exaggerated cranio-caudal", legacy="R-102CF"),
-    View.FB: Code("399196006", "caudo-cranial", legacy="R-10244"),
-    View.SIO: Code("399188001", "superolateral to inferomedial oblique", legacy="R-102D0"),
-    View.ISO: Code("441555000", "inferomedial to superolateral oblique", legacy="R-40AAA"),
+SIDES: dict[Laterality, Code] = {
+    Laterality.LEFT: _SIDE.LeftBreast,
+    Laterality.RIGHT: _SIDE.RightBreast,
+    Laterality.BOTH: _SIDE.BothBreasts,
 }
 
-MODIFIERS = {
-    Modifier.MAGNIFICATION: Code("399163009", "Magnification", legacy="R-102D6"),
-    Modifier.SPOT_COMPRESSION: Code("399055006", "Spot Compression", legacy="R-102D7"),
-    Modifier.IMPLANT_DISPLACED: Code("399209000", "Implant Displaced", legacy="R-102D5"),
-    Modifier.ROLLED_LATERAL: Code("399197002", "Rolled Lateral", legacy="R-102D3"),
-    Modifier.ROLLED_MEDIAL: Code("399226006", "Rolled Medial", legacy="R-102D4"),
-    Modifier.ROLLED_INFERIOR: Code("414493004", "Rolled Inferior", legacy="R-102CA"),
-    Modifier.ROLLED_SUPERIOR: Code("415670009", "Rolled Superior", legacy="R-102C9"),
-    Modifier.CLEAVAGE: Code("399161006", "Cleavage", legacy="R-102D2"),
-    Modifier.AXILLARY_TAIL: Code("399011000", "Axillary Tail", legacy="R-102D1"),
-    Modifier.TANGENTIAL: Code("399110001", "tangential", legacy="R-102C2"),
-    Modifier.NIPPLE_IN_PROFILE: Code("442581004", "Nipple in profile", legacy="R-40AB3"),
-    Modifier.ANTERIOR_COMPRESSION: Code("441752004", "Anterior compression", legacy="P2-00161"),
-    Modifier.INFRAMAMMARY_FOLD: Code("442593008", "Infra-mammary fold", legacy="R-40ABE"),
-    Modifier.AXILLARY_TISSUE: Code("442580003", "Axillary tissue", legacy="R-40AB2"),
+VIEWS: dict[View, Code] = {
+    View.CC: _VIEW.CranioCaudal,
+    View.MLO: _VIEW.MedioLateralObliqueProjection,
+    View.ML: _VIEW.MedioLateralProjection,
+    View.LM: _VIEW.LateroMedial,
+    View.LMO: _VIEW.LateroMedialOblique,
+    View.XCCL: _VIEW.CranioCaudalExaggeratedLaterally,
+    View.XCCM: _VIEW.CranioCaudalExaggeratedMedially,
+    View.XCC: Code("399265009", "SCT", "exaggerated cranio-caudal"),  # retired from the list
+    View.FB: _VIEW.CaudoCranial,
+    View.SIO: _VIEW.SuperolateralToInferomedialOblique,
+    View.ISO: _VIEW.InferomedialToSuperolateralOblique,
 }
+
+MODIFIERS: dict[Modifier, Code] = {
+    Modifier.MAGNIFICATION: _MODIFIER.Magnification,
+    Modifier.SPOT_COMPRESSION: _MODIFIER.SpotCompression,
+    Modifier.IMPLANT_DISPLACED: _MODIFIER.ImplantDisplaced,
+    Modifier.ROLLED_LATERAL: _MODIFIER.RolledLateral,
+    Modifier.ROLLED_MEDIAL: _MODIFIER.RolledMedial,
+    Modifier.ROLLED_INFERIOR: _MODIFIER.RolledInferior,
+    Modifier.ROLLED_SUPERIOR: _MODIFIER.RolledSuperior,
+    Modifier.CLEAVAGE: _MODIFIER.Cleavage,
+    Modifier.AXILLARY_TAIL: _MODIFIER.AxillaryTail,
+    Modifier.TANGENTIAL: _MODIFIER.Tangential,
+    Modifier.NIPPLE_IN_PROFILE: _MODIFIER.NippleInProfile,
+    Modifier.ANTERIOR_COMPRESSION: _MODIFIER.AnteriorCompression,
+    Modifier.INFRAMAMMARY_FOLD: _MODIFIER.InfraMammaryFold,
+    Modifier.AXILLARY_TISSUE: _MODIFIER.AxillaryTissue,
+}
+"""A partial view has no code: it is an attribute of its own."""
+
+# The first edition's codes for XCCL and XCCM, which pydicom's map from SNOMED's older editions lacks.
+_RENUMBERED = {"Y-X1770": "R-1024A", "Y-X1771": "R-1024B"}
+
+
+def is_code(item: Dataset, code: Code) -> bool:
+    """Return whether a code item means `code`, in SCT or in the SRT and SNM3 that older equipment writes."""
+    value = text(item, "CodeValue").upper()
+    return value == code.value or Code(_RENUMBERED.get(value, value), "SRT", "") == code
+
+
+def meaning_of(item: Dataset, table: Mapping[_T, Code]) -> _T | None:
+    """Return the key in `table` of a code item."""
+    return next((meaning for meaning, code in table.items() if is_code(item, code)), None)
+
+
+def modifier_codes(modifiers: tuple[Modifier, ...]) -> list[Code]:
+    """Return the codes of those modifiers that have one."""
+    return [MODIFIERS[modifier] for modifier in modifiers if modifier in MODIFIERS]

@@ -1,7 +1,7 @@
 """Writing a case's images as DICOM."""
 
 import io
-from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 import pydicom
@@ -9,21 +9,24 @@ from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.dataset import Dataset
 from pydicom.encaps import encapsulate
-from pydicom.valuerep import format_number_as_ds
+from pydicom.sr.codedict import codes as standard
 
 from shared.cases.case import Case
-from shared.dicom import codes
-from shared.dicom.codes import Code
-from shared.dicom.common_modules import add_file_header, coded, new_object, set_patient
+from shared.dicom import carried, codes
+from shared.dicom.common_modules import add_file_header, coded, new_object, set_patient, source_uid, study_uid
+from shared.dicom.mending import mend, set_lut
 from shared.dicom.orientation import directions_as_stored
 from shared.dicom.uids import derived_uid, image_uid, page_uid
+from shared.dicom.values import decimals
 from shared.imaging import codestream
 from shared.imaging.greyscale import Greyscale, VoiLut
+from shared.imaging.kinds import ImageKind
 from shared.imaging.pictures import Image, Page, Provenance
-from shared.imaging.views import ViewLabel
+from shared.imaging.views import Modifier, ViewLabel, read_name
+from shared.imaging.windowing import window_on_stored
 
-_LOSSY_COMPRESSION = Code("113040", "Lossy Compression", "DCM")
-_PREDECESSOR = Code("121322", "Source image for image processing operation", "DCM")
+# Values 3 and 4 (PS3.3 C.8.11.7.1.4). The third stays empty, since older systems refuse its newer terms.
+_IMAGE_TYPES = {ImageKind.SYNTHETIC: ["", "GENERATED_2D"], ImageKind.CONTRAST: ["", "SUBTRACTION"]}
 _FILM = Provenance(detector_type="FILM")
 
 
@@ -50,20 +53,31 @@ def derived_image(
     )
     dataset = new_object(case, image, sop_class, instance, syntax)
     dataset.Modality = "MG"
-    dataset.SeriesInstanceUID = derived_uid(case.id, dataset.StudyInstanceUID, sop_class, bool(ratio))
+    described = _set_descriptions(dataset, image)
+    dataset.SeriesInstanceUID = derived_uid(
+        case.id, dataset.StudyInstanceUID, sop_class, bool(ratio), *described
+    )
     dataset.SeriesNumber, dataset.InstanceNumber = 1, list(case.images).index(image.id) + 1
     dataset.ContentTime = ""
-    dataset.ImageType = ["DERIVED", "PRIMARY", ""]
+    dataset.ImageType = ["DERIVED", "PRIMARY", *_IMAGE_TYPES.get(image.kind, [""])]
     dataset.BurnedInAnnotation = "YES" if source.burned_in_annotation else "NO"
     _set_view(dataset, image)
     _set_greyscale(dataset, image)
     _set_history(dataset, source, ratio)
+    _set_source(dataset, case, source)
+    carried.write_carried(dataset, source.attributes or {}, carried.TECHNIQUE)
     _set_pixels(dataset, image.shape, image.greyscale, pixels)
     if image.spacing:
         _set_mammography(dataset, image, source)
     else:
         dataset.ConversionType = "WSD" if image.digital else "DF"
-        if not image.label.modifiers:  # a mammogram object needs the empty list, and this one forbids it
+        if image.pixel_aspect != 1:
+            dataset.PixelAspectRatio = list(
+                Fraction(image.pixel_aspect).limit_denominator(1000).as_integer_ratio()
+            )
+        if not codes.modifier_codes(
+            image.label.modifiers
+        ):  # a mammogram object needs the empty list, and this one forbids it
             del dataset.ViewCodeSequence[0].ViewModifierCodeSequence
     return dataset
 
@@ -71,6 +85,7 @@ def derived_image(
 def original_image(case: Case, image: Image, header: bytes, lossless: bytes) -> Dataset:
     """A DICOM source with its own UID, header and pixels. Only a patient who was corrected, or missing, changes."""
     dataset = pydicom.dcmread(io.BytesIO(header))
+    _make_valid(dataset, case, image)
     add_file_header(dataset, uid.JPEG2000Lossless)
     if case.was_corrected or not dataset.get("PatientID"):
         dataset.decode()
@@ -82,6 +97,7 @@ def original_image(case: Case, image: Image, header: bytes, lossless: bytes) -> 
 
 
 def page_image(case: Case, page: Page, data: bytes) -> Dataset:
+    """Return a page of a document, from its codestream."""
     dataset = new_object(
         case, None, uid.SecondaryCaptureImageStorage, page_uid(page.id, case.details), uid.JPEG2000
     )
@@ -95,11 +111,46 @@ def page_image(case: Case, page: Page, data: bytes) -> Dataset:
     return dataset
 
 
+def _make_valid(original: Dataset, case: Case, image: Image) -> None:
+    """Only what would stop an archive from taking it changes: a look-up table, or a UID that is missing or invalid."""
+    mend(original)
+    for element in original.iterall():
+        if element.VR == "UI" and element.VM == 1 and not element.is_private:
+            element.value = source_uid(case, element.value)
+    is_mammogram = original.get("Modality") == "MG"
+    needed = {
+        "SOPClassUID": uid.DigitalMammographyXRayImageStorageForPresentation
+        if is_mammogram
+        else uid.SecondaryCaptureImageStorage,
+        "SOPInstanceUID": derived_uid(image.id, "source"),
+        "SeriesInstanceUID": derived_uid(image.id, "source series"),
+        "StudyInstanceUID": study_uid(case, image),
+    }
+    for keyword, value in needed.items():
+        if not original.get(keyword):
+            setattr(original, keyword, value)
+
+
+def _set_descriptions(dataset: Dataset, image: Image) -> list[str]:
+    """Less any that a relabelling has made untrue. Return what sets the image's series apart."""
+    attributes = (image.provenance and image.provenance.attributes) or {}
+    true = [each for each in carried.DESCRIPTIONS if _agrees(attributes.get(each, ""), image.label)]
+    carried.write_carried(dataset, attributes, true)
+    if image.kind.caption and "SeriesDescription" not in dataset:
+        dataset.SeriesDescription = image.name[:64]
+    return [dataset[each].value for each in ("SeriesDescription", "ProtocolName") if each in dataset]
+
+
+def _agrees(description: str, label: ViewLabel) -> bool:
+    side, view, modifiers = read_name(description)
+    return (
+        side in (None, label.side) and view in (None, label.view) and set(modifiers) <= set(label.modifiers)
+    )
+
+
 def _view_code(label: ViewLabel) -> Dataset:
     item = coded(codes.VIEWS[label.view])
-    item.ViewModifierCodeSequence = [
-        coded(codes.MODIFIERS[modifier]) for modifier in label.modifiers if modifier in codes.MODIFIERS
-    ]
+    item.ViewModifierCodeSequence = [coded(code) for code in codes.modifier_codes(label.modifiers)]
     return item
 
 
@@ -108,17 +159,24 @@ def _set_view(dataset: Dataset, image: Image) -> None:
     dataset.BodyPartExamined = "BREAST"
     dataset.ViewCodeSequence = [_view_code(image.label)]
     dataset.ViewPosition = image.label.view.value
+    if image.implant is not None:
+        dataset.BreastImplantPresent = "YES" if image.implant else "NO"
+    # A close-up is never called partial (PS3.3 C.8.11.7).
+    modifiers = set(image.label.modifiers)
+    if Modifier.PARTIAL in modifiers and not modifiers & {Modifier.MAGNIFICATION, Modifier.SPOT_COMPRESSION}:
+        dataset.PartialView = "YES"
+        carried.write_carried(dataset, (image.provenance or _FILM).attributes or {}, carried.OF_PARTIAL_VIEW)
     dataset.PatientOrientation = list(directions_as_stored(image.label, image.hanging))
 
 
 def _set_mammography(dataset: Dataset, image: Image, source: Provenance) -> None:
     assert image.spacing is not None
     dataset.PresentationIntentType = "FOR PRESENTATION"
-    dataset.ImagerPixelSpacing = _decimals(
+    dataset.ImagerPixelSpacing = decimals(
         [size * source.magnification for size in (image.spacing.row_mm, image.spacing.column_mm)]
     )
     if source.magnification != 1:
-        dataset.EstimatedRadiographicMagnificationFactor = _decimals([source.magnification])
+        dataset.EstimatedRadiographicMagnificationFactor = decimals([source.magnification])
     dataset.DetectorType = source.detector_type or ("" if image.digital else "FILM")
     dataset.OrganExposed, dataset.PositionerType = "BREAST", "MAMMOGRAPHIC"
     dataset.AnatomicRegionSequence = [coded(codes.BREAST)]
@@ -133,12 +191,11 @@ def _set_greyscale(dataset: Dataset, image: Image) -> None:
     """A mammogram object allows no rescaling, so a source's is folded into its windows and curves."""
     grey = image.greyscale
     dataset.RescaleIntercept, dataset.RescaleSlope, dataset.RescaleType = 0, 1, "US"
-    windows = grey.windows or (() if grey.luts else (image.auto_window,))
+    stated = grey.windows or (() if grey.luts else (image.auto_window,))
+    windows = [window_on_stored(window, grey.slope, grey.intercept) for window in stated]
     if windows:
-        dataset.WindowCenter = _decimals(
-            [(window.center - grey.intercept) / grey.slope for window in windows]
-        )
-        dataset.WindowWidth = _decimals([max(1, window.width / grey.slope) for window in windows])
+        dataset.WindowCenter = decimals(window.center for window in windows)
+        dataset.WindowWidth = decimals(window.width for window in windows)
         if all(window.name for window in windows):
             dataset.WindowCenterWidthExplanation = [window.name for window in windows]
         if windows[0].function != "LINEAR":
@@ -159,8 +216,7 @@ def _curve(lut: VoiLut, grey: Greyscale) -> Dataset:
         rescaled = np.arange(grey.maximum + 1) * grey.slope + grey.intercept
         entries, first = entries[np.clip(rescaled - first, 0, len(entries) - 1).astype(int)], 0
     item = Dataset()
-    item.add_new("LUTDescriptor", "US", [len(entries) % 65536, first, lut.bits])
-    item.add_new("LUTData", "OW", entries.astype("<u2").tobytes())
+    set_lut(item, np.clip(entries, 0, (1 << lut.bits) - 1), first, lut.bits)
     item.LUTExplanation = lut.name
     return item
 
@@ -171,7 +227,7 @@ def _set_history(dataset: Dataset, source: Provenance, ratio: float | None) -> N
     ratios = [*source.lossy_ratios, *([round(ratio, 1)] if ratio else [])]
     methods = [*source.lossy_methods, *(["ISO_15444_1"] if ratio else [])]
     if ratios:
-        dataset.LossyImageCompressionRatio = _decimals(ratios)
+        dataset.LossyImageCompressionRatio = decimals(ratios)
     if methods:
         # The two lists must line up, even if the source gave a ratio and no method.
         dataset.LossyImageCompressionMethod = [""] * (len(ratios) - len(methods)) + methods
@@ -179,14 +235,15 @@ def _set_history(dataset: Dataset, source: Provenance, ratio: float | None) -> N
         dataset.DerivationDescription = (
             f"JPEG 2000 at {ratio:.0f}:1 for triage. Not for final interpretation."
         )
-        dataset.DerivationCodeSequence = [coded(_LOSSY_COMPRESSION)]
+        dataset.DerivationCodeSequence = [coded(standard.DCM.LossyCompression)]
+
+
+def _set_source(dataset: Dataset, case: Case, source: Provenance) -> None:
     if source.sop_class_uid and source.sop_instance_uid:
         item = Dataset()
-        item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID = (
-            source.sop_class_uid,
-            source.sop_instance_uid,
-        )
-        item.PurposeOfReferenceCodeSequence = [coded(_PREDECESSOR)]
+        item.ReferencedSOPClassUID = source.sop_class_uid
+        item.ReferencedSOPInstanceUID = source_uid(case, source.sop_instance_uid)
+        item.PurposeOfReferenceCodeSequence = [coded(standard.DCM.SourceImageForImageProcessingOperation)]
         item.SpatialLocationsPreserved = "YES"
         dataset.SourceImageSequence = [item]
 
@@ -206,7 +263,3 @@ def _set_pixels(dataset: Dataset, shape: tuple[int, int], grey: Greyscale, pixel
 def _encapsulate(dataset: Dataset, data: bytes) -> None:
     dataset.add_new("PixelData", "OB", encapsulate([data]))
     dataset["PixelData"].is_undefined_length = True
-
-
-def _decimals(values: Sequence[float]) -> list[str]:
-    return [format_number_as_ds(round(float(value), 8)) for value in values]

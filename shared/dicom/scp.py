@@ -1,6 +1,5 @@
 """Taking images by C-STORE (PS3.4 annex B), as both a clinic and the hub do."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -43,18 +42,17 @@ PDU_BYTES = 1 << 20  # pynetdicom's 16 kB takes seconds an image
 _VERIFICATION = "1.2.840.10008.1.1"
 _CALLER_NOT_RECOGNISED = (1, 1, 3)  # PS3.8 9.3.4: permanently, by the service's user
 
-# pynetdicom logs queries and data sets, which name patients.
-_config.LOG_HANDLER_LEVEL = "none"
-logging.getLogger("pynetdicom").propagate = False
-
 
 def entity(ae_title: str, silence_s: float) -> AE:
+    """Return an application entity that gives up on a peer after `silence_s`."""
+    _config.LOG_HANDLER_LEVEL = "none"  # or it formats each query and data set, patients' names and all
     ae = AE(ae_title)
     ae.network_timeout, ae.maximum_pdu_size = silence_s, PDU_BYTES
     return ae
 
 
 def calling_title(association: Association) -> str:
+    """Return the AE title that the peer called from."""
     return getattr(association.requestor.primitive, "calling_ae_title", "").strip()
 
 

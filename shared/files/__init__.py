@@ -1,9 +1,9 @@
 """Finding and reading mammograms in the files that people have."""
 
+import errno
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,6 @@ from shared.errors import InputError
 from shared.files.plain import decoder_for, read_plain
 from shared.files.profile import PIXEL_SIZES_MM, Profile
 from shared.files.source import ImageFile, NotAViewError
-from shared.imaging.geometry import Spacing
 from shared.imaging.views import label_in
 from shared.record import explain
 
@@ -57,10 +56,11 @@ def read_sources(path: Path, profile: Profile) -> Generator[ImageFile, None, Non
         if _is_dicom(start):
             from shared.files.dicom import read_dicom  # pydicom takes 0.15 s to import
 
-            size_mm = profile.pixel_size_mm
-            sources = [read_dicom(path, Spacing.square(size_mm) if size_mm else None)]
+            sources = [read_dicom(path, profile)]
         elif decode := decoder_for(start):
             sources = read_plain(path, decode, profile)
+        elif start.startswith(b"%PDF-"):
+            raise InputError(f"{path} is a PDF. Add it to the exam as a report.")
         elif start:
             raise InputError(f"{path} is not a DICOM, TIFF, PNG, JPEG or PGM image.")
         else:
@@ -74,21 +74,34 @@ def read_sources(path: Path, profile: Profile) -> Generator[ImageFile, None, Non
 def find_files(
     paths: Iterable[Path], most: int | None = None, pass_over: Callable[[NotAViewError], object] | None = None
 ) -> list[Path]:
-    """The files named, and the images in and under the folders named. A DICOMDIR stands for its disc.
+    """Return the files named, and the images in and under the folders named. A DICOMDIR stands for its disc.
 
+    An object that is no view is left out, and given to `pass_over`; if nothing else is there, that is an error.
     `most` is the limit of a case. Past it, the rest of a folder is not opened.
     """
     found: dict[Path, Path] = {}
+    others: dict[Path, NotAViewError] = {}
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-        folder = path.parent if _is_index(path) else path
-        files = list(islice(_images_in(folder), most and most + 1)) if folder.is_dir() else [path]
-        if not files:
+        folder, is_empty = path.parent if _is_index(path) else path, True
+        for file in _images_in(folder) if folder.is_dir() else [path]:
+            is_empty = False
+            if other := _no_view(file):
+                others[file.resolve()] = other
+            else:
+                found[file.resolve()] = file
+            if most and len(found) > most:
+                raise InputError(
+                    f"{path} comes to more than the {most} images that a case takes. Give one exam."
+                )
+        if is_empty:
             raise InputError(f"{path} holds no DICOM, TIFF, PNG, JPEG or PGM image.")
-        found |= {file.resolve(): file for file in files}
-        if most and len(found) > most:
-            raise InputError(f"{path} comes to more than the {most} images that a case takes. Give one exam.")
+    if others and not found:
+        raise next(iter(others.values()))
+    if pass_over:
+        for other in others.values():
+            pass_over(other)
     return list(found.values())
 
 
@@ -112,16 +125,27 @@ def _study_of(path: Path) -> tuple[str, str] | None:
 
 
 def is_image(file: Path) -> bool:
-    """False for what is plainly not a film. A damaged image counts, so that it is refused by name."""
+    """Return whether a file is worth reading. Any DICOM object or damaged image is, so that it gets its note."""
     with _reading(file):
         start = _start(file)
-        if _is_dicom(start):
-            from shared.files.dicom import holds_no_image
-
-            return not holds_no_image(file)
+    if _is_dicom(start):
+        return not _is_index(file)
     suffix = file.suffix.lower()
     is_named_film = suffix in _OTHER_IMAGE_SUFFIXES and label_in(file.name) is not None
     return suffix in _IMAGE_SUFFIXES or decoder_for(start) is not None or is_named_film
+
+
+def _no_view(file: Path) -> NotAViewError | None:
+    """By its header. A file that cannot be read counts as a view, and is refused by name in its turn."""
+    try:
+        with _reading(file):
+            if _is_dicom(_start(file)):
+                from shared.files.dicom import identify, read_header
+
+                identify(file, read_header(file))
+    except InputError as error:
+        return error if isinstance(error, NotAViewError) else None
+    return None
 
 
 def _images_in(folder: Path) -> Iterator[Path]:
@@ -168,11 +192,14 @@ def _reading(path: Path) -> Iterator[None]:
     """Decoders raise errors of every kind on a damaged file. Each becomes a message that names it."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):  # a lack of memory passes, and is no fault of the file
         raise
-    except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
-        raise InputError(f"{path} cannot be opened: {error.strerror}.") from error
     except ValidationError as error:
         raise InputError(f"{path} has a value that cannot be used ({explain(error)}).") from error
     except Exception as error:
+        if isinstance(error, OSError) and error.errno not in (
+            None,
+            errno.EINVAL,
+        ):  # of the disk or the network
+            raise InputError(f"{path} cannot be opened: {error.strerror}.") from error
         raise InputError(f"{path} is damaged or cut short. Save or scan it again.") from error

@@ -1,9 +1,8 @@
 """TIFF, PNG, JPEG and PGM: files that hold pixels and little else."""
 
-import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import imagecodecs
@@ -13,13 +12,13 @@ from numpy.typing import NDArray
 from PIL import ExifTags, JpegImagePlugin, PngImagePlugin, PpmImagePlugin
 
 from shared.errors import InputError
-from shared.files.compressed import decompress, jpeg_frame
+from shared.files.compressed import check_whole, coding_of, decompress, grey_of
 from shared.files.profile import Profile, significant_bits, to_density
-from shared.files.source import ImageFile, check_size
+from shared.files.source import ImageFile, check_size, is_possible
 from shared.imaging.geometry import ORIENTATIONS, Spacing
 from shared.imaging.greyscale import Greyscale
 from shared.imaging.mammogram import Mammogram
-from shared.imaging.pictures import MAX_IMAGES
+from shared.imaging.pictures import MAX_IMAGES, Provenance
 from shared.imaging.views import label_in
 
 # 72 and 96 dpi are what programs write when they do not know. No film is digitized coarser than this.
@@ -27,10 +26,14 @@ _COARSEST_MM = 0.25
 _FINEST_MM = 0.005
 _EXIF_TURNS = dict(zip((1, 2, 4, 3, 5, 6, 8, 7), ORIENTATIONS, strict=True))
 
-# A damaged file gets one message, from here.
-tifffile.logger().disabled = True
-logging.getLogger("imagecodecs").disabled = True
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+_JPEG_FAMILY = {
+    7,
+    33003,
+    33004,
+    33005,
+    34712,
+}  # TIFF's numbers for JPEG and JPEG 2000, either of which may be exact
+_OTHER_LOSSY = {6: "ISO_10918_1", 34892: "ISO_10918_1"}
 
 
 class _Raster(NamedTuple):
@@ -40,6 +43,8 @@ class _Raster(NamedTuple):
     white_is_zero: bool = False
     page: int | None = None
     page_name: str = ""
+    lossy_method: str = ""
+    coded_bytes: int = 0
 
 
 Decoder = Callable[[Path], Iterator[_Raster]]
@@ -51,6 +56,7 @@ def decoder_for(start: bytes) -> Decoder | None:
 
 
 def read_plain(path: Path, decode: Decoder, profile: Profile) -> Iterator[ImageFile]:
+    """Yield each image of a file that is not DICOM."""
     for raster in decode(path):
         turn = _EXIF_TURNS.get(raster.exif_orientation or 1, ORIENTATIONS[0])
         grey = np.ascontiguousarray(turn.apply(_grey(path, raster.samples)))
@@ -60,18 +66,32 @@ def read_plain(path: Path, decode: Decoder, profile: Profile) -> Iterator[ImageF
             pixels, bits = to_density((1 << bits) - 1 - pixels if inverse else pixels, bits)
             inverse = False
         dpi = raster.dpi[::-1] if raster.dpi and turn.transpose else raster.dpi
-        spacing = Spacing.square(profile.pixel_size_mm) if profile.pixel_size_mm else _spacing(dpi)
+        spacing = (
+            Spacing.square(profile.pixel_size_mm) if profile.pixel_size_mm else _spacing(dpi, pixels.shape)
+        )
         # One name cannot label several films.
         label = label_in(raster.page_name if raster.page else path.name)
         mammogram = Mammogram(pixels, Greyscale(bits_stored=bits, inverse=inverse), spacing, label)
         is_stated = profile.polarity != "auto" or profile.response == "light"
-        yield ImageFile(path, mammogram, polarity_stated=is_stated, page=raster.page)
+        yield ImageFile(
+            path, mammogram, provenance=_losses(raster), polarity_stated=is_stated, page=raster.page
+        )
 
 
-def _spacing(dpi: tuple[float, float] | None) -> Spacing | None:
+def _losses(raster: _Raster) -> Provenance | None:
+    if not raster.lossy_method:
+        return None
+    ratio = raster.samples.shape[0] * raster.samples.shape[1] * raster.samples.itemsize / raster.coded_bytes
+    return Provenance(
+        was_lossy=True, lossy_ratios=(round(ratio, 1),), lossy_methods=(raster.lossy_method,), attributes={}
+    )
+
+
+def _spacing(dpi: tuple[float, float] | None, shape: tuple[int, ...]) -> Spacing | None:
     if not dpi or not all(25.4 / _COARSEST_MM < dots <= 25.4 / _FINEST_MM for dots in dpi):
         return None
-    return Spacing(row_mm=25.4 / dpi[1], column_mm=25.4 / dpi[0])
+    spacing = Spacing(row_mm=25.4 / dpi[1], column_mm=25.4 / dpi[0])
+    return spacing if is_possible(spacing, shape) else None
 
 
 def _grey(path: Path, samples: NDArray) -> NDArray:
@@ -80,11 +100,7 @@ def _grey(path: Path, samples: NDArray) -> NDArray:
         if samples.dtype.kind not in "iu" or samples.min() < 0 or samples.max() > 65535:
             raise InputError(f"{path} does not hold 8- to 16-bit grey levels. Save it as 16-bit greyscale.")
         samples = samples.astype(np.uint16)
-    if samples.ndim == 2:
-        return samples
-    if samples.shape[2] < 3:
-        return samples[..., 0]
-    return cv2.cvtColor(np.ascontiguousarray(samples[..., :3]), cv2.COLOR_RGB2GRAY)
+    return grey_of(samples)
 
 
 def _tiff(path: Path) -> Iterator[_Raster]:
@@ -117,7 +133,16 @@ def _tiff(path: Path) -> Iterator[_Raster]:
                 page.photometric == tifffile.PHOTOMETRIC.MINISWHITE,
                 number if len(films) > 1 else None,
                 str(page.tags.valueof("PageName", "")),
+                _tiff_losses(tiff, page),
+                sum(page.databytecounts),
             )
+
+
+def _tiff_losses(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> str:
+    if page.compression not in _JPEG_FAMILY:
+        return _OTHER_LOSSY.get(page.compression, "")
+    tiff.filehandle.seek(page.dataoffsets[0])
+    return coding_of(tiff.filehandle.read(page.databytecounts[0])).lossy_method
 
 
 def _png(path: Path) -> Iterator[_Raster]:
@@ -130,14 +155,15 @@ def _png(path: Path) -> Iterator[_Raster]:
 
 def _jpeg(path: Path) -> Iterator[_Raster]:
     data = path.read_bytes()
-    _, bits = jpeg_frame(path, data)
-    if bits > 8:  # beyond Pillow
-        yield _Raster(decompress(path, data))
+    coding = check_whole(path, data)
+    losses: dict[str, Any] = {"lossy_method": coding.lossy_method, "coded_bytes": len(data)}
+    if coding.bits > 8 or coding.is_jpeg_ls:  # beyond Pillow
+        yield _Raster(decompress(path, data), **losses)
         return
     with JpegImagePlugin.JpegImageFile(path) as image:
         image.draft("L", None)
         orientation = image.getexif().get(ExifTags.Base.Orientation)
-        yield _Raster(np.asarray(image.convert("L")), image.info.get("dpi"), orientation)
+        yield _Raster(np.asarray(image.convert("L")), image.info.get("dpi"), orientation, **losses)
 
 
 def _pgm(path: Path) -> Iterator[_Raster]:

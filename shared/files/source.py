@@ -7,9 +7,13 @@ from pathlib import Path
 from shared.cases.patients import Identity
 from shared.dicom.orientation import Directions
 from shared.errors import InputError
+from shared.files.profile import PIXEL_SIZES_MM
+from shared.imaging.geometry import Spacing
 from shared.imaging.kinds import ImageKind
 from shared.imaging.mammogram import Mammogram
 from shared.imaging.pictures import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Provenance
+
+_LONGEST_MM = 500  # the largest film is 35 x 43 cm
 
 
 class NotAViewError(InputError):
@@ -44,6 +48,17 @@ class ImageFile:
     @property
     def name(self) -> str:
         return f"{self.path}, page {self.page}" if self.page else str(self.path)
+
+
+def is_possible(spacing: Spacing, shape: tuple[int, ...]) -> bool:
+    """Return whether a pixel size gives the image a size that a film or a detector can have."""
+    sizes_mm = spacing.row_mm, spacing.column_mm
+    longest_mm = max(shape[0] * sizes_mm[0], shape[1] * sizes_mm[1])
+    return (
+        longest_mm <= _LONGEST_MM
+        and min(sizes_mm) >= PIXEL_SIZES_MM[0]
+        and max(sizes_mm) < 10 * min(sizes_mm)
+    )
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:

@@ -31,6 +31,8 @@ class VoiLut(Record):
 
 
 class Greyscale(Record):
+    """How an image's stored values become grey levels."""
+
     bits_stored: int = Field(ge=8, le=16)
     inverse: bool = False
     """True when low values are shown white (MONOCHROME1, or a negative)."""

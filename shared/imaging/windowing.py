@@ -54,12 +54,25 @@ def window_like(voi: Window | VoiLut) -> Window:
 def grey_table(greyscale: Greyscale, voi: Window | VoiLut, invert: bool = False) -> NDArray[np.uint8]:
     """The screen's grey for each stored value. Padding is black either way."""
     stored = np.arange(greyscale.maximum + 1)
-    values = rescale(stored, greyscale)
-    shade = _look_up(values, voi) if isinstance(voi, VoiLut) else _apply_window(values, voi)
+    shades = shade(rescale(stored, greyscale), voi)
     if greyscale.inverse != invert:
-        shade = 1 - shade
-    table = np.where(is_padding(stored, greyscale), 0, np.rint(shade * 255)).astype(np.uint8)
+        shades = 1 - shades
+    table = np.where(is_padding(stored, greyscale), 0, np.rint(shades * 255)).astype(np.uint8)
     return table if greyscale.bits_stored == 8 else np.pad(table, (0, 65536 - len(table)), "edge")
+
+
+def shade(values: NDArray, voi: Window | VoiLut) -> NDArray:
+    """Return where rescaled values fall between black (0) and white (1), before any inversion."""
+    return _look_up(values, voi) if isinstance(voi, VoiLut) else _apply_window(values, voi)
+
+
+def window_on_stored(window: Window, slope: float, intercept: float) -> Window:
+    """Return the window on stored values that does what `window` does on rescaled ones, mirrored if they fall."""
+    edge = 1 if window.function == "LINEAR" else 0  # its ends are half a step in (PS3.3 C.11.2.1.2.1)
+    center = (window.center - edge / 2 - intercept) / slope + edge / 2
+    return window.model_copy(
+        update={"center": center, "width": max(1, (window.width - edge) / abs(slope) + edge)}
+    )
 
 
 def find_air(pixels: NDArray, greyscale: Greyscale) -> NDArray[np.uint8]:
@@ -80,14 +93,17 @@ def find_air(pixels: NDArray, greyscale: Greyscale) -> NDArray[np.uint8]:
 
 
 def apply_table(pixels: NDArray, table: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Return the screen's greys for stored values, by a table from `grey_table`."""
     return cv2.LUT(pixels, table)
 
 
 def rescale(stored: NDArray, greyscale: Greyscale) -> NDArray[np.float64]:
+    """Return stored values in the terms that windows are given in."""
     return stored * greyscale.slope + greyscale.intercept
 
 
 def is_padding(stored: NDArray, greyscale: Greyscale) -> NDArray[np.bool_]:
+    """Return which stored values are padding rather than picture."""
     low, high = greyscale.padding or (1, 0)
     return (stored >= low) & (stored <= high)
 

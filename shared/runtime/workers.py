@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import psutil
 
 from shared.errors import TelemammoError
+from shared.runtime.libraries import silence_libraries
 
 _T = TypeVar("_T")
 
@@ -72,6 +73,7 @@ class Worker:
 
 def _prepare(low_priority: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    silence_libraries()
     if low_priority:
         if sys.platform == "win32":
             psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)

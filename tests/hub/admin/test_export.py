@@ -38,6 +38,7 @@ def write_source(path, pixels=PIXELS, **tags):
         "PatientID": "77",
         "PatientName": "Müller^Zoë",
         "StudyInstanceUID": "1.2.3",
+        "SeriesInstanceUID": "1.2.3.1",
         "StudyDate": "20260105",
         "AccessionNumber": "A-9",
         "Modality": "MG",
