@@ -89,6 +89,14 @@ case_records = sa.Table(
     sa.Column("record", sa.Text, nullable=False),
 )
 
+# What admission finds a case by: see `shared.cases.admission.search_keys`.
+case_keys = sa.Table(
+    "case_keys",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("case_id", sa.ForeignKey("cases.id"), primary_key=True),
+)
+
 cycles = sa.Table(
     "cycles",
     metadata,

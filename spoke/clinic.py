@@ -96,9 +96,18 @@ class Clinic:
         with self.database.read() as connection:
             return LinkStatus.read(connection) or LinkStatus()
 
+    def ratio(self) -> float:
+        """Return the compression ratio of a complete image: this clinic's setting, or else the hub's for its site."""
+        return self.settings.ratio or self.line().hub.policy.ratio
+
     def case(self, case_id: str) -> Case:
         with self.database.read() as connection:
             return case_store.load(connection, case_id)
+
+    def latest_cases(self, limit: int) -> list[Case]:
+        """Return at most `limit` cases, newest first."""
+        with self.database.read() as connection:
+            return case_store.latest(connection, limit)
 
     def history(self, case_id: str) -> list[Event]:
         with self.database.read() as connection:

@@ -1,22 +1,26 @@
 """What a technologist does to a case. Each action is queued whole or not at all, online or not."""
 
-from collections.abc import Sequence
-from itertools import combinations
+import time
+from collections.abc import Callable, Collection, Sequence
+from datetime import date
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from shared.cases import events
+from shared.cases.admission import AdmissionError, Doubt, Statement, check_patient, search_keys
 from shared.cases.case import Case
+from shared.cases.corrections import for_another_patient
 from shared.cases.events import CadResult, CadState, ClinicPayload, Details, Presence
-from shared.cases.patients import Patient, bare_id
+from shared.cases.intake import Intake, take_exam, take_image, take_more
+from shared.cases.patients import Patient
+from shared.cases.relabelling import other_side, relabelling
 from shared.cases.states import State
 from shared.errors import InputError
-from shared.imaging import layering
 from shared.imaging.geometry import Orientation
 from shared.imaging.pictures import Page
-from shared.imaging.views import ViewLabel
+from shared.imaging.views import SIDES, ViewLabel
 from shared.record import new_id
 from shared.runtime.database import Database
 from spoke.encoding import compression
@@ -25,15 +29,12 @@ from spoke.settings import SpokeSettings
 from spoke.store import case_store, jobs, outbox
 from spoke.store.jobs import Task
 from spoke.store.originals import OriginalStore, StoredImage
-from spoke.store.state import LinkStatus
-from spoke.tables import cases, films
-
-
-class KnownPatientError(InputError):
-    """The id is on file with another name or birth date. If that is meant, ask again with `confirmed`."""
+from spoke.tables import cases
 
 
 class Exams:
+    """The actions on a clinic's cases. A method that takes images raises AdmissionError for one that it does not."""
+
     def __init__(self, database: Database, store: OriginalStore, settings: SpokeSettings) -> None:
         self._database, self._store, self._settings = database, store, settings
 
@@ -45,24 +46,51 @@ class Exams:
         *,
         finished: bool = False,
         with_cad: bool = True,
-        confirmed: bool = False,
+        confirmed: Collection[Doubt] = (),
+        in_window: bool = False,
+        report: Callable[[str], object] = lambda _: None,
     ) -> Case:
-        """Start a case. Films, or a DICOM study, that are in one of this patient's cases rejoin that case."""
+        """Start a case with these films, or rejoin the patient's case that has them or asks for them."""
+        said = Statement(confirmed=frozenset(confirmed), in_window=in_window)
         with self._database.write() as connection:
-            if not confirmed:
-                _question(connection, opened.details.patient)
-            case = _same_exam(connection, opened.details, new)
-            if case is None:
-                case = case_store.queue_events(connection, new_id(), [opened], actor)
-                connection.execute(cases.update().where(cases.c.id == case.id), {"with_cad": with_cad})
-            return self._add(connection, case, new, actor, finished)
+            on_file = _on_file(connection, new, opened.details.patient)
+            intake = take_exam(opened, new, on_file, date.today(), said)
+            case = self._queue(connection, intake, new, actor, finished, with_cad)
+        for note in intake.notes:
+            report(note)
+        return case
 
     def add(
-        self, case_id: str, new: Sequence[StoredImage], actor: str = "", *, finished: bool = False
+        self,
+        case_id: str,
+        new: Sequence[StoredImage],
+        actor: str = "",
+        *,
+        finished: bool = False,
+        confirmed: Collection[Doubt] = (),
+        in_window: bool = False,
     ) -> Case:
-        """Views, retakes and priors. A film that the case has already is passed over."""
+        """Add views, retakes and priors to a case. A film that it has already is passed over."""
+        said = Statement(confirmed=frozenset(confirmed), in_window=in_window)
         with self._database.write() as connection:
-            return self._add(connection, case_store.load(connection, case_id), new, actor, finished)
+            intake = Intake.joining(case_store.load(connection, case_id))
+            if intake.case.state is State.WITHDRAWN:
+                raise InputError("That case was withdrawn. Start a new one.")
+            take_more(intake, new, _on_file(connection, new), date.today(), said)
+            if intake.notes:
+                raise InputError(" ".join(intake.notes))
+            return self._queue(connection, intake, new, actor, finished)
+
+    def route(self, film: StoredImage) -> Intake:
+        """Put an image that came by itself where the rules of admission send it."""
+        with self._database.write() as connection:
+            intake = take_image(film, _on_file(connection, [film]), date.today())
+            self._queue(connection, intake, [film], "", finished=False)
+            if any(not image.prior_date for image in intake.images):
+                connection.execute(
+                    cases.update().where(cases.c.id == intake.case.id), {"unattended_at": time.time()}
+                )
+            return intake
 
     def add_pages(
         self, case_id: str, title: str, pages: Sequence[NDArray[np.uint8]], actor: str = ""
@@ -108,32 +136,84 @@ class Exams:
     def reopen_follow_up(self, case_id: str, item_id: str, actor: str) -> Case:
         return self._tell(case_id, events.FollowUpReopened(item=item_id), actor)
 
-    def correct(self, case_id: str, details: Details, actor: str = "", *, confirmed: bool = False) -> Case:
-        """Voids the decision on the case, if there is one."""
+    def correct(
+        self,
+        case_id: str,
+        details: Details,
+        actor: str = "",
+        *,
+        same_patient: bool | None = None,
+        keep: Collection[str] = (),
+        keep_history: bool = False,
+        confirmed: Collection[Doubt] = (),
+    ) -> Case:
+        """Change a case's details. Unless `same_patient` says otherwise, a new id means another woman.
+
+        For another woman the decision is void, and nothing of the first stays: not the priors and pages, but for
+        those in `keep`, nor the history unless `keep_history`, nor an unchanged accession or phone number.
+        """
         with self._database.write() as connection:
-            if not confirmed:
-                _question(connection, details.patient, except_case=case_id)
-            return case_store.queue_events(
-                connection, case_id, [events.Corrected(details=details)], actor, urgent=True
+            case = case_store.load(connection, case_id)
+            before = case.details
+            if same_patient is None:
+                same_patient = before.patient.has_id(details.patient.id)
+            if not same_patient:
+                details = for_another_patient(before, details, keep_history)
+            elif details == before:
+                return case
+            others = [each for each in _on_file(connection, (), details.patient) if each.id != case_id]
+            question = check_patient(details.patient, others, frozenset(confirmed))
+            if question and details.patient != before.patient:
+                raise AdmissionError(question)
+            fact = events.Corrected(
+                details=details, before=before, same_patient=same_patient, kept=tuple(keep)
             )
+            corrected = case_store.queue_events(connection, case_id, [fact], actor, urgent=True)
+            for prior in corrected.live_images:
+                if prior.prior_date and prior.prior_date >= details.exam_date:
+                    raise InputError(
+                        f"The case has a prior of {prior.prior_date}. The exam must be later than that."
+                    )
+            _stop_sending(connection, case, corrected.withdrawn - case.withdrawn)
+            return corrected
 
     def relabel(
-        self, case_id: str, image_id: str, label: ViewLabel, hanging: Orientation, actor: str = ""
+        self,
+        case_id: str,
+        image_id: str,
+        label: ViewLabel,
+        hanging: Orientation | None = None,
+        actor: str = "",
+        *,
+        face_down: bool = False,
     ) -> Case:
+        """Give an image another side or view. Without `hanging`, another side mirrors it, and it is marked so."""
         with self._database.write() as connection:
-            fact = events.ImageRelabelled(image=image_id, label=label, hanging=hanging)
+            case = case_store.load(connection, case_id)
+            fact = relabelling(case, image_id, label, hanging, face_down)
             return self._change_views(connection, case_id, [fact], actor, urgent=True)
+
+    def swap_sides(self, case_id: str, actor: str = "") -> Case:
+        """Make each of today's left views a right one, and each right view a left one."""
+        with self._database.write() as connection:
+            case = case_store.load(connection, case_id)
+            views = [
+                image for image in case.live_images if not image.prior_date and image.label.side in SIDES
+            ]
+            if not views:
+                raise InputError("The case has no view to swap.")
+            facts = [relabelling(case, image.id, other_side(image.label)) for image in views]
+            return self._change_views(connection, case_id, facts, actor, urgent=True)
 
     def withdraw(self, case_id: str, picture_id: str | None, reason: str, actor: str = "") -> Case:
         """Take back an image, a page or, with None, the whole case. What has not left yet never does."""
         with self._database.write() as connection:
             case = case_store.load(connection, case_id)
-            gone = {picture_id} if picture_id else {case_id, *case.images, *case.pages}
-            gone |= {region.id for region in case.regions.values() if region.image in gone}
-            outbox.drop_unsent(connection, gone)
-            jobs.cancel(connection, case_id, gone)
-            tell = self._change_views if picture_id in case.images else case_store.queue_events
-            return tell(
+            _stop_sending(
+                connection, case, {picture_id} if picture_id else {case_id, *case.images, *case.pages}
+            )
+            queue = self._change_views if picture_id in case.images else case_store.queue_events
+            return queue(
                 connection, case_id, [events.Withdrawn(picture=picture_id, reason=reason)], actor, urgent=True
             )
 
@@ -141,37 +221,28 @@ class Exams:
         with self._database.write() as connection:
             return case_store.queue_events(connection, case_id, [fact], actor, urgent=True)
 
-    def _add(
+    def _queue(
         self,
         connection: sa.Connection,
-        case: Case,
+        intake: Intake,
         offered: Sequence[StoredImage],
         actor: str,
         finished: bool,
+        with_cad: bool = True,
     ) -> Case:
-        if case.state is State.WITHDRAWN:
-            raise InputError("That case was withdrawn. Start a new one.")
-        _check_one_patient(offered)
-        for film in offered:
-            _check_owner(connection, film, case.details.patient)
-        ratio = self._settings.ratio or (LinkStatus.read(connection) or LinkStatus()).hub.policy.ratio
-        new = [
-            film.changed(
-                budget_bytes=layering.budget_bytes(
-                    film.image.rows * film.image.columns, film.image.greyscale.bits_stored, ratio
-                )
-            )
-            for film in _not_yet_in(case, offered)
-        ]
-        for film in new:
-            self._store.register(connection, case.id, film)
-            jobs.add(connection, Task.COMPRESS, case.id, film.image.id)
-        told: list[ClinicPayload] = [events.ImageAdded(image=film.image) for film in new]
-        has_new_views = any(not film.image.prior_date for film in new)
-        if finished and (has_new_views or not case.finished):
+        case, told = intake.case, list(intake.events)
+        if told and isinstance(told[0], events.Opened):
+            case = case_store.queue_events(connection, case.id, [told.pop(0)], actor)
+            connection.execute(cases.update().where(cases.c.id == case.id), {"with_cad": with_cad})
+        films = {film.image.id: film for film in offered}
+        for image in intake.images:
+            self._store.register(connection, case.id, films[image.id])
+            jobs.add(connection, Task.COMPRESS, case.id, image.id)
+        if finished and not intake.case.finished:
             told.append(events.Finished())
-        tell = self._change_views if has_new_views else case_store.queue_events
-        return tell(connection, case.id, told, actor) if told else case
+        has_new_views = any(not image.prior_date for image in intake.images)
+        queue = self._change_views if has_new_views else case_store.queue_events
+        return queue(connection, case.id, told, actor) if told else case
 
     def _change_views(
         self,
@@ -189,76 +260,12 @@ class Exams:
         return case_store.queue_events(connection, case_id, told, actor, urgent=urgent)
 
 
-def _same_exam(connection: sa.Connection, details: Details, new: Sequence[StoredImage]) -> Case | None:
-    digests = {film.image.pixels_sha256 for film in new if not film.image.prior_date}
-    for case in case_store.cases_of(connection, details.patient.id):
-        same_study = details.study_uid and details.study_uid == case.details.study_uid
-        same_film = any(image.pixels_sha256 in digests for image in case.live_images if not image.prior_date)
-        if case.state is not State.WITHDRAWN and (same_study or same_film):
-            return case
-    return None
+def _on_file(connection: sa.Connection, films: Sequence[StoredImage], *patients: Patient) -> list[Case]:
+    keys = search_keys([*patients, *(film.patient for film in films)], [film.image for film in films])
+    return case_store.on_file(connection, keys)
 
 
-def _question(connection: sa.Connection, patient: Patient, except_case: str | None = None) -> None:
-    hers = [case for case in case_store.cases_of(connection, patient.id) if case.state is not State.WITHDRAWN]
-    known = [case.details.patient for case in hers if case.id != except_case]
-    if patient not in known and (other := next(filter(patient.conflicts_with, known), None)):
-        raise KnownPatientError(
-            f"This id is on file as {other}, not {patient}. Check the id, the name and the birth date."
-        )
-    for other in [] if known else _with_like_id(connection, patient.id, except_case):
-        if not other.conflicts_with(patient.model_copy(update={"id": other.id})):
-            raise KnownPatientError(f"{other} is on file, and {patient} may be the same woman. Check the id.")
-
-
-def _with_like_id(connection: sa.Connection, patient_id: str, except_case: str | None) -> list[Patient]:
-    """Those whose id differs only in spaces, dashes or leading zeros."""
-    bare = bare_id(patient_id)
-    query = sa.select(cases.c.patient_key).where(cases.c.patient_key.like(f"%{'%'.join(bare)}%")).distinct()
-    return [
-        case.details.patient
-        for key in connection.scalars(query).all()
-        if key != patient_id.casefold() and bare_id(key) == bare
-        for case in case_store.cases_of(connection, key)
-        if case.state is not State.WITHDRAWN and case.id != except_case
-    ]
-
-
-def _check_owner(connection: sa.Connection, film: StoredImage, patient: Patient) -> None:
-    if film.patient and film.patient.conflicts_with(patient):
-        raise InputError(f"{film.name} is of patient {film.patient}, not {patient}. A case is one patient's.")
-    for twin in connection.execute(
-        films.select().where(films.c.pixels_sha256 == film.image.pixels_sha256)
-    ).all():
-        case = case_store.load(connection, twin.case_id)
-        stands = case.state is not State.WITHDRAWN and twin.image_id not in case.withdrawn
-        if stands and case.details.patient.id.casefold() != patient.id.casefold():
-            raise InputError(
-                f"{film.name} was sent before, as patient {case.details.patient}. "
-                "If that was wrong, withdraw it there first."
-            )
-
-
-def _check_one_patient(offered: Sequence[StoredImage]) -> None:
-    for one, other in combinations(offered, 2):
-        if one.patient and other.patient and one.patient.conflicts_with(other.patient):
-            raise InputError(
-                f"{one.name} is of patient {one.patient}, and {other.name} of {other.patient}. "
-                "A case is one patient's."
-            )
-
-
-def _not_yet_in(case: Case, offered: Sequence[StoredImage]) -> list[StoredImage]:
-    held = {(image.pixels_sha256, image.label) for image in case.live_images}
-    by_identity = {(film.image.pixels_sha256, film.image.label): film for film in offered}
-    unmatched = dict(held - set(by_identity))
-    for (digest, label), film in by_identity.items():
-        if (digest, label) not in held and digest in unmatched:
-            raise InputError(f"{film.name} is in this case already as {unmatched[digest]}, not {label}.")
-    return [film for identity, film in by_identity.items() if identity not in held]
-
-
-def retaken(case: Case, label: ViewLabel) -> str | None:
-    """The image that a new one of this view replaces, if the radiologist asked for it to be taken again."""
-    asked = label in case.retakes
-    return next((image.id for image in case.current_images[::-1] if asked and image.label == label), None)
+def _stop_sending(connection: sa.Connection, case: Case, pictures: set[str]) -> None:
+    gone = pictures | {region.id for region in case.regions.values() if region.image in pictures}
+    outbox.drop_unsent(connection, gone)
+    jobs.cancel(connection, case.id, gone)

@@ -1,5 +1,6 @@
 """The append-only log, and the rows that keep each case as the log has made it."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Any
@@ -7,15 +8,18 @@ from typing import Any
 import sqlalchemy as sa
 
 from hub.cases import cycle_times, recall_stats, release_policy
-from hub.tables import case_records, cases, events, sites
+from hub.tables import case_keys, case_records, cases, events, sites
 from shared.cases import rules
+from shared.cases.admission import search_keys
 from shared.cases.case import Case
 from shared.cases.events import (
     Administered,
     Claimed,
     Connected,
+    Corrected,
     Event,
     EventPayload,
+    ImageAdded,
     Opened,
     Origin,
     Presence,
@@ -60,6 +64,8 @@ def append(connection: sa.Connection, event: Event, by_the_rules: bool = True) -
     if case:
         case.apply(event)
         _save(connection, case, is_new=isinstance(event.fact, Opened))
+        if isinstance(event.fact, Opened | Corrected | ImageAdded):
+            _file(connection, case)
         cycle_times.record(connection, case, event)
         recall_stats.record(connection, case, event)
         if isinstance(event.fact, Opened | Claimed):
@@ -91,6 +97,13 @@ def load(connection: sa.Connection, case_id: str, site_id: str | None = None) ->
     return case
 
 
+def on_file(connection: sa.Connection, keys: Collection[str]) -> list[Case]:
+    """Return the cases of every site that are filed under any of these search keys, newest first."""
+    found = sa.select(case_keys.c.case_id).where(case_keys.c.key.in_(keys))
+    query = sa.select(case_records.c.record).join(cases).where(cases.c.id.in_(found))
+    return list(map(Case.model_validate_json, connection.scalars(query.order_by(cases.c.opened_at.desc()))))
+
+
 def head(connection: sa.Connection) -> int:
     return connection.scalar(_HEAD) or 0
 
@@ -113,6 +126,13 @@ def _follow_policy(connection: sa.Connection, case: Case) -> None:
         append(connection, new_event(fact, case=case.id))
 
 
+def _file(connection: sa.Connection, case: Case) -> None:
+    keys = search_keys([case.details.patient], case.images.values())
+    filed = sa.select(case_keys.c.key).where(case_keys.c.key.in_(keys), case_keys.c.case_id == case.id)
+    if new := keys - set(connection.scalars(filed)):
+        connection.execute(case_keys.insert(), [{"key": key, "case_id": case.id} for key in new])
+
+
 def _case_for(connection: sa.Connection, event: Event) -> Case:
     if isinstance(event.fact, Opened):
         if connection.scalar(sa.select(cases.c.id).where(cases.c.id == event.case)):
@@ -127,7 +147,7 @@ def _save(connection: sa.Connection, case: Case, is_new: bool) -> None:
     row = {
         "site_id": case.site,
         "patient_key": patient.id.casefold(),
-        "words": indexed_words(patient),
+        "words": "".join(map(indexed_words, [patient, *case.former_patients])),
         "opened_at": case.opened_at.timestamp(),
         "urgency": _urgency(case),
         "reader": case.reader,

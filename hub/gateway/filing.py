@@ -3,30 +3,36 @@
 import base64
 import logging
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from hub import jobs
+from hub.access.sites import Sites
+from hub.archive.blobs import Blobs
+from hub.archive.parts import Archive
 from hub.cases import event_log
-from hub.centre import Hub
 from hub.gateway.orders import PriorTask, require_not_withdrawn
 from hub.jobs import ClaimedJob
 from hub.settings import Device
-from hub.tables import cases, parts
+from hub.tables import parts
 from shared.cases import events
+from shared.cases.admission import AdmissionError, Doubt, Offer, Statement, search_keys
 from shared.cases.case import Case
-from shared.cases.events import Details, EventPayload, Origin, Presence
-from shared.cases.patients import Patient
+from shared.cases.events import EventPayload
+from shared.cases.intake import Intake, take_image, take_more
+from shared.cases.patients import Identity
 from shared.cases.states import State
 from shared.errors import InputError, RefusedError
 from shared.files import describe, read_source
 from shared.imaging import codestream, layering
-from shared.imaging.pictures import Image, Received, Region, Stage
+from shared.imaging.pictures import Received, Region, Stage
 from shared.record import Id, Record, new_id
+from shared.runtime.database import Database
 from shared.runtime.workers import Worker
 from shared.wire.protocol import sha256
 
@@ -42,18 +48,23 @@ class _Quiet(Record):
 
 @dataclass(frozen=True)
 class _IncomingImage:
-    image: Image
-    details: Details
+    offer: Offer
     header: bytes | None
     layers: layering.Layered
     original: bytes
 
 
 class Importer:
-    """An InputError or a RefusedError means that the object is of no use. After any other, it may come again."""
+    """Files the images that devices and archives send to the hub.
 
-    def __init__(self, hub: Hub, worker: Worker) -> None:
-        self._hub, self._worker = hub, worker
+    An InputError or a RefusedError means that the object is of no use. After any other, it may come again.
+    """
+
+    def __init__(
+        self, database: Database, sites: Sites, archive: Archive, blobs: Blobs, spool: Path, worker: Worker
+    ) -> None:
+        self._database, self._sites, self._archive, self._blobs = database, sites, archive, blobs
+        self._spool, self._worker = spool, worker
 
     def add_prior(self, job: ClaimedJob, data: bytes) -> None:
         """An image of no use is passed over rather than refused: the PACS keeps it, and might stop at a refusal."""
@@ -63,44 +74,47 @@ class Importer:
             logger.warning("Left an image out of a prior: %s", error)
 
     def _add_prior(self, job: ClaimedJob, data: bytes) -> None:
-        task = PriorTask.model_validate_json(job.record)
-        film = self._read(data, task.study.exam_date)
-        if film.details.study_uid != task.study.study_uid or film.details.patient.conflicts_with(
-            task.study.patient
-        ):
+        study = PriorTask.model_validate_json(job.record).study
+        with self._database.read() as connection:
+            site = self._sites.named(confirmed_case(connection, job).site_name)
+        film = self._read(data, site.policy.ratio)
+        stated = film.offer.patient
+        if film.offer.study_uid != study.study_uid or not stated or stated.conflicts_with(study.patient):
             raise RefusedError("The image is not of the exam and the patient that the reader confirmed.")
-        image = film.image.model_copy(update={"prior_date": task.study.exam_date})
-        self._keep(film, image, job.actor, lambda connection: confirmed_case(connection, job))
+        # The reader has said whose it is and when it was taken, whatever id the hospital knows the patient by.
+        offer = replace(film.offer, patient=None, exam_date=study.exam_date)
+        with self._database.write() as connection, _naming_nobody():
+            intake = Intake.joining(confirmed_case(connection, job))
+            said = Statement(confirmed=frozenset([Doubt.WITHDRAWN]))
+            on_file = _on_file(connection, site.id, offer, intake.case.details.patient)
+            _log(
+                connection, take_more(intake, [offer], on_file, date.today(), said), film, site.id, job.actor
+            )
 
     def add_view(self, device: Device, data: bytes) -> None:
-        """It joins the case of its study, or opens one."""
-        film, site = self._read(data, date.today()), self._hub.sites.named(device.site)
-
-        def its_case(connection: sa.Connection) -> Case:
-            case = _case_of_study(connection, site.id, film.details)
-            if case is None:
-                opened = events.Opened(details=film.details, presence=Presence.NOT_URGENT)
-                event = event_log.new_event(opened, site=site.id, case=new_id(), actor=device.ae_title)
-                case = event_log.load(connection, str(event_log.append(connection, event).case))
-            if not _holds(case, film.image):
-                words, task = "Finish the exam if no more views come", _Quiet(after_image=film.image.id)
+        """Put a device's image where the rules of admission send it. With nobody to ask, a question refuses it."""
+        site = self._sites.named(device.site)
+        film = self._read(data, site.policy.ratio)
+        with self._database.write() as connection, _naming_nobody():
+            on_file = _on_file(connection, site.id, film.offer, film.offer.patient)
+            intake = take_image(film.offer, on_file, date.today(), may_wait=False)
+            _log(connection, intake, film, site.id, device.ae_title)
+            for view in (image for image in intake.images if not image.prior_date):
+                words, task = "Finish the exam if no more views come", _Quiet(after_image=view.id)
                 jobs.add(
                     connection,
                     FINISH_LANE,
-                    film.image.id,
+                    view.id,
                     words,
                     task,
                     device.ae_title,
-                    case.id,
+                    intake.case.id,
                     device.quiet_s,
                 )
-            return case
-
-        self._keep(film, film.image, device.ae_title, its_case)
 
     def finish_if_quiet(self, job: ClaimedJob) -> str:
         """A device never says that an exam is over, and may send each view on a connection of its own."""
-        with self._hub.database.write() as connection:
+        with self._database.write() as connection:
             case = event_log.load(connection, job.case_id)
             views = [image.id for image in case.images.values() if not image.prior_date]
             if case.finished or views[-1] != _Quiet.model_validate_json(job.record).after_image:
@@ -110,40 +124,18 @@ class Importer:
             )
         return "Finished."
 
-    def _read(self, data: bytes, default_date: date) -> _IncomingImage:
-        self._hub.archive.require_room(2 * len(data))
-        with tempfile.TemporaryDirectory(prefix="incoming-", dir=self._hub.folder) as folder:
+    def _read(self, data: bytes, ratio: float) -> _IncomingImage:
+        self._archive.require_room(2 * len(data))
+        with tempfile.TemporaryDirectory(prefix="incoming-", dir=self._spool) as folder:
             path = Path(folder) / "image.dcm"
             path.write_bytes(data)
             try:
-                film = self._worker.run(_TIMEOUT_S, _prepare, path, default_date)
+                film = self._worker.run(_TIMEOUT_S, _prepare, path, ratio)
             except InputError as error:
                 raise InputError(str(error).replace(str(path), "The image")) from None
         for layer in (*film.layers.layers, film.original):
-            self._hub.blobs.put(layer)
+            self._blobs.put(layer)
         return film
-
-    def _keep(
-        self, film: _IncomingImage, image: Image, actor: str, find_case: Callable[[sa.Connection], Case]
-    ) -> None:
-        original = Region.original_of(image)
-        with self._hub.database.write() as connection:
-            case = find_case(connection)
-            if _holds(case, image):
-                return
-            told: list[EventPayload] = [events.ImageAdded(image=image), events.RegionAdded(region=original)]
-            if film.header:
-                told.append(
-                    events.SourceHeader(image=image.id, dicom_base64=base64.b64encode(film.header).decode())
-                )
-            told.append(_stored(connection, case, image.id, film.layers, Stage.COMPLETE))
-            told.append(
-                _stored(
-                    connection, case, original.id, layering.Layered([film.original], True), Stage.ORIGINAL
-                )
-            )
-            for fact in told:
-                event_log.append(connection, event_log.new_event(fact, Origin.HUB, case=case.id, actor=actor))
 
 
 def confirmed_case(connection: sa.Connection, job: ClaimedJob) -> Case:
@@ -154,41 +146,63 @@ def confirmed_case(connection: sa.Connection, job: ClaimedJob) -> Case:
     return case
 
 
-def _prepare(path: Path, default_date: date) -> _IncomingImage:
+def _prepare(path: Path, ratio: float) -> _IncomingImage:
     """In the worker's process, since a damaged file may crash a decoder."""
     source = read_source(path)
     if not (source.patient and source.patient.id and source.provenance and source.provenance.study_uid):
         raise InputError("The image has no Patient ID, or no Study Instance UID.")
     if source.for_processing:
-        raise InputError("The image is FOR PROCESSING. Send the one FOR PRESENTATION.")
+        raise InputError(Doubt.RAW)
     if source.mammogram.label is None:
         raise InputError("The image does not say its side and view.")
-    image, pixels = describe.describe(source), source.mammogram.pixels
-    details = Details.of_study(
-        Patient(**source.patient.model_dump()), source.exam_date or default_date, source.provenance
-    )
+    image, pixels = describe.describe(source, ratio), source.mammogram.pixels
     (original,) = codestream.encode(pixels, image.greyscale.bits_stored, [None], reversible=True)
-    return _IncomingImage(image, details, source.header, layering.compress(pixels, image), original)
+    offer = Offer("The image", image, source.patient, source.exam_date)
+    return _IncomingImage(offer, source.header, layering.compress(pixels, image), original)
 
 
-def _case_of_study(connection: sa.Connection, site_id: str, details: Details) -> Case | None:
-    patient = details.patient
-    hers = sa.select(cases.c.id).where(
-        cases.c.site_id == site_id, cases.c.patient_key == patient.id.casefold()
-    )
-    for case_id in connection.scalars(hers).all():
-        case = event_log.load(connection, case_id)
-        if case.details.study_uid == details.study_uid and case.state is not State.WITHDRAWN:
-            if case.details.patient.conflicts_with(patient):
-                raise RefusedError("The study's earlier images give another name or birth date.")
-            return case
-    return None
+def _on_file(connection: sa.Connection, site_id: str, offer: Offer, patient: Identity | None) -> list[Case]:
+    """Ids are per site, so another site's case counts only if it has this film under another woman's name."""
+    return [
+        case
+        for case in event_log.on_file(connection, search_keys([patient], [offer.image]))
+        if case.site == site_id
+        or (
+            any(image.pixels_sha256 == offer.image.pixels_sha256 for image in case.live_images)
+            and not (patient and patient.may_be(case.details.patient))
+            and not (case.corrections or case.state is State.WITHDRAWN)
+        )
+    ]
 
 
-def _holds(case: Case, image: Image) -> bool:
-    return any(
-        (held.pixels_sha256, held.label) == (image.pixels_sha256, image.label) for held in case.live_images
-    )
+@contextmanager
+def _naming_nobody() -> Iterator[None]:
+    """The reason goes to a log and to another system, so it must not name a patient."""
+    try:
+        yield
+    except AdmissionError as error:
+        raise RefusedError(error.doubt) from None
+
+
+def _log(connection: sa.Connection, intake: Intake, film: _IncomingImage, site_id: str, actor: str) -> None:
+    """Log an intake's events, then the image's layers and its original."""
+
+    def append(fact: EventPayload) -> None:
+        event_log.append(
+            connection, event_log.new_event(fact, site=site_id, case=intake.case.id, actor=actor)
+        )
+
+    for fact in intake.events:
+        append(fact)
+    for image in intake.images:
+        case, original = event_log.load(connection, intake.case.id), Region.original_of(image)
+        append(events.RegionAdded(region=original))
+        if film.header:
+            append(events.SourceHeader(image=image.id, dicom_base64=base64.b64encode(film.header).decode()))
+        append(_stored(connection, case, image.id, film.layers, Stage.COMPLETE))
+        append(
+            _stored(connection, case, original.id, layering.Layered([film.original], True), Stage.ORIGINAL)
+        )
 
 
 def _stored(

@@ -20,7 +20,7 @@ def serving(hub: Hub) -> Iterator[tuple[dict[str, Work], list[Callable[[], bool]
         shutil.rmtree(left_by_a_crash, ignore_errors=True)
     with ExitStack() as stack:
         worker = stack.enter_context(closing(Worker(low_priority=True)))
-        importer = Importer(hub, worker)
+        importer = Importer(hub.database, hub.sites, hub.archive, hub.blobs, hub.folder, worker)
         lanes: dict[str, Work] = {FINISH_LANE: importer.finish_if_quiet}
         for name in dicom.pacs:
             lanes[orders.SEND_LANE.format(name)] = partial(sending.deliver, hub, name, worker)

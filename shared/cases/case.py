@@ -1,11 +1,13 @@
 """A case as its events have made it. Hub, spoke and workstation all use this one reading of the log."""
 
 from datetime import date, datetime
+from itertools import takewhile
 from typing import Self
 
 from pydantic import BaseModel, computed_field
 
 from shared.cases import events
+from shared.cases.corrections import Correction
 from shared.cases.events import (
     Answer,
     CadResult,
@@ -24,7 +26,7 @@ from shared.cases.patients import Patient
 from shared.cases.results import FinalResult
 from shared.cases.states import MOVES, Move, State
 from shared.errors import NotFoundError
-from shared.imaging.pictures import Image, Page, Purpose, Received, Region, Shape, Stage
+from shared.imaging.pictures import Image, Page, Purpose, Received, Region, Shape, Stage, by_slot
 from shared.imaging.views import STANDARD_VIEWS, ViewLabel
 from shared.record import Id, Record
 
@@ -86,6 +88,8 @@ class Summary(Record):
     """That of the decision in force."""
     has_symptoms: bool = False
     late_marks: bool = False
+    former_patients: tuple[Patient, ...] = ()
+    """The other women under whose names these films were sent."""
     follow_ups: tuple[FollowUpItem, ...] = ()
     """The items that are on a list."""
     result: FinalResult | None = None
@@ -108,6 +112,10 @@ class Case(BaseModel):
     finished: bool = False
     was_corrected: bool = False
     """The patient's details have changed since the case was opened."""
+    corrections: list[Correction] = []
+    editions: dict[Id, int] = {}
+    """How often a correction has changed what a picture's DICOM object says. Each time gives it a new UID."""
+    earlier_labels: dict[Id, tuple[ViewLabel, ...]] = {}
     images: dict[Id, Image] = {}
     pages: dict[Id, Page] = {}
     regions: dict[Id, Region] = {}
@@ -158,9 +166,36 @@ class Case(BaseModel):
 
     @property
     def current_images(self) -> list[Image]:
-        """Today's views, less those that a retake replaces."""
-        replaced = {image.replaces for image in self.live_images}
+        """Today's views, less those that a retake of the same view replaces."""
+        replaced = set()
+        for retake in self.live_images:
+            earlier = retake
+            while earlier.replaces:
+                earlier = self.images[earlier.replaces]
+                if earlier.label == retake.label:
+                    replaced.add(earlier.id)
         return [image for image in self.live_images if not image.prior_date and image.id not in replaced]
+
+    @property
+    def earlier_patients(self) -> list[Patient]:
+        """The patient as the case named her before each correction."""
+        return [each.before.patient for each in self.corrections]
+
+    @property
+    def former_patients(self) -> list[Patient]:
+        """The other women under whose names these films were sent."""
+        return [each.before.patient for each in self.corrections if not each.same_patient]
+
+    @property
+    def mended_patients(self) -> list[Patient]:
+        """The present patient as she was mistyped, or only partly named."""
+        typos = takewhile(lambda each: each.same_patient, reversed(self.corrections))
+        return [each.before.patient for each in typos]
+
+    @property
+    def exam_dates(self) -> set[date]:
+        """The exam's date, and any that it was corrected from."""
+        return {self.details.exam_date, *(each.before.exam_date for each in self.corrections)}
 
     def held(self, picture: str) -> Received:
         return self.received.get(picture, Received())
@@ -224,7 +259,7 @@ class Case(BaseModel):
     @property
     def missing_views(self) -> list[ViewLabel]:
         """The standard views that the exam lacks."""
-        held = {image.label for image in self.current_images}
+        held = by_slot(self.current_images)
         return [view for view in STANDARD_VIEWS if view not in held]
 
     @property
@@ -297,6 +332,7 @@ class Case(BaseModel):
             answer=self.verdict.decision.answer if self.verdict else None,
             has_symptoms=self.details.history.has_symptoms,
             late_marks=self.late_marks,
+            former_patients=tuple(self.former_patients),
             follow_ups=tuple(item for item in self.follow_ups if item.is_listed),
             result=self.result,
         )
@@ -306,21 +342,13 @@ class Case(BaseModel):
         self.seq = max(self.seq, event.seq)
         match fact := event.fact:
             case events.Corrected():
-                self.was_corrected |= fact.details.patient != self.details.patient
-                if fact.details.patient.id.casefold() != self.details.patient.id.casefold():
-                    self._void_follow_up()
-                self.details = fact.details
-                self._void()
+                self._correct(event, fact)
             case events.PresenceChanged():
                 self.presence = fact.presence
             case events.ImageAdded():
                 self._add(event, fact.image)
             case events.ImageRelabelled():
-                change = {"label": fact.label, "hanging": fact.hanging}
-                self.images[fact.image] = self.images[fact.image].model_copy(update=change)
-                self.findings = unconfirmed(self.findings, fact.image)
-                self._match_view(event, self.images[fact.image])
-                self._void(fact.image)
+                self._relabel(event, fact)
             case events.Withdrawn(picture=None):
                 self._void()
                 self._move(Move.WITHDRAW)
@@ -398,6 +426,47 @@ class Case(BaseModel):
             case events.Reopened():
                 self._unclose()
 
+    def _correct(self, event: Event, fact: events.Corrected) -> None:
+        """A decision stands unless the films are another woman's, or the history that it took into account changes."""
+        before, after = self.details, fact.details
+        is_same = before.patient.has_id(after.patient.id) if fact.same_patient is None else fact.same_patient
+        self.corrections.append(
+            Correction(at=event.happened_at, by=event.actor, before=before, same_patient=is_same)
+        )
+        self.was_corrected |= after.patient != before.patient
+        self.details = after
+        context = {*self.pages, *(image.id for image in self.images.values() if image.prior_date)}
+        if after.patient != before.patient or not is_same:
+            self._new_edition([*self.images, *self.pages])
+        elif (after.accession, after.exam_date) != (before.accession, before.exam_date):
+            self._new_edition([*(self.images.keys() - context), *self.pages])
+        if not is_same:
+            self.withdrawn |= context - set(fact.kept)
+            self.omitted = {}
+            self._void_follow_up()
+        # A correction that does not say what it is has always voided, and later decisions count on that revision.
+        if not fact.same_patient or after.history != before.history:
+            self._void()
+
+    def _relabel(self, event: Event, fact: events.ImageRelabelled) -> None:
+        image = self.images[fact.image]
+        change: dict[str, object] = {
+            "label": fact.label,
+            "hanging": fact.hanging,
+            "face_down": fact.face_down,
+        }
+        if fact.label != image.label:
+            self.earlier_labels[image.id] = (*self.earlier_labels.get(image.id, ()), image.label)
+            change |= {"overruled": (), "repeat_reason": ""}
+        self.images[image.id] = image.model_copy(update=change)
+        self._new_edition([image.id])
+        self.findings = unconfirmed(self.findings, image.id)
+        self._match_view(event, self.images[image.id])
+        self._void(image.id)
+
+    def _new_edition(self, pictures: list[str]) -> None:
+        self.editions |= {picture: self.editions.get(picture, 0) + 1 for picture in pictures}
+
     def _add(self, event: Event, image: Image) -> None:
         self.images[image.id] = image
         if image.prior_date:
@@ -410,7 +479,7 @@ class Case(BaseModel):
     def _match_view(self, event: Event, image: Image) -> None:
         """Let an image end the item that asks for it under its present label, and no other."""
         self.follow_ups.lose_view(image.id)
-        if not (image.prior_date or image.id in self.withdrawn):
+        if image.kind.fills_slot and not (image.prior_date or image.id in self.withdrawn):
             self.follow_ups.take_view(event, image.id, image.label, list(self.images).index(image.id))
 
     def _decide(self, event: Event, decision: Decision) -> None:
@@ -462,11 +531,10 @@ class Case(BaseModel):
                 self._move(Move.ORDER)
 
     def _void(self, picture: str | None = None) -> None:
-        """Void the last decision if it rested on `picture`, or whatever it rested on."""
+        """Void the last decision, unless `picture` is a prior that its reader was not shown."""
         self.revision += 1
-        if self.verdicts and (
-            picture is None or picture in self.pages or picture in self.verdicts[-1].decision.basis
-        ):
+        is_prior = picture in self.images and self.images[picture].prior_date
+        if self.verdicts and (not is_prior or picture in self.verdicts[-1].decision.basis):
             self.verdicts[-1] = self.verdicts[-1].model_copy(update={"voided": True})
             self.follow_ups.void()
             self._move(Move.REOPEN)

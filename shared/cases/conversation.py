@@ -6,12 +6,14 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from shared.cases.case import Case
+from shared.cases.corrections import format_change
 from shared.cases.events import (
     RELEASE_TEXT,
     Answer,
     Closed,
     Corrected,
     Decision,
+    Details,
     Event,
     EventPayload,
     Finished,
@@ -207,8 +209,14 @@ def _note(case: Case, fact: EventPayload) -> str:
             return "Exam finished"
         case PresenceChanged():
             return f"Patient: {PRESENCE[fact.presence]}"
+        case Corrected(before=Details() as before):
+            return format_change(before, fact.details, bool(fact.same_patient))
         case Corrected():
             return "Patient details corrected"
+        case ImageRelabelled() if fact.before == fact.label:
+            return f"{fact.label} now hangs another way"
+        case ImageRelabelled() if fact.before:
+            return f"{fact.before} is now labelled {fact.label}"
         case ImageRelabelled():
             return f"An image is now labelled {fact.label}"
         case Withdrawn():

@@ -99,6 +99,11 @@ class Corrected(Record):
 
     kind: Literal["corrected"] = "corrected"
     details: Details
+    before: Details | None = None
+    same_patient: bool | None = None
+    """True for a mended typo, False if the films are another woman's. None if nobody said: then the id tells."""
+    kept: tuple[Id, ...] = Field((), max_length=200)
+    """The priors and pages that are the other woman's too. The rest leave the case."""
 
 
 class PresenceChanged(Record):
@@ -122,6 +127,8 @@ class ImageRelabelled(Record):
     image: Id
     label: ViewLabel
     hanging: Orientation
+    before: ViewLabel | None = None
+    face_down: bool = False
 
 
 class Withdrawn(Record):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from datetime import date, datetime
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Self
 
 from dateutil import parser
 from pydantic import Field
@@ -40,6 +40,19 @@ class Identity(Record):
             or not shorter <= longer
             or (all(births) and births[0] != births[1])
         )
+
+    def has_id(self, patient_id: str) -> bool:
+        return self.id.casefold() == patient_id.casefold()
+
+    def may_be(self, other: "Identity") -> bool:
+        """Whether the two agree in name and birth date as far as both state them, whatever their ids."""
+        return not self.conflicts_with(other.model_copy(update={"id": self.id}))
+
+    def completed_by(self, other: "Identity") -> Self:
+        """Return this identity with the birth date, and any part of the name, that only `other` states."""
+        is_fuller = _name_words(self.display_name) < _name_words(other.display_name)
+        name = other.name if is_fuller else self.name
+        return self.model_copy(update={"name": name, "birth_date": self.birth_date or other.birth_date})
 
     def __str__(self) -> str:
         born = f"born {self.birth_date}" if self.birth_date else ""

@@ -4,27 +4,22 @@ import contextlib
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from shared.errors import InputError, SignInError
 from shared.runtime.cli import DataOption, JsonOption, PixelSizeOption, data_folder, print_json, remember_data
-
-if TYPE_CHECKING:
-    from spoke.clinic import Clinic
+from spoke.cli import cases, tray
+from spoke.cli.options import ConfirmPatientOption, ConfirmVisitOption, RepeatReasonOption, open_clinic
 
 app = typer.Typer(
     help="The clinic: enrol, send exams, run the sender, open the station.",
     callback=remember_data,
     no_args_is_help=True,
 )
-
-
-def open_clinic(context: typer.Context, data: Path | None) -> "Clinic":
-    from spoke.clinic import Clinic
-
-    return context.with_resource(Clinic(data_folder(context, data, "spoke")))
+app.add_typer(cases.app)
+app.add_typer(tray.app, name="tray")
 
 
 @app.command()
@@ -48,13 +43,9 @@ def send(
     pixel_size: PixelSizeOption = None,
     cad: Annotated[bool, typer.Option(help="Run CAD.")] = True,
     not_urgent: Annotated[bool, typer.Option("--not-urgent", help="The patient is not waiting.")] = False,
-    confirm_patient: Annotated[
-        bool,
-        typer.Option(
-            "--confirm-patient",
-            help="Her name or birth date differs from the one on file, and that is right.",
-        ),
-    ] = False,
+    confirm_patient: ConfirmPatientOption = False,
+    confirm_visit: ConfirmVisitOption = False,
+    repeat_reason: RepeatReasonOption = "",
     queue_only: Annotated[
         bool, typer.Option("--queue-only", help="Leave the sending to `spoke run`.")
     ] = False,
@@ -65,22 +56,23 @@ def send(
     from shared.cases import formatting
     from shared.cases.events import Presence
     from shared.cases.patients import parse_past_date
-    from spoke.exams import KnownPatientError
+    from spoke.cli.doubts import advised, confirmed, parse_reason
     from spoke.intake.files import SendOptions, queue_files
     from spoke.service.runner import Service
 
     born = parse_past_date(birth_date, "birth date") if birth_date else None
     presence = Presence.NOT_URGENT if not_urgent else Presence.WAITING
-    typed = SendOptions(patient_id, patient_name, born, pixel_size, presence, cad, confirm_patient)
+    answers = confirmed(patient=confirm_patient, visit=confirm_visit)
+    typed = SendOptions(
+        patient_id, patient_name, born, pixel_size, presence, cad, answers, parse_reason(repeat_reason)
+    )
     clinic = open_clinic(context, data)
     if not queue_only:
         clinic.require_enrolment()
     # The sender starts first, so that it dials while the files are read.
     with contextlib.nullcontext() if queue_only else Service(clinic, with_originals=False):
-        try:
-            case = queue_files(clinic, paths, typed)
-        except KnownPatientError as error:
-            raise InputError(f"{error} If they are right, pass --confirm-patient.") from error
+        with advised():
+            case = queue_files(clinic, paths, typed, typer.echo)
         labels = ", ".join(
             f"{image.label}{f' of {image.prior_date}' if image.prior_date else ''}"
             for image in case.live_images
@@ -88,6 +80,9 @@ def send(
         typer.echo(
             f"Case {case.id} is queued with {formatting.count(len(case.live_images), 'image')}: {labels}."
         )
+        for image in case.live_images:
+            for caution in image.cautions:
+                typer.echo(f"{image.label} is marked for the reader: {caution.rstrip('.')}.")
         if any(image.spacing is None for image in case.current_images):
             typer.echo("With no pixel size there is no CAD and no ruler. Next time, pass --pixel-size.")
         if not queue_only:

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import date
-from itertools import permutations
+from datetime import date, timedelta
+from itertools import combinations, permutations
 from pathlib import Path
 
 from shared.cases import events
+from shared.cases.admission import RECALL_DAYS, Doubt
 from shared.cases.case import Case
 from shared.cases.events import Details, Presence
 from shared.cases.patients import Patient, tidy
@@ -31,45 +32,60 @@ class SendOptions:
     pixel_size_mm: float | None = None
     presence: Presence = Presence.WAITING
     with_cad: bool = True
-    confirmed: bool = False
+    confirmed: frozenset[Doubt] = frozenset()
+    repeat_reason: str = ""
 
 
-def queue_files(clinic: Clinic, paths: Sequence[Path], typed: SendOptions) -> Case:
-    """All of the files are queued, or none is."""
-    files = find_files(paths, MAX_IMAGES)
+def queue_files(
+    clinic: Clinic,
+    paths: Sequence[Path],
+    typed: SendOptions,
+    report: Callable[[str], object] = lambda _: None,
+) -> Case:
+    """Queue files as one finished exam: all of its views, or none. `report` is told of each file that is left out."""
+    files = find_files(paths, MAX_IMAGES, lambda error: report(str(error)))
+    ratio = clinic.ratio()
 
     def keep(file: Path) -> StoredImage:
-        return clinic.store.keep(read_source(file, typed.pixel_size_mm, clinic.settings.files))
+        return clinic.store.keep(read_source(file, typed.pixel_size_mm, clinic.settings.files), ratio)
 
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
         readings = [pool.submit(keep, file) for file in files]
     try:
-        films = _for_presentation([reading.result() for reading in readings])
-        patient = _patient(films, typed)
+        films = [reading.result() for reading in readings]
         _check_one_exam([film for film in films if not film.patient])
-        details, films = _date_films(patient, films)
-        opened = events.Opened(details=details, presence=typed.presence)
-        return clinic.exams.open(
-            opened, films, finished=True, with_cad=typed.with_cad, confirmed=typed.confirmed
-        )
+        return queue_exam(clinic, films, typed, report)
     finally:
         with clinic.database.write() as connection:
             for film in (reading.result() for reading in readings if not reading.exception()):
                 clinic.store.discard(connection, film.image.pixels_sha256, film.header_sha256)
 
 
-def _for_presentation(films: list[StoredImage]) -> list[StoredImage]:
-    """Less raw images that have a processed twin, in hanging order."""
-    shown = {(film.image.label, film.exam_date) for film in films if not film.for_processing}
-    kept = [
-        film for film in films if not (film.for_processing and (film.image.label, film.exam_date) in shown)
-    ]
+def queue_exam(
+    clinic: Clinic, films: Sequence[StoredImage], typed: SendOptions, report: Callable[[str], object]
+) -> Case:
+    """Queue stored images as one finished exam, whose patient and date come from their tags and from `typed`."""
     order = {label: position for position, label in enumerate(STANDARD_VIEWS)}
-    return sorted(kept, key=lambda film: order.get(film.image.label, len(order)))
+    hung = sorted(films, key=lambda film: (order.get(film.image.label, len(order)), film.image.kind.rank))
+    details, dated = _date_films(_patient(hung, typed), hung)
+    return clinic.exams.open(
+        events.Opened(details=details, presence=typed.presence),
+        [film.changed(repeat_reason=typed.repeat_reason) for film in dated],
+        finished=True,
+        with_cad=typed.with_cad,
+        confirmed=typed.confirmed,
+        report=report,
+    )
 
 
 def _patient(films: list[StoredImage], typed: SendOptions) -> Patient:
     """Whether the films agree with the result is checked as they join the case."""
+    for one, other in combinations(films, 2):
+        if one.patient and other.patient and one.patient.conflicts_with(other.patient):
+            raise InputError(
+                f"{one.name} is of patient {one.patient}, and {other.name} is of patient {other.patient}. "
+                "A case is one patient's."
+            )
     tagged = [film.patient for film in films if film.patient]
     patient_id = tidy(typed.patient_id or "") or next((patient.id for patient in tagged if patient.id), "")
     if not patient_id:
@@ -99,16 +115,20 @@ def _series(path: Path) -> set[str]:
 
 
 def _date_films(patient: Patient, films: list[StoredImage]) -> tuple[Details, list[StoredImage]]:
-    """The latest study is the exam, and earlier ones are its priors. Undated films are the exam's."""
-    undated = {film.image.label for film in films if not film.exam_date}
-    dated = [film.exam_date for film in films if film.exam_date]
-    repeats_undated = any(film.exam_date and film.image.label in undated for film in films)
-    exam_date = max([*dated, date.today()] if repeats_undated or not dated else dated)
+    """The latest study is the exam, and earlier ones are its priors.
+
+    Plain files have no date. They are today's, unless they only add views to a study of the last weeks.
+    """
+    today = date.today()
+    plain = {film.image.label for film in films if not (film.exam_date or film.study_uid)}
+    exam_date = max((film.exam_date for film in films if film.exam_date), default=today)
+    repeats_plain = any(film.exam_date and film.image.label in plain for film in films)
+    if repeats_plain or (plain and today - exam_date >= timedelta(RECALL_DAYS)):
+        exam_date = max(exam_date, today)
     films = [
         film.changed(prior_date=film.exam_date) if film.exam_date and film.exam_date < exam_date else film
         for film in films
     ]
-    study = next(
-        (film.image.provenance for film in films if film.image.provenance and not film.image.prior_date), None
-    )
-    return Details.of_study(patient, exam_date, study), films
+    studies = (film for film in films if film.study_uid and not film.image.prior_date)
+    first = min(studies, key=lambda film: not film.exam_date, default=None)
+    return Details.of_study(patient, exam_date, first.image.provenance if first else None), films

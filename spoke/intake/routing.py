@@ -1,6 +1,6 @@
 """Images that come by themselves, from watched folders and DICOM callers.
 
-One that states its patient, side and view joins her case. Any other waits in the tray.
+Each goes where the rules of admission send it. One that they question or refuse waits in the tray.
 """
 
 import contextlib
@@ -9,24 +9,16 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
-from datetime import date
 from typing import TYPE_CHECKING, Self
 
 import sqlalchemy as sa
 
-from shared.cases import events
-from shared.cases.case import Case
-from shared.cases.events import Details, Presence
-from shared.cases.patients import Patient
 from shared.cases.states import State
 from shared.errors import InputError, RefusedError, TelemammoError
-from shared.imaging.views import STANDARD_VIEWS, ViewLabel
 from spoke.clinic import Clinic
-from spoke.exams import retaken
 from spoke.intake.tray import Tray, TrayItem
 from spoke.sources import Arrival
 from spoke.sources.folder import WatchedFolder
-from spoke.store import case_store
 from spoke.store.leader_lock import LeaderLock
 from spoke.store.state import StateRecord
 from spoke.tables import cases
@@ -162,54 +154,11 @@ class SourceRunner:
                 self._tray.release(raw)
 
     def _join(self, held: TrayItem) -> None:
-        label = held.scan.label
-        if not (held.patient and held.patient.id):
-            raise InputError("It does not say whose it is.")
-        if label is None:
+        if (label := held.scan.label) is None:
             raise InputError("It does not say its side and view.")
-        taken_on = held.exam_date or date.today()
-        case = self._case_for(held, label, taken_on)
-        is_prior = case is not None and taken_on < case.details.exam_date
-        if held.for_processing:
-            twins = (image for image in (case.live_images if case else ()) if image.label == label)
-            if any(image.prior_date == (taken_on if is_prior else None) for image in twins):
-                return
-            raise InputError("It is a raw image, and its processed twin has not come.")
-        film = held.film(label)
-        if case is None:
-            case = self._clinic.exams.open(_opened(held, taken_on), [film])
-        else:
-            film = (
-                film.changed(prior_date=taken_on) if is_prior else film.changed(replaces=retaken(case, label))
-            )
-            case = self._clinic.exams.add(case.id, [film])
-        if not is_prior:
-            with self._clinic.database.write() as connection:
-                connection.execute(
-                    cases.update().where(cases.c.id == case.id), {"unattended_at": time.time()}
-                )
-        self._report(f"{label} is queued in case {case.id}.")
-
-    def _case_for(self, held: TrayItem, label: ViewLabel, taken_on: date) -> Case | None:
-        """Hers of that study or day, else one that asked for this view, else today's, to which it is a prior."""
-        assert held.patient is not None
-        with self._clinic.database.read() as connection:
-            hers = [
-                c for c in case_store.cases_of(connection, held.patient.id) if c.state is not State.WITHDRAWN
-            ]
-        study = held.scan.provenance and held.scan.provenance.study_uid
-        unclosed = [case for case in hers if case.state is not State.CLOSED]
-        candidates = [
-            *(case for case in hers if study and case.details.study_uid == study),
-            *(case for case in unclosed if case.details.exam_date == taken_on),
-            *(case for case in hers if label in case.wanted and case.details.exam_date < taken_on),
-            *(
-                case
-                for case in unclosed
-                if taken_on < case.details.exam_date and time.time() - case.opened_at.timestamp() < _DAY_S
-            ),
-        ]
-        return next(iter(candidates), None)
+        intake = self._clinic.exams.route(held.film(label, self._clinic.ratio()))
+        if intake.images:
+            self._report(f"{label} is queued in case {intake.case.id}.")
 
     def _finish_quiet_exams(self) -> None:
         """A unit does not say when an exam is over, and `spoke run` has nobody to ask."""
@@ -218,16 +167,7 @@ class SourceRunner:
             with self._clinic.database.read() as connection:
                 quiet = connection.scalars(sa.select(cases.c.id).where(is_quiet)).all()
             for case in map(self._clinic.case, quiet):
-                has_all = set(STANDARD_VIEWS) <= {image.label for image in case.current_images}
-                if has_all and not (case.finished or case.wanted or case.state is State.WITHDRAWN):
+                if not (case.missing_views or case.finished or case.wanted or case.state is State.WITHDRAWN):
                     self._clinic.exams.finish(case.id)
                 with self._clinic.database.write() as connection:
                     connection.execute(cases.update().where(cases.c.id == case.id), {"unattended_at": None})
-
-
-def _opened(held: TrayItem, taken_on: date) -> events.Opened:
-    details = Details.of_study(
-        Patient.model_validate(dict(held.patient or ())), taken_on, held.scan.provenance
-    )
-    is_here = taken_on >= date.today()
-    return events.Opened(details=details, presence=Presence.WAITING if is_here else Presence.NOT_URGENT)

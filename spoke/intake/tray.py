@@ -11,7 +11,6 @@ from shared.files import ImageFile, describe, read_sources
 from shared.files.describe import ImageProperties
 from shared.imaging.views import ViewLabel
 from shared.record import Id, Record, new_id
-from shared.wire.protocol import DEFAULT_RATIO
 from spoke.clinic import Clinic
 from spoke.sources import Arrival
 from spoke.store.originals import StoredImage
@@ -23,6 +22,8 @@ class StorageError(TelemammoError):
 
 
 class TrayItem(Record):
+    """An image that is on disk and in no case, with what its file says."""
+
     id: Id
     name: str
     """Its file's path, or the device that it came from."""
@@ -34,10 +35,11 @@ class TrayItem(Record):
     reason: str = ""
     """Why it could not join a case by itself."""
 
-    def film(self, label: ViewLabel) -> StoredImage:
-        image = self.scan.image(label, DEFAULT_RATIO)
+    def film(self, label: ViewLabel, ratio: float) -> StoredImage:
+        """Return it as an image of this view, to be compressed at `ratio`."""
+        image = self.scan.image(label, ratio)
         return StoredImage(
-            self.name, image, self.header_sha256, self.patient, self.exam_date, self.for_processing
+            self.name, image, self.patient, self.exam_date, self.for_processing, self.header_sha256
         )
 
     def is_raw_twin_of(
@@ -48,6 +50,8 @@ class TrayItem(Record):
 
 
 class Tray:
+    """The images that wait for a person, and the notes on files that could not be used."""
+
     def __init__(self, clinic: Clinic) -> None:
         self._database, self._store = clinic.database, clinic.store
 
@@ -56,7 +60,7 @@ class Tray:
         try:
             for source in read_sources(arrival.path, arrival.profile):
                 yield self._stored(source, source.name.replace(str(arrival.path), arrival.name))
-        except InputError as error:  # the path of a file in transit means nothing to her
+        except InputError as error:  # the path of a file in transit means nothing to the technologist
             raise InputError(str(error).replace(str(arrival.path), arrival.name)) from error
 
     def take(self, arrival: Arrival) -> Iterator[TrayItem]:

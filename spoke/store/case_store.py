@@ -1,12 +1,13 @@
 """The clinic's cases: what the hub has logged, with what is still in the outbox laid on top."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from functools import reduce
 
 import sqlalchemy as sa
 
 from shared.cases import rules
+from shared.cases.admission import search_keys
 from shared.cases.case import Case
 from shared.cases.events import SIGNED, ClinicPayload, Event, Opened, Origin, Presence
 from shared.cases.states import State
@@ -16,9 +17,10 @@ from shared.wire.protocol import Batch
 from spoke.store import outbox
 from spoke.store.outbox import Priority
 from spoke.store.state import Cursor
-from spoke.tables import bodies, cases, events, parts
+from spoke.tables import bodies, case_keys, cases, events, parts
 
 _NO_SITE = "0" * 16  # for an event that the hub has yet to log
+_FILE = case_keys.insert().prefix_with("OR IGNORE")
 
 
 def load(connection: sa.Connection, case_id: str) -> Case:
@@ -37,6 +39,19 @@ def cases_of(connection: sa.Connection, patient_id: str) -> list[Case]:
     """Newest first."""
     query = sa.select(cases.c.record).where(cases.c.patient_key == patient_id.casefold())
     return list(map(Case.model_validate_json, connection.scalars(query.order_by(cases.c.number.desc()))))
+
+
+def latest(connection: sa.Connection, limit: int) -> list[Case]:
+    """Return at most `limit` cases, newest first."""
+    query = sa.select(cases.c.record).order_by(cases.c.opened_at.desc()).limit(limit)
+    return list(map(Case.model_validate_json, connection.scalars(query)))
+
+
+def on_file(connection: sa.Connection, keys: Collection[str]) -> list[Case]:
+    """Return the cases that are filed under any of these search keys, newest first."""
+    found = sa.select(case_keys.c.case_id).where(case_keys.c.key.in_(keys))
+    query = sa.select(cases.c.record).where(cases.c.id.in_(found)).order_by(cases.c.opened_at.desc())
+    return list(map(Case.model_validate_json, connection.scalars(query)))
 
 
 def queue_events(
@@ -178,5 +193,7 @@ def _save(connection: sa.Connection, case: Case) -> None:
         )
     else:
         connection.execute(cases.update().where(cases.c.id == case.id), row)
+    keys = search_keys([case.details.patient, *case.earlier_patients], case.images.values())
+    connection.execute(_FILE, [{"key": key, "case_id": case.id} for key in keys])
     if was_waiting == (not waiting):
         outbox.set_waiting(connection, case.id, waiting)

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass, replace
-from datetime import date
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from shared.cases.patients import Identity
+from shared.cases.admission import Offer
 from shared.files import ImageFile, describe
 from shared.files.describe import ImageProperties
 from shared.imaging.mammogram import Mammogram
@@ -31,16 +30,10 @@ class OriginalState(StrEnum):
 
 
 @dataclass(frozen=True)
-class StoredImage:
+class StoredImage(Offer):
     """An identified image whose pixels are on disk, ready to join a case."""
 
-    name: str
-    """What to call it in a message, such as its file's path."""
-    image: Image
     header_sha256: str | None = None
-    patient: Identity | None = None
-    exam_date: date | None = None
-    for_processing: bool = False
 
     def changed(self, **fields: Any) -> "StoredImage":
         """With other values in its image, such as `prior_date`, `replaces` or `hanging`."""
@@ -51,12 +44,12 @@ class OriginalStore:
     def __init__(self, folder: Path) -> None:
         self.blobs = BlobFolder(folder)
 
-    def keep(self, source: ImageFile) -> StoredImage:
-        """Store an image that says its own side and view."""
-        image = describe.describe(source)
+    def keep(self, source: ImageFile, ratio: float) -> StoredImage:
+        """Store an image that says its own side and view. It is to be compressed at `ratio`."""
+        image = describe.describe(source, ratio)
         header = self.put(source, image.pixels_sha256)
         return StoredImage(
-            source.name, image, header, source.patient, source.exam_date, source.for_processing
+            source.name, image, source.patient, source.exam_date, source.for_processing, header
         )
 
     def put(self, source: ImageFile, pixels_sha256: str) -> str | None:

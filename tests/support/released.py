@@ -8,7 +8,7 @@ from pathlib import Path
 from spoke.clinic import Clinic
 from spoke.settings import SpokeSettings
 
-FOLDER = Path(__file__).parent / "fixtures" / "0.1.0"
+FOLDER = Path(__file__).parents[1] / "fixtures" / "0.1.0"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 CASES = EXPECTED["cases"]
 

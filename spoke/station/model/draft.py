@@ -11,6 +11,7 @@ from datetime import date
 from itertools import combinations
 
 from shared.cases import events
+from shared.cases.admission import Doubt
 from shared.cases.case import Case
 from shared.cases.states import State
 from shared.errors import InputError
@@ -19,11 +20,11 @@ from shared.imaging.geometry import MIRROR, Orientation
 from shared.imaging.pictures import Image
 from shared.imaging.views import STANDARD_VIEWS, ViewLabel
 from spoke.clinic import Clinic
-from spoke.exams import retaken
 from spoke.intake.tray import Tray, TrayItem
 from spoke.station.model.form import Form
 from spoke.store.originals import StoredImage
 
+_PATIENT_DOUBTS = (Doubt.KNOWN_PATIENT, Doubt.LIKE_ID)
 FREE_SLOTS = 2  # the Pittsburgh feeder took six films
 
 
@@ -195,7 +196,9 @@ class Draft:
             assert details is not None
             entry_s = min(time.monotonic() - (self._started_at or time.monotonic()), 86_400)
             opened = events.Opened(details=details, presence=self.form.presence, entry_s=round(entry_s, 1))
-            case = exams.open(opened, films, actor, finished=finish, confirmed=confirmed_patient)
+            case = exams.open(
+                opened, films, actor, finished=finish, confirmed=_PATIENT_DOUBTS if confirmed_patient else ()
+            )
         self.case_id = case.id
         for held in filter(None, (slot.held for slot in checked)):
             self._drop(held)
@@ -206,7 +209,10 @@ class Draft:
         case = self.case()
         if case and form != Form.of(case.details):
             self._clinic.exams.correct(
-                case.id, form.details(case.details.study_uid), actor, confirmed=confirmed_patient
+                case.id,
+                form.details(case.details.study_uid),
+                actor,
+                confirmed=_PATIENT_DOUBTS if confirmed_patient else (),
             )
 
     def _details(self, films: list[StoredImage]) -> events.Details:
@@ -225,9 +231,12 @@ class Draft:
         assert slot.held is not None
         if slot.label is None:
             raise InputError(f"Choose the side and view of {slot.held.name}, or move it to the tray.")
-        replaces = None if slot.prior_date else slot.replaces or (retaken(case, slot.label) if case else None)
-        return slot.held.film(slot.label).changed(
-            hanging=slot.hanging, prior_date=slot.prior_date, replaces=replaces
+        replaces = None if slot.prior_date else slot.replaces
+        return slot.held.film(slot.label, self._clinic.ratio()).changed(
+            hanging=slot.hanging,
+            prior_date=slot.prior_date,
+            replaces=replaces,
+            repeat_reason="Taken again." if replaces else "",
         )
 
     def _dated(self, case: Case | None) -> list[Slot]:

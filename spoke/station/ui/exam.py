@@ -8,6 +8,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QWidget
 
 from shared.cases import formatting
+from shared.cases.admission import AdmissionError, Doubt
 from shared.cases.case import Case
 from shared.cases.events import Message, Origin, Pin, Presence
 from shared.cases.states import State
@@ -17,7 +18,6 @@ from shared.imaging.views import ViewLabel
 from shared.ui.chat import ChatPanel
 from shared.ui.layouts import Aligned, Grow, hbox, vbox
 from shared.ui.theme import button, plain_label, say, set_role
-from spoke.exams import KnownPatientError
 from spoke.station.model.draft import DoubtError, Slot
 from spoke.station.model.form import Form
 from spoke.station.model.session import Snapshot
@@ -226,7 +226,7 @@ class ExamPage(QWidget):
             if isinstance(error, DoubtError):
                 again = {"Send anyway": partial(self._send, snapshot, slots, **options, despite_doubts=True)}
                 Prompt(self, "Is the exam as you meant it?", again, detail=str(error), cancel="Go back")
-            elif isinstance(error, KnownPatientError):
+            elif isinstance(error, AdmissionError) and error.doubt in (Doubt.KNOWN_PATIENT, Doubt.LIKE_ID):
                 again = {
                     "Yes, it is right": partial(
                         self._send, snapshot, slots, **options, confirmed_patient=True

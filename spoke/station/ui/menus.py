@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QMenu, QWidget
 
+from shared.cases.admission import AdmissionError, Doubt
 from shared.cases.case import Case
 from shared.cases.patients import tidy
 from shared.cases.states import State
 from shared.errors import InputError, TelemammoError
 from shared.imaging.geometry import MIRROR, QUARTER_TURN, Orientation, Point
 from shared.ui.theme import literal
-from spoke.exams import KnownPatientError
 from spoke.station.model.draft import Draft, Slot
 from spoke.station.model.form import Form
 from spoke.station.model.session import Snapshot
@@ -214,7 +214,7 @@ class Actions:
 
         def save(form: Form, confirmed: bool) -> None:
             def failed(error: TelemammoError) -> None:
-                if isinstance(error, KnownPatientError):
+                if isinstance(error, AdmissionError) and error.doubt in (Doubt.KNOWN_PATIENT, Doubt.LIKE_ID):
                     Prompt(
                         self._parent,
                         "Is this the right patient?",

@@ -51,7 +51,7 @@ def room(rig):
         clinic,
         rig.reader(),
         rig.send(clinic, paths[:2]),
-        [clinic.store.keep(read_source(path)) for path in paths[2:]],
+        [clinic.store.keep(read_source(path), 75) for path in paths[2:]],
     )
     room.act(events.Claimed())
     return room

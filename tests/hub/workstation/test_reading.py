@@ -86,7 +86,8 @@ def test_a_whole_reading(rig, sit, tmp_path):
             clinic.store.keep(
                 read_source(
                     write_dicom(tmp_path / "spot.dcm", seed=9, PatientID="P-1", PatientName="Rivera^Ana")
-                )
+                ),
+                75,
             ).changed(label=spot)
         ],
     )

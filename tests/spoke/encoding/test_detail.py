@@ -124,7 +124,7 @@ def test_the_latest_priors_first_look_comes_before_the_views_are_complete(rig):
     rig.stop_hub()
     case_id = rig.queue(clinic, rig.exam()[:1])
     priors = [
-        clinic.store.keep(read_source(rig.exam()[0])).changed(prior_date=date(year, 3, 1))
+        clinic.store.keep(read_source(rig.exam()[0]), 75).changed(prior_date=date(year, 3, 1))
         for year in (2021, 2024)
     ]
     current, older, latest = clinic.exams.add(case_id, priors).images

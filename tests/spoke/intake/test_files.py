@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import tifffile
 
+from shared.cases.admission import AdmissionError
 from shared.errors import InputError
-from spoke.exams import KnownPatientError
 from spoke.intake.files import SendOptions, queue_files
 from tests.support.samples import LABELS, cases, film, labels, write_dicom, write_films
 
@@ -82,9 +82,11 @@ def test_the_same_files_make_no_second_case_and_no_second_patients(clinic, tmp_p
 def test_a_doubtful_id_is_questioned(clinic, tmp_path, typed):
     queue_files(clinic, write_films(tmp_path / "a"), SendOptions("AB-0123", "Doe, Jane"))
     files = write_films(tmp_path / "b", 1)
-    with pytest.raises(KnownPatientError, match="AB-0123, Doe, Jane"):
+    with pytest.raises(AdmissionError, match="AB-0123, Doe, Jane") as asked:
         queue_files(clinic, files, typed)
-    queue_files(clinic, files, SendOptions(typed.patient_id, typed.patient_name, confirmed=True))
+    queue_files(
+        clinic, files, SendOptions(typed.patient_id, typed.patient_name, confirmed={asked.value.doubt})
+    )
     assert len(cases(clinic)) == 2
 
 
