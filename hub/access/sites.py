@@ -2,16 +2,17 @@
 
 import secrets
 import time
+from collections import Counter
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import sqlalchemy as sa
 from pydantic import validate_call
 
-from hub.cases import event_log
+from hub.cases import event_log, site_names
 from hub.tables import sites
 from shared.cases import events
-from shared.errors import NotFoundError, SignInError
+from shared.errors import NotFoundError, RefusedError, SignInError
 from shared.record import new_id, one_line
 from shared.runtime.database import Database
 from shared.wire.api import Enrolled, EnrolmentRequest, SiteLine
@@ -23,6 +24,8 @@ CODE_DAYS = 14
 
 @dataclass(frozen=True)
 class Site:
+    """A clinic, as the hub knows it."""
+
     id: str
     name: str
     url: str
@@ -32,6 +35,10 @@ class Site:
     online: bool
     last_contact: float | None
     status: SpokeStatus
+    code_sha256: str | None
+    """Of the enrolment code that has not been used yet."""
+    code_expires_at: float
+    """A code that is used expires at that moment."""
 
     @classmethod
     def from_row(cls, row: Any) -> "Site":
@@ -45,10 +52,28 @@ class Site:
             row.link_id is not None and time.time() - row.last_contact < 3 * HEARTBEAT_S,
             row.last_contact,
             SpokeStatus.model_validate_json(row.status or "{}"),
+            row.code_sha256,
+            row.code_expires_at,
         )
+
+    @property
+    def revoked(self) -> bool:
+        """A new code does not undo this until it is used."""
+        return not self.enrolled and (self.code_sha256 is None or self.last_contact is not None)
+
+    @property
+    def expected_since(self) -> float:
+        """When the site was last given a code, or used it."""
+        return self.code_expires_at - (CODE_DAYS * 86_400 if self.code_sha256 else 0)
+
+    def accepts(self, secret: bytes) -> bool:
+        """Whether an enrolment code with this secret would still work."""
+        return self.code_sha256 == sha256(secret.hex().encode()) and self.code_expires_at > time.time()
 
 
 class Sites:
+    """The hub's clinics."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._lines: tuple[float, tuple[SiteLine, ...]] | None = None
@@ -96,6 +121,29 @@ class Sites:
             event_log.administer(connection, actor, "made an enrolment code", name, site_id)
         return secret
 
+    @validate_call
+    def edit(self, site_id: str, name: Annotated[str, one_line(64, min_length=1)], url: str, actor: str) -> None:
+        """Change a site's name, or the address in its next code. Its cases keep the issuer of their ids."""
+        with self._database.write() as connection:
+            this = sites.c.id == site_id
+            old = connection.execute(sites.select().where(this)).one()
+            if connection.scalar(sa.select(sites.c.id).where(sites.c.name_key == name.casefold(), ~this)):
+                raise RefusedError(f"There is a site named {name!r} already.")
+            change: dict[str, Any] = {"name": name, "name_key": name.casefold(), "url": url}
+            if name != old.name:
+                has_cases = site_names.rename(connection, site_id, old.name, name, pin_issuer=not old.issuer)
+                change["issuer"] = old.issuer or (old.name if has_cases else None)
+                event_log.administer(connection, actor, "renamed a site", f"{old.name} to {name}", site_id)
+            if url != old.url:
+                event_log.administer(connection, actor, "set a site's address", f"{name}, {url}"[:200], site_id)
+            connection.execute(sites.update().where(this), change)
+        self._lines = None
+
+    def address_in_use(self) -> str | None:
+        """Return the address by which most sites have reached the hub. An unused code's may be mistyped."""
+        used = Counter(site.url for site in self.all() if site.enrolled)
+        return max(used, key=used.__getitem__, default=None)
+
     def enrol(self, request: EnrolmentRequest) -> Enrolled:
         """Trade a code for a credential, once. The spoke that did so may repeat its request."""
         mine = sites.c.credential_sha256 == request.credential_sha256
@@ -111,7 +159,9 @@ class Sites:
                         "That code has been used or has expired. Ask the hub's admin for a new one."
                     )
                 change = {"credential_sha256": request.credential_sha256, "code_sha256": None}
-                connection.execute(sites.update().where(sites.c.id == row.id), change)
+                connection.execute(
+                    sites.update().where(sites.c.id == row.id), change | {"code_expires_at": time.time()}
+                )
                 event_log.administer(connection, row.name, "enrolled", row.name, row.id)
         return Enrolled(site=row.id, name=row.name, policy=Site.from_row(row).policy)
 
