@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from hub.access.accounts import Accounts
-from hub.access.sites import Sites
+from hub.access.sites import Site, Sites
 from hub.access.tls import ServerCertificate
 from hub.archive.blobs import Blobs, Bucket
 from hub.archive.parts import Archive
@@ -18,6 +18,7 @@ from hub.jobs import JobQueue
 from hub.reader_study.assignments import Assignments
 from hub.reader_study.studies import Studies
 from hub.settings import HubSettings
+from shared.errors import RefusedError
 from shared.runtime.database import Database
 from shared.runtime.disk import BlobFolder, private_folder
 from shared.wire.hub_code import HubCode, hub_url
@@ -40,6 +41,8 @@ def open_blobs(folder: Path, settings: HubSettings) -> Blobs:
 
 
 class Hub:
+    """The centre: its settings, its database and the services that stand on them."""
+
     def __init__(self, folder: Path, settings: HubSettings | None = None) -> None:
         self.folder = private_folder(folder)
         self.settings = settings or HubSettings.load(folder)
@@ -64,6 +67,24 @@ class Hub:
     def workstation_code(self, url: str | None = None) -> HubCode:
         return self.certificate.code(self._address(url))
 
+    def address_in_use(self, otherwise: str | None = None) -> str | None:
+        """Return the address in the settings, else the one by which sites have enrolled, else `otherwise`."""
+        return self.settings.url or self.sites.address_in_use() or otherwise
+
+    def edit_site(self, site: Site, name: str, url: str, actor: str = OWNER) -> None:
+        """Rename a site, or change the address in its next code, unless a setting would lose sight of it."""
+        old, new = site.name.casefold(), name.strip().casefold()
+        dicom = self.settings.dicom
+        lists = [[device.site] for device in dicom.devices] + [
+            list(pacs.sites) for pacs in dicom.pacs.values()
+        ]
+        for named in ({each.casefold() for each in names} for names in lists):
+            if old in named and new not in named:
+                raise RefusedError(
+                    f"The hub's DICOM settings name {site.name}. Put the new name there and restart the hub first."
+                )
+        self.sites.edit(site_id=site.id, name=name, url=hub_url(url), actor=actor)
+
     def audit(self, actor: str, action: str, subject: str) -> None:
         """Log a deed that changes nothing else, such as an export."""
         with self.database.write() as connection:
@@ -80,6 +101,8 @@ class Hub:
         self.close()
 
     def _address(self, url: str | None) -> str:
-        """As given, else as set, else as given to a site, else by this machine's name."""
+        """As given, else as in use, else as given to a site, else by this machine's name."""
         told = (site.url for site in self.sites.all())
-        return hub_url(url or self.settings.url or next(told, f"{socket.gethostname()}:{self.settings.port}"))
+        return hub_url(
+            url or self.address_in_use() or next(told, f"{socket.gethostname()}:{self.settings.port}")
+        )

@@ -111,6 +111,22 @@ def set_site(
 
 
 @app.command()
+def edit_site(
+    context: typer.Context,
+    name: str,
+    new_name: Annotated[str | None, typer.Option("--name", help="The site's new name.")] = None,
+    url: UrlOption = None,
+    data: DataOption = None,
+) -> None:
+    """Rename a site, or change the address in its next code."""
+    hub = open_hub(context, data)
+    site = hub.sites.named(name)
+    hub.edit_site(site, new_name or site.name, url or site.url)
+    site = hub.sites.by_id(site.id)
+    typer.echo(f"{site.name}, with the address {site.url}.")
+
+
+@app.command()
 def revoke_site(context: typer.Context, name: str, data: DataOption = None) -> None:
     """Shut a site out at once. Its cases stay, and add-site lets it back in."""
     from hub.centre import OWNER
@@ -150,9 +166,7 @@ def reset_user(
     """Give a user a new password, and let them back in if they are disabled or locked out."""
     from hub.centre import OWNER
 
-    accounts = open_hub(context, data).accounts
-    accounts.set_password(name, _password(password_stdin), OWNER)
-    accounts.set_disabled(name, False, OWNER)
+    open_hub(context, data).accounts.reset(name, _password(password_stdin), OWNER)
     typer.echo(f"{name} can sign in with the new password.")
 
 

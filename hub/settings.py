@@ -10,6 +10,7 @@ from pydantic import (
     ConfigDict,
     Field,
     IPvAnyAddress,
+    IPvAnyNetwork,
     SecretStr,
     field_validator,
     model_validator,
@@ -80,6 +81,8 @@ class HubSettings(FolderSettings):
     url: str | None = None
     certificate: Path | None = None
     key: Path | None = None
+    trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
+    """Reverse proxies whose X-Forwarded-For names the caller."""
     phone: str = Field("", max_length=64)
     overdue_minutes: float = Field(15, gt=0)
     silent_minutes: float = Field(10, gt=0)

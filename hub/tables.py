@@ -20,6 +20,9 @@ sites = sa.Table(
     sa.Column("link_id", sa.String(16)),
     sa.Column("last_contact", sa.Double),
     sa.Column("status", sa.Text),
+    sa.Column(
+        "issuer", sa.Text
+    ),  # of its patients' ids, once it is renamed: the name that its first cases had
 )
 
 users = sa.Table(
@@ -49,6 +52,14 @@ failed_sign_ins = sa.Table(
     sa.Column("at", sa.Double, nullable=False, index=True),
 )
 
+form_outcomes = sa.Table(
+    "form_outcomes",
+    metadata,
+    sa.Column("name", sa.String(64), primary_key=True),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
+)
+
 events = sa.Table(
     "events",
     metadata,
@@ -64,6 +75,7 @@ events = sa.Table(
     sa.Index("ix_events_case", "case_id", "kind"),  # with both, it is chosen over the next two
     sa.Index("ix_events_kind", "kind", "seq"),
     sa.Index("ix_events_actor", "actor", "seq"),
+    sa.Index("ix_events_at", "at"),
 )
 
 # The next four hold nothing that the log does not: they are each case as its events have made it.

@@ -106,16 +106,22 @@ class Accounts:
                 is_last_try = _Failures(connection).is_locked(key, address)
         if is_locked:
             self.refusals.add(user.name if user else None, address, "locked")
-            raise TooManyTriesError(f"Too many wrong passwords. Try again in {FAILURE_WINDOW_S // 60} minutes.")
+            raise TooManyTriesError(
+                f"Too many wrong passwords. Try again in {FAILURE_WINDOW_S // 60} minutes."
+            )
         stored = user.password_hash if user else _decoy_hash()
         with _HASHING:
             matches = _HASHER.verify(request.password, stored)
         if not (user and matches and not user.disabled):
             reason = "wrong password" if user else "no such user"
-            self.refusals.add(user.name if user else None, address, "disabled" if user and matches else reason)
+            self.refusals.add(
+                user.name if user else None, address, "disabled" if user and matches else reason
+            )
             if user and is_last_try:
                 with self._database.write() as connection:
-                    event_log.administer(connection, user.name, "was locked out for wrong passwords", user.name)
+                    event_log.administer(
+                        connection, user.name, "was locked out for wrong passwords", user.name
+                    )
             raise SignInError("The name or password is wrong.")
         if role not in (None, user.role):
             with self._database.write() as connection:

@@ -20,6 +20,7 @@ from shared.wire.hub_code import SECRET_BYTES
 from shared.wire.protocol import HEARTBEAT_S, OriginalsPolicy, Policy, SpokeStatus, sha256
 
 CODE_DAYS = 14
+_REDIAL_S = 120
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,11 @@ class Site:
         return not self.enrolled and (self.code_sha256 is None or self.last_contact is not None)
 
     @property
+    def called_lately(self) -> bool:
+        """Whether it has been in touch within the longest pause between a clinic's tries."""
+        return self.last_contact is not None and time.time() - self.last_contact < _REDIAL_S
+
+    @property
     def expected_since(self) -> float:
         """When the site was last given a code, or used it."""
         return self.code_expires_at - (CODE_DAYS * 86_400 if self.code_sha256 else 0)
@@ -101,6 +107,11 @@ class Sites:
     def by_id(self, site_id: str) -> Site:
         return self._one(sites.c.id == site_id, NotFoundError("There is no such site."))
 
+    def require_free(self, name: str) -> None:
+        """Raise if a site has this name."""
+        with self._database.read() as connection:
+            _require_free(connection, name)
+
     @validate_call
     def invite(self, name: Annotated[str, one_line(64, min_length=1)], url: str, actor: str) -> bytes:
         """Add a site, or let one enrol again, and return the one-time secret for its code."""
@@ -113,6 +124,7 @@ class Sites:
                 connection.execute(sites.update().where(sites.c.id == site_id), code_row)
             else:
                 site_id = new_id()
+                _require_free(connection, name)
                 names = {"id": site_id, "name": name, "name_key": name.casefold()}
                 connection.execute(
                     sites.insert(),
@@ -122,20 +134,23 @@ class Sites:
         return secret
 
     @validate_call
-    def edit(self, site_id: str, name: Annotated[str, one_line(64, min_length=1)], url: str, actor: str) -> None:
+    def edit(
+        self, site_id: str, name: Annotated[str, one_line(64, min_length=1)], url: str, actor: str
+    ) -> None:
         """Change a site's name, or the address in its next code. Its cases keep the issuer of their ids."""
         with self._database.write() as connection:
             this = sites.c.id == site_id
             old = connection.execute(sites.select().where(this)).one()
-            if connection.scalar(sa.select(sites.c.id).where(sites.c.name_key == name.casefold(), ~this)):
-                raise RefusedError(f"There is a site named {name!r} already.")
+            _require_free(connection, name, site_id)
             change: dict[str, Any] = {"name": name, "name_key": name.casefold(), "url": url}
             if name != old.name:
                 has_cases = site_names.rename(connection, site_id, old.name, name, pin_issuer=not old.issuer)
                 change["issuer"] = old.issuer or (old.name if has_cases else None)
                 event_log.administer(connection, actor, "renamed a site", f"{old.name} to {name}", site_id)
             if url != old.url:
-                event_log.administer(connection, actor, "set a site's address", f"{name}, {url}"[:200], site_id)
+                event_log.administer(
+                    connection, actor, "set a site's address", f"{name}, {url}"[:200], site_id
+                )
             connection.execute(sites.update().where(this), change)
         self._lines = None
 
@@ -208,6 +223,20 @@ class Sites:
             connection.execute(sites.update().where(sites.c.id == site.id), values)
             event_log.administer(connection, actor, action, site.name, site.id)
             event_log.apply_policy(connection, site.id)
+
+
+def _require_free(connection: sa.Connection, name: str, site_id: str = "") -> None:
+    """A former name stays taken while it is an issuer, or a PACS would take two sites' patients for one's."""
+    key = name.strip().casefold()
+    for site in connection.execute(
+        sa.select(*sites.c["name", "name_key", "issuer"]).where(sites.c.id != site_id)
+    ):
+        if key == site.name_key:
+            raise RefusedError(f"There is a site named {site.name!r} already. Open it to make a new code.")
+        if site.issuer and key == site.issuer.casefold():
+            raise RefusedError(
+                f"{site.name} was named {site.issuer!r}, and its exports still are. Choose another name."
+            )
 
 
 def heard(connection: sa.Connection, link_id: str, status: SpokeStatus) -> None:

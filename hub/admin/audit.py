@@ -104,7 +104,9 @@ class AuditTrail:
 
 def _conditions(connection: sa.Connection, wanted: AuditFilter) -> list[Any]:
     # The empty string keeps the planner off the index of kinds, which would sort every such event.
-    conditions: list[Any] = [events.c.kind == wanted.kind if wanted.kind else (events.c.kind + "").in_(_KINDS)]
+    conditions: list[Any] = [
+        events.c.kind == wanted.kind if wanted.kind else (events.c.kind + "").in_(_KINDS)
+    ]
     if wanted.who.strip():
         conditions.append(events.c.actor.in_(_actors_like(connection, wanted.who)))
     if wanted.site_id:
@@ -136,10 +138,14 @@ def _actors_like(connection: sa.Connection, who: str) -> list[str]:
 
 def _entries(connection: sa.Connection, conditions: list[Any], before: int, limit: int) -> list[AuditEntry]:
     query = sa.select(events.c.record).where(events.c.seq < before, *conditions)
-    found = list(map(Event.model_validate_json, connection.scalars(query.order_by(events.c.seq.desc()).limit(limit))))
+    found = list(
+        map(Event.model_validate_json, connection.scalars(query.order_by(events.c.seq.desc()).limit(limit)))
+    )
     case_ids = list(map(_case_of, found))
     summaries = connection.scalars(sa.select(cases.c.summary).where(cases.c.id.in_(set(case_ids) - {None})))
-    patients: dict[str | None, str] = {each.id: each.patient.id for each in map(Summary.model_validate_json, summaries)}
+    patients: dict[str | None, str] = {
+        each.id: each.patient.id for each in map(Summary.model_validate_json, summaries)
+    }
     return [
         AuditEntry(event, case_id, patients.get(case_id, ""), _replaced(connection, event))
         for event, case_id in zip(found, case_ids, strict=True)
@@ -155,6 +161,10 @@ def _case_of(event: Event) -> str | None:
 def _replaced(connection: sa.Connection, event: Event) -> Details | None:
     if not isinstance(event.fact, Corrected):
         return None
-    earlier = events.c.case_id == event.case, events.c.kind.in_(("opened", "corrected")), events.c.seq + 0 < event.seq
+    earlier = (
+        events.c.case_id == event.case,
+        events.c.kind.in_(("opened", "corrected")),
+        events.c.seq + 0 < event.seq,
+    )
     fact = event_log.read(connection, *earlier)[-1].fact
     return fact.details if isinstance(fact, Opened | Corrected) else None

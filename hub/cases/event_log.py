@@ -137,8 +137,10 @@ def _case_for(connection: sa.Connection, event: Event) -> Case:
     if isinstance(event.fact, Opened):
         if connection.scalar(sa.select(cases.c.id).where(cases.c.id == event.case)):
             raise RefusedError("That id is in use.")
-        site_name = connection.execute(sa.select(sites.c.name).where(sites.c.id == event.site)).scalar_one()
-        return Case.open(event, site_name)
+        site = connection.execute(
+            sa.select(sites.c.name, sites.c.issuer).where(sites.c.id == event.site)
+        ).one()
+        return Case.open(event, site.name).model_copy(update={"issuer": site.issuer})
     return load(connection, str(event.case), event.site)
 
 

@@ -66,7 +66,11 @@ class CaseListing:
 
     def _find(self, conditions: list[Any], key: Any, limit: int | None) -> list[TimedCase]:
         with self._database.read() as connection:
-            rows = connection.execute(cycles.select().where(*conditions).order_by(key.desc()).limit(limit)).all()
-            query = sa.select(cases.c.id, cases.c.summary).where(cases.c.id.in_([row.case_id for row in rows]))
+            rows = connection.execute(
+                cycles.select().where(*conditions).order_by(key.desc()).limit(limit)
+            ).all()
+            query = sa.select(cases.c.id, cases.c.summary).where(
+                cases.c.id.in_([row.case_id for row in rows])
+            )
             summaries = dict(connection.execute(query).all())
         return [(Summary.model_validate_json(summaries[row.case_id]), row) for row in rows]

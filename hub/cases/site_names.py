@@ -16,10 +16,14 @@ def rename(connection: sa.Connection, site_id: str, old: str, new: str, pin_issu
     """
     its = sa.select(cases.c.id).where(cases.c.site_id == site_id)
     issuer = f",{_field('issuer', old)}" if pin_issuer else ""
-    record = sa.func.replace(case_records.c.record, _field("site_name", old), _field("site_name", new) + issuer)
+    record = sa.func.replace(
+        case_records.c.record, _field("site_name", old), _field("site_name", new) + issuer
+    )
     connection.execute(case_records.update().where(case_records.c.id.in_(its)).values(record=record))
     summary = sa.func.replace(cases.c.summary, _field("site", old), _field("site", new))
-    return bool(connection.execute(cases.update().where(cases.c.site_id == site_id).values(summary=summary)).rowcount)
+    return bool(
+        connection.execute(cases.update().where(cases.c.site_id == site_id).values(summary=summary)).rowcount
+    )
 
 
 def _field(name: str, value: str) -> str:

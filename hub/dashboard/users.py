@@ -42,7 +42,7 @@ def add(
 def set_password(
     request: Request, hub: TheHub, user: ActingAdmin, name: Field = "", password: Field = ""
 ) -> Response:
-    return _try(request, hub, user, lambda: hub.accounts.set_password(name, password, user.name))
+    return _try(request, hub, user, lambda: hub.accounts.reset(name, password, user.name))
 
 
 @router.post("/access")

@@ -4,17 +4,19 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from hub.admin import alerts
 from hub.centre import Hub
 from hub.jobs import Work
 from shared.errors import format_safely
+from shared.runtime.database import STORAGE_ERRORS
 
 _LOOK_EVERY_S = 0.5
 _ALERT_EVERY_S = 15.0
 _FIGURES_EVERY_S = 600.0
+_REFUSALS_EVERY_S = 60.0
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ def running(hub: Hub) -> Iterator[None]:
     grace_s = settings.claim_lapse_s
     every(grace_s / 5, "claims", lambda: hub.cases.lapse_claims(hub.accounts.readers_present()), grace_s)
     every(_FIGURES_EVERY_S, "figures", hub.cycle_stats.refresh)  # so that no page waits for the whole table
+    every(_REFUSALS_EVERY_S, "refused sign-ins", hub.accounts.refusals.flush)
     if settings.webhook_url:
         every(min(_ALERT_EVERY_S, grace_s), "alerts", partial(alerts.queue, hub), grace_s)
         lanes[alerts.LANE] = partial(alerts.post, hub)
@@ -57,6 +60,8 @@ def running(hub: Hub) -> Iterator[None]:
             deadline = time.monotonic() + 2  # a job that is cut short is taken up again
             for thread in threads:
                 thread.join(max(0, deadline - time.monotonic()))
+            with suppress(*STORAGE_ERRORS):
+                hub.accounts.refusals.flush()
 
 
 def _repeat(stop: threading.Event, period_s: float, chore: Callable[[], object], wait_s: float) -> None:

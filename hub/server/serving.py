@@ -63,7 +63,8 @@ class Server:
             log_config=None,
             log_level="warning",
             access_log=False,
-            proxy_headers=False,  # TLS ends here, so no proxy can have added any
+            proxy_headers=bool(hub.settings.trusted_proxies),
+            forwarded_allow_ips=list(map(str, hub.settings.trusted_proxies)),
             server_header=False,
         )
         self._server = _Uvicorn(config)

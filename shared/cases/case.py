@@ -101,6 +101,8 @@ class Case(BaseModel):
     id: Id
     site: Id
     site_name: str = ""
+    issuer: str | None = None
+    """The site's first name, if it has been renamed. Read `id_issuer`."""
     opened_at: datetime
     details: Details
     presence: Presence
@@ -158,6 +160,11 @@ class Case(BaseModel):
             presence=event.fact.presence,
             seq=event.seq,
         )
+
+    @property
+    def id_issuer(self) -> str:
+        """Who issued the patient's id, for other systems. Renaming the site does not change it."""
+        return self.issuer or self.site_name
 
     @property
     def live_images(self) -> list[Image]:

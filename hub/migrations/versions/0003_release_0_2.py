@@ -13,6 +13,7 @@ down_revision = "0002"
 def upgrade() -> None:
     _time_readable()
     _file_cases_by_key()
+    _serve_the_dashboard()
 
 
 def _time_readable() -> None:
@@ -40,3 +41,16 @@ def _file_cases_by_key() -> None:
             if (study := image.get("provenance", {}).get("study_uid")) and not image.get("prior_date"):
                 keys.add(f"study {study}")
         connection.execute(table.insert(), [{"key": key, "case_id": case["id"]} for key in keys])
+
+
+def _serve_the_dashboard() -> None:
+    """Renamed sites, the audit trail by date, and the outcomes of forms."""
+    op.add_column("sites", sa.Column("issuer", sa.Text(), nullable=True))
+    op.create_index("ix_events_at", "events", ["at"])
+    op.create_table(
+        "form_outcomes",
+        sa.Column("name", sa.String(length=64), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )

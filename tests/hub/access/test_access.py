@@ -11,6 +11,7 @@ from websockets.exceptions import InvalidStatus
 
 from hub import auth
 from hub.access import accounts
+from hub.cases import event_log
 from hub.centre import OWNER
 from hub.server.app import create_app
 from shared.errors import SignInError
@@ -151,10 +152,23 @@ def test_wrong_passwords_lock_a_name_until_it_is_reset(rig, admin):
     assert all(flag in cookie for flag in ("HttpOnly", "Secure", "SameSite=lax"))
 
 
-def test_one_address_cannot_try_name_after_name(rig, monkeypatch):
-    monkeypatch.setattr(accounts, "MAX_FAILURES_AN_ADDRESS", 2)
-    with Visitor(rig) as guesser:
-        assert [guesser.sign_in(name).status_code for name in "abc"] == [403, 403, 429]
+def test_a_flood_from_a_shared_address_leaves_fewer_guesses_and_bars_nobody(rig, admin, monkeypatch):
+    monkeypatch.setattr(accounts, "FLOOD_FAILURES", 2)
+    with Visitor(rig) as visitor:
+        assert [visitor.sign_in(name).status_code for name in "abccc"] == [403, 403, 403, 403, 429]
+        assert [visitor.sign_in("Maria", typed).status_code for typed in ("a slip", PASSWORD)] == [403, 303]
+
+
+@pytest.mark.parametrize(("proxies", "logged"), [([], "127.0.0.1"), (["127.0.0.1"], "192.0.2.7")])
+def test_only_a_trusted_proxy_may_name_the_caller(rig_with, proxies, logged):
+    rig = rig_with(trusted_proxies=proxies)
+    with Visitor(rig) as visitor:
+        visitor.headers["X-Forwarded-For"] = "192.0.2.7"
+        visitor.sign_in("Eve")
+    with rig.hub.database.read() as connection:
+        assert [event.fact.subject for event in event_log.read(connection)] == [
+            f"no such user, from {logged}"
+        ]
 
 
 def test_a_radiologist_gets_no_session_at_the_dashboard(rig):
