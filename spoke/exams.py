@@ -193,7 +193,7 @@ class Exams:
             fact = relabelling(case, image_id, label, hanging, face_down)
             return self._change_views(connection, case_id, [fact], actor, urgent=True)
 
-    def swap_sides(self, case_id: str, actor: str = "") -> Case:
+    def swap_sides(self, case_id: str, actor: str = "", *, face_down: bool = False) -> Case:
         """Make each of today's left views a right one, and each right view a left one."""
         with self._database.write() as connection:
             case = case_store.load(connection, case_id)
@@ -202,7 +202,7 @@ class Exams:
             ]
             if not views:
                 raise InputError("The case has no view to swap.")
-            facts = [relabelling(case, image.id, other_side(image.label)) for image in views]
+            facts = [relabelling(case, image.id, other_side(image.label), None, face_down) for image in views]
             return self._change_views(connection, case_id, facts, actor, urgent=True)
 
     def withdraw(self, case_id: str, picture_id: str | None, reason: str, actor: str = "") -> Case:

@@ -1,6 +1,7 @@
 """Quantities and states in the words that every screen uses."""
 
 from collections.abc import Iterable
+from datetime import date, datetime
 
 from shared.cases.case import Summary
 from shared.cases.events import CadState
@@ -12,6 +13,12 @@ def duration(seconds: float) -> str:
     if seconds < 90 * 60:
         return f"{round(seconds / 60)} min"
     return f"{round(seconds / 3600)} h" if seconds < 48 * 3600 else f"{round(seconds / 86_400)} days"
+
+
+def moment(at: datetime) -> str:
+    """Return a local time, with its date unless that is today's."""
+    local = at.astimezone()
+    return f"{local:%H:%M}" if local.date() == date.today() else f"{local:%Y-%m-%d %H:%M}"
 
 
 def rate(bps: float) -> str:

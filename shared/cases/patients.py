@@ -136,7 +136,12 @@ class History(Record):
 
 
 def parse_past_date(text: str, what: str) -> date:
-    """A date as people type it. One that can be read two ways is questioned, not guessed."""
+    """Return a typed date that is not after today."""
+    return parse_date(text, what, date(1890, 1, 1), date.today())
+
+
+def parse_date(text: str, what: str, earliest: date, latest: date) -> date:
+    """Return a date as people type it. One that can be read two ways is questioned, not guessed."""
     text = tidy(text)
     example = "Write it as year-month-day, like 1962-03-24."
     if not re.search(r"\d{4}", text):
@@ -147,7 +152,7 @@ def parse_past_date(text: str, what: str) -> date:
     readings = {reading for spelling in spellings for reading in _readings(spelling)}
     if not readings:
         raise InputError(f"The {what} {text!r} is not a date. {example}")
-    readings = {reading for reading in readings if date(1890, 1, 1) <= reading <= date.today()}
+    readings = {reading for reading in readings if earliest <= reading <= latest}
     if not readings:
         raise InputError(f"The {what} {text!r} is not possible. Check the year.")
     if len(readings) > 1:

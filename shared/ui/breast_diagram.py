@@ -8,13 +8,26 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from shared.imaging.views import Laterality
-from shared.ui import theme
+from shared.cases.findings import Position, Sector
+from shared.imaging.views import SIDES, Laterality
+from shared.ui import design
 
 _AREOLA = 0.2  # of the radius
 _USUAL_REACH = 0.6
 _REACH_STEP = 0.2
 _DEGREES_AN_HOUR = 30
+_RADIUS_MM = 100  # from the nipple to the edge of a breast of middling size
+# Each sector's middle hour and its span on the left breast. The right is its mirror image.
+_LEFT_SECTORS = {
+    Sector.UPPER: (12, 6),
+    Sector.UPPER_OUTER: (1.5, 3),
+    Sector.OUTER: (3, 6),
+    Sector.LOWER_OUTER: (4.5, 3),
+    Sector.LOWER: (6, 6),
+    Sector.LOWER_INNER: (7.5, 3),
+    Sector.INNER: (9, 6),
+    Sector.UPPER_INNER: (10.5, 3),
+}
 
 
 class Spot(NamedTuple):
@@ -29,13 +42,28 @@ class Spot(NamedTuple):
     """How many hours, centred on `clock`, it may lie in: 3 for a quadrant, 6 for a half."""
 
 
+def spot_of(side: Laterality, position: Position) -> Spot:
+    """Return where a finding's position lies on the diagram, no more exactly than it is known."""
+    if position.clock:
+        reach = (
+            None if position.nipple_mm is None else min(0.9, max(_AREOLA, position.nipple_mm / _RADIUS_MM))
+        )
+        return Spot(side, position.clock, reach)
+    if position.sector is Sector.CENTRAL:
+        return Spot(side, None, 0)
+    if position.sector is None:
+        return Spot(side)
+    hour, span = _LEFT_SECTORS[position.sector]
+    return Spot(side, hour if side is Laterality.LEFT else 12 - hour, span=span)
+
+
 class BreastDiagram(QWidget):
     """Shows spots on two breasts and, if editable, lets the mouse or the keys place one."""
 
     picked = Signal(object)
     """A Spot on a whole hour or on the nipple, or None when it is cleared."""
 
-    def __init__(self, *, editable: bool = False, colour: str = theme.WARNING) -> None:
+    def __init__(self, *, editable: bool = False, colour: str = design.WARNING) -> None:
         super().__init__()
         self.spots: tuple[Spot, ...] = ()
         self._is_editable, self._colour = editable, colour
@@ -61,12 +89,12 @@ class BreastDiagram(QWidget):
     def paintEvent(self, _: QPaintEvent) -> None:
         with QPainter(self) as painter:
             if self.hasFocus():
-                painter.setPen(QColor(theme.ACCENT))
+                painter.setPen(QColor(design.ACCENT))
                 painter.drawRoundedRect(self.rect().adjusted(0, 0, -1, -1), 4, 4)
-            paint_breasts(painter, QRectF(self.rect()), self.spots, theme.DIM, self._colour)
+            paint_breasts(painter, QRectF(self.rect()), self.spots, design.DIM, self._colour)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        for side in Laterality if self._is_editable else ():
+        for side in SIDES if self._is_editable else ():
             centre, radius = _face(QRectF(self.rect()), side, self.fontMetrics().height())
             offset = event.position() - centre
             reach = math.hypot(offset.x(), offset.y()) / radius
@@ -106,7 +134,7 @@ def paint_breasts(painter: QPainter, box: QRectF, spots: Sequence[Spot], ink: st
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     text_height = painter.fontMetrics().height()
-    for side in Laterality:
+    for side in SIDES:
         centre, radius = _face(box, side, text_height)
         painter.setBrush(Qt.BrushStyle.NoBrush)
         painter.setPen(QPen(QColor(ink), max(1, radius / 50)))

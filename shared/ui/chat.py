@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 from shared.cases import conversation
 from shared.cases.case import Case
 from shared.cases.events import MAX_CHARACTERS, Event, Message, Origin, Pin
-from shared.ui.layouts import Grow, hbox, vbox
+from shared.ui.layouts import Grow, hbox, panel, vbox
 from shared.ui.menus import NOTHING_CHOSEN, Menus
 from shared.ui.theme import button, literal, plain_label, say
 from shared.ui.transcript import Transcript
@@ -34,15 +34,17 @@ class _Typing(QPlainTextEdit):
 
 
 class ChatPanel(QWidget):
+    """A case's messages, and the place to write one."""
+
     message_written = Signal(object)
-    """A facts.Message, for the case that is shown."""
+    """A Message, for the case that is shown."""
     seen = Signal(list)
     """Ids of the other end's messages and decisions that have just been on screen."""
     pin_requested = Signal()
     """The user wants to point at something. Answer with `set_pin`."""
     pin_clicked = Signal(object)
 
-    def __init__(self, side: Origin) -> None:
+    def __init__(self, side: Origin, *, with_heading: bool = True) -> None:
         super().__init__()
         self._side = side
         self._case: Case | None = None
@@ -58,12 +60,15 @@ class ChatPanel(QWidget):
         )
         self.transcript, self.menus = Transcript(side), Menus()
         self.typing = _Typing(placeholderText="Write a message", tabChangesFocus=True)
+        self.typing.setAccessibleName("Message")
+        self.transcript.setAccessibleName("Conversation")
         self.typing.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 22)
         self.problem = plain_label(role="warning")
         self.pin_button, self.send_button = button("", self._toggle_pin), button("Send", self.send)
-        heading = self.name, self.identity, self.history
+        heading = panel(vbox(self.name, self.identity, self.history, spacing=5))
         writing = self.menus, self.typing, self.problem, hbox(self.pin_button, Grow(self.send_button))
-        self.setLayout(vbox(*heading, Grow(self.transcript), *writing, spacing=5))
+        self.setLayout(vbox(heading, Grow(self.transcript), *writing, spacing=5))
+        heading.setVisible(with_heading)
         self.menus.setVisible(side is Origin.CLINIC)
 
         self.typing.entered.connect(self.send)

@@ -1,7 +1,6 @@
 """The scrolling part of the chat. Each entry is one block of text, rewritten only when it changes."""
 
 import re
-from datetime import date
 
 from PySide6.QtCore import QPoint, QRectF, Qt, QUrl, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QTextBlockFormat, QTextCharFormat, QTextCursor
@@ -9,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QTextBrowser
 
 from shared.cases.conversation import ChatEntry, Delivery
 from shared.cases.events import Origin
-from shared.cases.formatting import joined
+from shared.cases.formatting import joined, moment
 from shared.ui import theme
 
 _LINE_BREAK = "\u2028"
@@ -93,8 +92,7 @@ class Transcript(QTextBrowser):
     def _write(self, cursor: QTextCursor, position: int, entry: ChatEntry) -> None:
         own, block = entry.origin is self._side, QTextBlockFormat()
         block.setBottomMargin(2 * _PADDING + 6)
-        at = entry.at.astimezone()
-        time = f"{at:%H:%M}" if at.date() == date.today() else f"{at:%Y-%m-%d %H:%M}"
+        time = moment(entry.at)
         if entry.delivery is None:
             block.setAlignment(Qt.AlignmentFlag.AlignHCenter)
             lines = [(f"{time} · {entry.text}", _style(theme.DIM))]

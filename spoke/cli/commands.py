@@ -100,14 +100,15 @@ def run(
     data: DataOption = None,
 ) -> None:
     """The sender, the watched folders and the DICOM receiver, with no window."""
-    from spoke.intake.routing import SourceRunner, source_problems
+    from spoke.intake.reloading import ReloadingSources
+    from spoke.intake.routing import source_problems
     from spoke.service.runner import Service
 
     clinic = open_clinic(context, data)
     enrolment = clinic.require_enrolment()
     with (
         Service(clinic, with_originals=not until_idle) as service,
-        SourceRunner(clinic, typer.echo) as reception,
+        ReloadingSources(clinic, typer.echo) as reception,
     ):
         typer.echo(
             f"Sending to {enrolment.hub.url}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from datetime import date
+from pathlib import PurePath
 
 import sqlalchemy as sa
 
@@ -35,11 +36,19 @@ class TrayItem(Record):
     reason: str = ""
     """Why it could not join a case by itself."""
 
+    @property
+    def file_name(self) -> str:
+        return without_folder(self.name, self.name)
+
+    @property
+    def brief_reason(self) -> str:
+        return without_folder(self.reason, self.name)
+
     def film(self, label: ViewLabel, ratio: float) -> StoredImage:
         """Return it as an image of this view, to be compressed at `ratio`."""
         image = self.scan.image(label, ratio)
         return StoredImage(
-            self.name, image, self.patient, self.exam_date, self.for_processing, self.header_sha256
+            self.file_name, image, self.patient, self.exam_date, self.for_processing, self.header_sha256
         )
 
     def is_raw_twin_of(
@@ -47,6 +56,11 @@ class TrayItem(Record):
     ) -> bool:
         mine = (self.scan.label, self.patient, self.exam_date)
         return self.for_processing and bool(label and patient) and mine == (label, patient, exam_date)
+
+
+def without_folder(text: str, path: str) -> str:
+    """Return a message with the file that it names called by its name alone."""
+    return text.replace(path, PurePath(path).name)
 
 
 class Tray:
@@ -74,6 +88,12 @@ class Tray:
                 if (twin := TrayItem.model_validate_json(record)).scan == held.scan:
                     return twin
             connection.execute(tray.insert(), digests | {"id": held.id, "record": held.model_dump_json()})
+        return held
+
+    def update(self, held: TrayItem) -> TrayItem:
+        """Replace the record of an image that is here."""
+        with self._database.write() as connection:
+            connection.execute(tray.update().where(tray.c.id == held.id), {"record": held.model_dump_json()})
         return held
 
     def release(self, held: TrayItem) -> None:

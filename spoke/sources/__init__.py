@@ -3,6 +3,7 @@
 Each hands over whole files, so all images are read, checked and refused in one way.
 """
 
+import os
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -35,20 +36,30 @@ class ImageSource(Protocol):
 
 @dataclass(frozen=True)
 class ChosenFiles:
+    """Files and folders that the technologist has dropped or chosen."""
+
     paths: Sequence[Path]
     profile: Profile
 
     def run(self, deliver: Deliver, stop: threading.Event) -> None:
         """One bad file does not hold back the others."""
-        problems = []
-        for file in find_files(self.paths, MAX_IMAGES):
+        problems: list[InputError] = []
+        files: list[Path] = []
+        try:
+            files = find_files(self.paths, MAX_IMAGES, problems.append)
+        except InputError as error:
+            problems.append(error)
+        for file in files:
             try:
                 if not stop.is_set():
-                    deliver(Arrival(file, self.profile, str(file)))
+                    deliver(Arrival(file, self.profile, file.name))
             except InputError as error:
-                problems.append(str(error))
+                problems.append(error)
         if problems:
-            raise InputError("\n".join(problems))
+            text = "\n".join(dict.fromkeys(map(str, problems)))
+            for folder in sorted({path.parent for path in self.paths}, key=str, reverse=True):
+                text = text.replace(f"{folder}{os.sep}", "")  # the technologist has just chosen it
+            raise InputError(text)
 
 
 def spool(data_folder: Path) -> "tempfile.TemporaryDirectory[str]":

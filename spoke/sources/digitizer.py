@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from shared.errors import InputError, TelemammoError
+from shared.runtime.workers import Worker
 from spoke.settings import Scanner
 from spoke.sources import Arrival, Deliver, spool
 
@@ -18,6 +19,7 @@ FILM_MM = 0.05
 PAGE_MM = 25.4 / 150
 _SILENCE_S = 300  # a lamp takes minutes to warm up
 _GRACE_S = 5
+_FINDING_S = 60
 
 
 class ScannerError(TelemammoError):
@@ -97,6 +99,16 @@ class Digitizer:
             ours.close()  # which tells the driver to cancel
             process.join(_GRACE_S)
             process.kill()
+
+
+def find_devices(driver: str) -> list[str]:
+    """Return the names of the scanners that are plugged into this computer."""
+    with closing(Worker()) as worker:
+        return worker.run(_FINDING_S, _devices, driver)
+
+
+def _devices(driver: str) -> list[str]:
+    return list(importlib.import_module(f"spoke.sources.{driver}").devices())
 
 
 def _in_own_process(batch: ScanBatch, pipe: Connection) -> None:

@@ -20,17 +20,19 @@ _ADVICE = {
 _FEEDER = re.compile("feeder|adf", re.IGNORECASE)
 
 
+def devices() -> list[str]:
+    """Return the names of the local scanners."""
+    return [name for name, *_ in _started().get_devices(True)]
+
+
 def scan(batch: ScanBatch, go_on: GoOn) -> Iterator[Path]:
-    try:
-        import _sane
-        import sane
-    except ImportError as error:
-        raise ScannerError("SANE is not installed. Run `pip install 'telemammo[sane]'`.") from error
-    sane.init()
+    sane = _started()
+    import _sane
+
     try:
         device = sane.open(batch.scanner.device)
     except _sane.error as error:
-        found = ", ".join(name for name, *_ in sane.get_devices(True)) or "none"
+        found = ", ".join(devices()) or "none"
         raise ScannerError(
             _ADVICE.get(str(error))
             or f"The scanner {batch.scanner.device} cannot be opened. Check its power and cable. Found: {found}."
@@ -50,6 +52,15 @@ def scan(batch: ScanBatch, go_on: GoOn) -> Iterator[Path]:
     finally:
         device.cancel()
         device.close()
+
+
+def _started() -> Any:
+    try:
+        import sane
+    except ImportError as error:
+        raise ScannerError("SANE is not installed. Run `pip install 'telemammo[sane]'`.") from error
+    sane.init()
+    return sane
 
 
 def _set_up(device: Any, batch: ScanBatch, refusal: type[Exception]) -> None:

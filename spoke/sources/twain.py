@@ -17,14 +17,30 @@ _INSTEAD = (
 )
 
 
-def scan(batch: ScanBatch, go_on: GoOn) -> Iterator[Path]:
+def devices() -> list[str]:
+    """Return the names of the installed scanners."""
+    twain = _library()
+    try:
+        with twain.SourceManager(ProductName="telemammo") as manager:
+            return list(manager.source_list)
+    except twain.exceptions.TwainError as error:
+        raise ScannerError(f"TWAIN cannot be loaded. {_INSTEAD}") from error
+
+
+def _library() -> Any:
     try:
         import twain
-        from twain import exceptions
-        from twain.lowlevel import constants
     except ImportError as error:
         advice = "Run `pip install 'telemammo[twain]'`." if sys.platform == "win32" else "It needs Windows."
         raise ScannerError(f"TWAIN is not installed. {advice}") from error
+    return twain
+
+
+def scan(batch: ScanBatch, go_on: GoOn) -> Iterator[Path]:
+    twain = _library()
+    from twain import exceptions
+    from twain.lowlevel import constants
+
     try:
         with twain.SourceManager(ProductName="telemammo") as manager:
             if batch.scanner.device not in (found := manager.source_list):

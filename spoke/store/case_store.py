@@ -32,7 +32,7 @@ def load(connection: sa.Connection, case_id: str) -> Case:
 def history(connection: sa.Connection, case_id: str) -> list[Event]:
     """The hub's events in its order, then those that it has yet to log, whose `seq` is 0."""
     query = sa.select(events.c.record).where(events.c.case_id == case_id).order_by(events.c.number)
-    return [*map(Event.model_validate_json, connection.scalars(query)), *_pending(connection, case_id)]
+    return [*map(Event.model_validate_json, connection.scalars(query)), *pending(connection, case_id)]
 
 
 def cases_of(connection: sa.Connection, patient_id: str) -> list[Case]:
@@ -113,7 +113,7 @@ def _take(connection: sa.Connection, case_id: str, news: list[Event]) -> None:
     if any(
         event.origin is Origin.READER and isinstance(event.fact, SIGNED) for event in news
     ) or not connection.scalar(sa.select(sa.exists().where(_awaited(case_id)))):
-        case, news = logged, _pending(connection, case_id)
+        case, news = logged, pending(connection, case_id)
     else:
         news = [event for event in news if event.origin is not Origin.CLINIC]
     for event in news:
@@ -141,7 +141,8 @@ def _awaited(case_id: str) -> sa.ColumnElement[bool]:
     return (parts.c.case_id == case_id) & parts.c.awaited_event.is_not(None)
 
 
-def _pending(connection: sa.Connection, case_id: str) -> list[Event]:
+def pending(connection: sa.Connection, case_id: str) -> list[Event]:
+    """Return the clinic's events that the hub's log does not have yet."""
     query = sa.select(parts.c.id, parts.c.queued_at, bodies.c.data).join(bodies)
     query = query.where(_awaited(case_id)).order_by(parts.c.seq)
     waiting = [
