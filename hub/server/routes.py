@@ -24,10 +24,21 @@ from hub.auth import (
 from hub.centre import Hub
 from hub.server.link import Link
 from shared.cases.case import Case, Summary
-from shared.cases.events import Event
+from shared.cases.events import Event, HandedOver
+from shared.errors import RefusedError
 from shared.record import Id
 from shared.wire import protocol
-from shared.wire.api import Action, Enrolled, EnrolmentRequest, Search, Session, SignIn, Update
+from shared.wire.api import (
+    Action,
+    Colleague,
+    Enrolled,
+    EnrolmentRequest,
+    Role,
+    Search,
+    Session,
+    SignIn,
+    Update,
+)
 
 _GATHER_S = 0.04  # so that a busy hub answers a reader once for several events
 
@@ -93,6 +104,15 @@ async def updates(
     return update
 
 
+@reading.get("/colleagues")
+def colleagues(hub: TheHub, reader: Reader) -> list[Colleague]:
+    """The other radiologists, those at a workstation first."""
+    present = hub.accounts.readers_present()
+    names = (user.name for user in hub.accounts.all() if user.role is Role.RADIOLOGIST and not user.disabled)
+    found = [Colleague(name=name, present=name in present) for name in names if name != reader.name]
+    return sorted(found, key=lambda each: not each.present)
+
+
 @reading.get("/cases/{case_id}")
 def get_case(case: ViewedCase) -> Case:
     return case
@@ -111,7 +131,11 @@ def case_events(case: ViewedCase, hub: TheHub) -> list[Event]:
 
 @reading.post("/cases/{case_id}/events")
 async def act(case_id: Id, action: Action, hub: TheHub, notifier: TheNotifier, reader: Reader) -> Event:
-    """Send a message, a receipt, a request for detail or a decision; claim, free or close the case."""
+    """Send a message, a receipt, a finding, a request for detail or a decision; claim, pass on or close the case."""
+    if isinstance(fact := action.fact, HandedOver):
+        known = await asyncio.to_thread(colleagues, hub, reader)
+        if all(each.name != fact.to for each in known):
+            raise RefusedError(f"{fact.to} is not one of the hub's other radiologists.")
     event = await asyncio.to_thread(hub.cases.act, case_id, reader.name, action)
     notifier.poke()
     return event

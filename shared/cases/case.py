@@ -88,6 +88,8 @@ class Summary(Record):
     """That of the decision in force."""
     has_symptoms: bool = False
     late_marks: bool = False
+    unheard_since: datetime | None = None
+    """Since when the clinic has had something from a reader that has not been on its screen."""
     former_patients: tuple[Patient, ...] = ()
     """The other women under whose names these films were sent."""
     follow_ups: tuple[FollowUpItem, ...] = ()
@@ -146,6 +148,8 @@ class Case(BaseModel):
     results: list[RecordedResult] = []
     unseen: dict[Id, Origin] = {}
     """Messages, decisions and results calling for action that the other end has not had on screen."""
+    unheard_since: datetime | None = None
+    """Since when some of `unseen` have been readers'."""
 
     @classmethod
     def open(cls, event: Event, site_name: str = "") -> Self:
@@ -339,6 +343,7 @@ class Case(BaseModel):
             answer=self.verdict.decision.answer if self.verdict else None,
             has_symptoms=self.details.history.has_symptoms,
             late_marks=self.late_marks,
+            unheard_since=self.unheard_since,
             former_patients=tuple(self.former_patients),
             follow_ups=tuple(item for item in self.follow_ups if item.is_listed),
             result=self.result,
@@ -432,6 +437,8 @@ class Case(BaseModel):
                 self.reader = None
             case events.Reopened():
                 self._unclose()
+        is_unheard = any(origin is not Origin.CLINIC for origin in self.unseen.values())
+        self.unheard_since = (self.unheard_since or event.at) if is_unheard else None
 
     def _correct(self, event: Event, fact: events.Corrected) -> None:
         """A decision stands unless the films are another woman's, or the history that it took into account changes."""

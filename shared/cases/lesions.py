@@ -61,7 +61,12 @@ class Lesion:
         ]
         known = [str(each) for each in words if each]
         doubt = " (estimated)" if known and not self.is_confirmed else ""
-        return ", ".join([f"{self.side.name.capitalize()} breast", *known]) + doubt
+        breast = (
+            "On the cleavage view"
+            if self.side is Laterality.BOTH
+            else f"{self.side.name.capitalize()} breast"
+        )
+        return ", ".join([breast, *known]) + doubt
 
     def __str__(self) -> str:
         return f"{self.title}. {self.place}."

@@ -42,6 +42,14 @@ class Session(Record):
     role: Role
 
 
+class Colleague(Record):
+    """A radiologist to whom a case can be passed."""
+
+    name: str
+    present: bool
+    """Signed in at a workstation."""
+
+
 class Action(Record):
     """Something that a reader adds to a case. Sent again with the same id, it takes effect once."""
 

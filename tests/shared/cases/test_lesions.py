@@ -19,12 +19,12 @@ from shared.cases.findings import FindingKind, Position, Sector, Target
 from shared.cases.lesions import aimed_at, lesions_of, sector_at
 from shared.errors import RefusedError
 from shared.imaging.geometry import ORIENTATIONS
-from shared.imaging.views import Laterality, label_in
+from shared.imaging.views import SIDES, Laterality, label_in
 from tests.support.marked import add, draw, four_views, image_named
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
-@given(st.sampled_from(Laterality), st.integers(1, 12), st.sampled_from(ORIENTATIONS))
+@given(st.sampled_from(SIDES), st.integers(1, 12), st.sampled_from(ORIENTATIONS))
 def test_a_lesion_projected_into_two_views_is_placed_at_its_hour(side, hour, hanging):
     case, turn, tilt = four_views(hanging), math.radians(30 * hour), math.radians(20)
     up, depth = 300 * math.cos(turn), 400
