@@ -1,10 +1,11 @@
-"""The clinic's everyday actions on a small outbox and on a very large one, in milliseconds."""
+"""Everyday actions on a small outbox or archive and on a very large one, in milliseconds."""
 
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.follow_up import lists
 from benchmarks.timing import median_ms, print_side_by_side
 from shared.cases import events
 from shared.cases.events import Presence
@@ -82,7 +83,12 @@ def exam(rig: Rig, images: int) -> dict[str, float]:
     }
 
 
-TRIALS = {"backlog": (backlog, 5, 500), "conversation": (conversation, 50, 5000), "exam": (exam, 4, 40)}
+TRIALS = {
+    "backlog": (backlog, 5, 500),
+    "conversation": (conversation, 50, 5000),
+    "exam": (exam, 4, 40),
+    "lists": (lists, 365, 100_000),
+}
 
 
 def main() -> None:

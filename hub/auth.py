@@ -100,7 +100,12 @@ async def scraper(hub: TheHub, token: Token) -> None:
         raise SignInError("Metrics need the hub's metrics_token as a bearer token.")
 
 
-RULES = (anyone, any_user, radiologist, admin, admin_by_form, site, scraper)
+def counts_reader(hub: TheHub, token: Token) -> None:
+    """Admit a locked workstation, by a token that is good for nothing else."""
+    hub.counts_tokens.check(token)
+
+
+RULES = (anyone, any_user, radiologist, admin, admin_by_form, site, scraper, counts_reader)
 
 Reader = Annotated[User, Depends(radiologist)]
 Admin = Annotated[User, Depends(admin)]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from hub.access.accounts import Accounts
+from hub.access.counts_tokens import CountsTokens
 from hub.access.sites import Site, Sites
 from hub.access.tls import ServerCertificate
 from hub.archive.blobs import Blobs, Bucket
@@ -12,8 +13,11 @@ from hub.archive.parts import Archive
 from hub.archive.verifier import Verifier
 from hub.cases import event_log
 from hub.cases.cycle_stats import CycleStats
+from hub.cases.final_results import FinalResults
+from hub.cases.follow_up_lists import FollowUpLists
 from hub.cases.service import CaseService
 from hub.cases.signatures import EventSigner
+from hub.cases.stale import refresh_stale_cases
 from hub.jobs import JobQueue
 from hub.reader_study.assignments import Assignments
 from hub.reader_study.studies import Studies
@@ -47,6 +51,7 @@ class Hub:
         self.folder = private_folder(folder)
         self.settings = settings or HubSettings.load(folder)
         self.database = open_database(folder, self.settings)
+        refresh_stale_cases(self.database)
         self.certificate = ServerCertificate.of(folder, self.settings, self.database)
         self.blobs = open_blobs(folder, self.settings)
         self.verifier = Verifier()
@@ -55,6 +60,9 @@ class Hub:
         self.sites = Sites(self.database)
         self.accounts = Accounts(self.database, self.settings)
         self.cases = CaseService(self.database, signer)
+        self.follow_ups = FollowUpLists(self.database, self.settings.time_zone)
+        self.results = FinalResults(self.database, signer, self.settings.time_zone)
+        self.counts_tokens = CountsTokens(self.database)
         self.cycle_stats = CycleStats(self.database)
         self.jobs = JobQueue(self.database, self.settings.claim_lapse_s)
         self.studies = Studies(self.database)

@@ -206,6 +206,56 @@ def cases(context: typer.Context, as_json: JsonOption = False, data: DataOption 
 
 
 @app.command()
+def follow_ups(context: typer.Context, as_json: JsonOption = False, data: DataOption = None) -> None:
+    """List what was asked of patients and is open, or waits for a radiologist to acknowledge its end."""
+    found = open_hub(context, data).follow_ups.listed()
+    if as_json:
+        print_json([each._asdict() for each in found])
+        return
+    print_table(
+        ["Case", "Site", "Patient", "Item", "Due", "Attempts", "State"],
+        [
+            [
+                each.case,
+                each.site,
+                each.patient_id,
+                each.view or each.kind,
+                each.due,
+                each.attempts,
+                each.state,
+            ]
+            for each in found
+        ],
+        empty="No follow-up is open.",
+    )
+
+
+@app.command()
+def upload_results(context: typer.Context, table: Path, data: DataOption = None) -> None:
+    """Record final results from a table (CSV, .xlsx or .ods), and name each row that was not recorded."""
+    from hub.cases.results_table import ResultRow
+    from hub.centre import OWNER
+    from shared.datasets.tables import Table, column_names
+
+    read = Table.read(table, column_names(ResultRow))
+    report = open_hub(context, data).results.upload(read.rows(ResultRow), OWNER)
+    for line, reason in report.refused.items():
+        typer.echo(f"{read.where(line)}: {reason}", err=True)
+    typer.echo(str(report))
+    raise typer.Exit(bool(report.refused))
+
+
+@app.command()
+def overdue_results(context: typer.Context, as_json: JsonOption = False, data: DataOption = None) -> None:
+    """List the exams with no final result after 30 days, at the sites that have had one recorded."""
+    found = open_hub(context, data).results.overdue(limit=None)
+    if as_json:
+        print_json([each._asdict() for each in found])
+    else:
+        print_table(["Case", "Site", "Patient", "Exam date"], found, empty="No final result is overdue.")
+
+
+@app.command()
 def export(context: typer.Context, case: str, out: Path, data: DataOption = None) -> None:
     """Write a case as DICOM files: the best pixels so far of each image, and the CAD report."""
     from hub.admin.export import export_case

@@ -78,7 +78,7 @@ events = sa.Table(
     sa.Index("ix_events_at", "at"),
 )
 
-# The next four hold nothing that the log does not: they are each case as its events have made it.
+# The next six hold nothing that the log does not: they are each case as its events have made it.
 cases = sa.Table(
     "cases",
     metadata,
@@ -90,6 +90,7 @@ cases = sa.Table(
     sa.Column("urgency", sa.Integer, nullable=False),
     sa.Column("reader", sa.Text, index=True),
     sa.Column("summary", sa.Text, nullable=False),
+    sa.Column("unread", sa.Integer, nullable=False, server_default="0", index=True),  # 0 once it is over
     sa.Index("ix_cases_patient", "site_id", "patient_key"),
     sa.Index("ix_cases_worklist", "urgency", "opened_at", "site_id", "words"),
 )
@@ -146,6 +147,44 @@ calls = sa.Table(
     sa.Column("patient_id", sa.Text, nullable=False),
     sa.Column("accession", sa.Text, nullable=False),
     sa.Column("exam_date", sa.Text, nullable=False),
+)
+
+# One row for each `FollowUpItem`. Days are written year-month-day.
+follow_ups = sa.Table(
+    "follow_ups",
+    metadata,
+    sa.Column("case_id", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("id", sa.String(16), primary_key=True),
+    sa.Column("site_id", sa.ForeignKey("sites.id"), nullable=False),
+    sa.Column("patient_id", sa.Text, nullable=False),
+    sa.Column("opened_at", sa.Double, nullable=False),  # the case's
+    sa.Column("withdrawn", sa.Boolean, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("view", sa.Text),
+    sa.Column("asked_at", sa.Double, nullable=False),
+    sa.Column("due", sa.Text, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("voided", sa.Boolean, nullable=False),
+    sa.Column("call_back", sa.Boolean, nullable=False),
+    sa.Column("needs_review", sa.Boolean, nullable=False),
+    sa.Column("listed", sa.Boolean, nullable=False, index=True),
+    sa.Column("outcome", sa.Text),
+    sa.Column("ended_at", sa.Double),
+    sa.Column("done_on", sa.Text),  # where the ending names a day
+)
+
+# One row for each case, whether or not its final result has come.
+results = sa.Table(
+    "results",
+    metadata,
+    sa.Column("case_id", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("site_id", sa.ForeignKey("sites.id"), nullable=False),
+    sa.Column("patient_id", sa.Text, nullable=False),
+    sa.Column("accession_key", sa.Text, nullable=False, index=True),
+    sa.Column("exam_date", sa.Text, nullable=False, index=True),
+    sa.Column("state", sa.Integer, nullable=False),
+    sa.Column("category", sa.Text),
+    sa.Index("ix_results_awaited", "site_id", "state", "exam_date"),
 )
 
 parts = sa.Table(

@@ -20,6 +20,7 @@ from spoke.store import case_store, jobs, outbox
 from spoke.store.jobs import Task
 from spoke.store.originals import OriginalStore
 from spoke.store.outbox import Priority
+from spoke.store.stale import refresh_stale_cases
 from spoke.store.state import Enrolment, LinkStatus, PendingEnrolment
 
 
@@ -48,6 +49,7 @@ class Clinic:
         self.folder = private_folder(folder)
         self.settings = settings or SpokeSettings.load(folder)
         self.database = Database.in_file(folder / "spoke.sqlite", Path(__file__).parent / "migrations")
+        refresh_stale_cases(self.database)
         self.store = OriginalStore(folder / "originals")
         self.exams = Exams(self.database, self.store, self.settings)
 

@@ -17,6 +17,7 @@ cases = sa.Table(
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("id", sa.String(16), nullable=False, unique=True),
     sa.Column("patient_key", sa.Text, nullable=False, index=True),
+    sa.Column("words", sa.Text, nullable=False, server_default="", index=True),  # what a search looks through
     sa.Column("opened_at", sa.Double, nullable=False, index=True),
     sa.Column("waiting", sa.Boolean, nullable=False),
     # Open, or with something asked of the clinic or said to it that it has not dealt with.

@@ -11,7 +11,7 @@ from hub.cases import event_log
 from hub.tables import cases, events
 from shared.cases.case import Summary
 from shared.cases.events import Administered, Corrected, Details, Event, Opened
-from shared.cases.patients import search_words
+from shared.cases.patients import indexed_words, search_words
 from shared.errors import InputError
 from shared.runtime.database import Database
 
@@ -95,7 +95,7 @@ class AuditTrail:
                 found |= {
                     case_id
                     for case_id, was in past
-                    if all(f" {word}" in event_log.indexed_words(was) for word in words)
+                    if all(f" {word}" in indexed_words(was) for word in words)
                 }
         if len(found) > MAX_CASES:
             raise InputError(f"That fits over {MAX_CASES} cases. Give the patient's whole id.")

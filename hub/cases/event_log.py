@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hub.cases import cycle_times, recall_stats, release_policy
+from hub.cases import cycle_times, follow_up_rows, recall_stats, release_policy
 from hub.tables import case_keys, case_records, cases, events, sites
 from shared.cases import rules
 from shared.cases.admission import search_keys
@@ -24,7 +24,7 @@ from shared.cases.events import (
     Origin,
     Presence,
 )
-from shared.cases.patients import Patient, search_words
+from shared.cases.patients import indexed_words
 from shared.cases.states import State
 from shared.errors import NotFoundError, RefusedError
 from shared.record import new_id
@@ -63,11 +63,12 @@ def append(connection: sa.Connection, event: Event, by_the_rules: bool = True) -
     connection.execute(events.insert(), row | {"record": event.model_dump_json(exclude_none=True)})
     if case:
         case.apply(event)
-        _save(connection, case, is_new=isinstance(event.fact, Opened))
+        save(connection, case, is_new=isinstance(event.fact, Opened))
         if isinstance(event.fact, Opened | Corrected | ImageAdded):
             _file(connection, case)
         cycle_times.record(connection, case, event)
         recall_stats.record(connection, case, event)
+        follow_up_rows.record(connection, case, event)
         if isinstance(event.fact, Opened | Claimed):
             _follow_policy(connection, case)
     elif isinstance(event.fact, Connected):
@@ -117,10 +118,6 @@ def read(connection: sa.Connection, *conditions: Any, limit: int | None = None) 
     return [Event.model_validate_json(record) for record in connection.scalars(query).all()]
 
 
-def indexed_words(patient: Patient) -> str:
-    return "".join(f" {word}" for word in search_words(f"{patient.id} {patient.name}"))
-
-
 def _follow_policy(connection: sa.Connection, case: Case) -> None:
     if fact := release_policy.overdue_change(connection, case):
         append(connection, new_event(fact, case=case.id))
@@ -144,8 +141,9 @@ def _case_for(connection: sa.Connection, event: Event) -> Case:
     return load(connection, str(event.case), event.site)
 
 
-def _save(connection: sa.Connection, case: Case, is_new: bool) -> None:
-    patient = case.details.patient
+def save(connection: sa.Connection, case: Case, is_new: bool = False) -> None:
+    """Write a case's record, and the row by which it is listed."""
+    patient, summary = case.details.patient, case.summary()
     row = {
         "site_id": case.site,
         "patient_key": patient.id.casefold(),
@@ -153,7 +151,8 @@ def _save(connection: sa.Connection, case: Case, is_new: bool) -> None:
         "opened_at": case.opened_at.timestamp(),
         "urgency": _urgency(case),
         "reader": case.reader,
-        "summary": case.summary().model_dump_json(),
+        "summary": summary.model_dump_json(),
+        "unread": 0 if case.state.is_over else summary.unread,
     }
     record = {"record": case.model_dump_json(exclude_none=True)}
     for table, values in ((cases, row), (case_records, record)):

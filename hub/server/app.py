@@ -19,8 +19,8 @@ from hub.auth import ForbiddenError, anyone
 from hub.cases.notifier import EventNotifier
 from hub.centre import Hub
 from hub.dashboard import pages, sections
+from hub.server import follow_up_routes, monitoring, routes
 from hub.server import gateway_routes as gateway
-from hub.server import monitoring, routes
 from hub.server import study_routes as study
 from hub.server.batch_writer import BatchWriter
 from shared import VERSION
@@ -47,7 +47,14 @@ def create_app(hub: Hub) -> FastAPI:
     app.add_api_route(
         "/openapi.json", lambda: app.openapi(), dependencies=[Depends(anyone)], include_in_schema=False
     )
-    for router in (routes.router, routes.reading, gateway.router, study.router, monitoring.router):
+    for router in (
+        routes.router,
+        routes.reading,
+        gateway.router,
+        study.router,
+        follow_up_routes.router,
+        monitoring.router,
+    ):
         app.include_router(router)
     sections.mount(app)
     app.add_exception_handler(TelemammoError, _refusal)

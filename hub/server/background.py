@@ -39,6 +39,7 @@ def running(hub: Hub) -> Iterator[None]:
     every(_REFUSALS_EVERY_S, "refused sign-ins", hub.accounts.refusals.flush)
     if settings.webhook_url:
         every(min(_ALERT_EVERY_S, grace_s), "alerts", partial(alerts.queue, hub), grace_s)
+        every(2 * _LOOK_EVERY_S, "unattended patients", alerts.UnattendedWatch(hub).look)
         lanes[alerts.LANE] = partial(alerts.post, hub)
     with ExitStack() as stack:
         if settings.dicom.pacs or settings.dicom.printers or settings.dicom.devices:

@@ -71,6 +71,11 @@ def search_words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", _bare(text))
 
 
+def indexed_words(patient: Patient) -> str:
+    """Return the words by which a patient is found, each after a space."""
+    return "".join(f" {word}" for word in search_words(f"{patient.id} {patient.name}"))
+
+
 def _name_words(name: str) -> set[str]:
     return set(re.findall(r"[^\s,.;()_-]+", _bare(name)))
 

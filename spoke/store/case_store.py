@@ -10,6 +10,8 @@ from shared.cases import rules
 from shared.cases.admission import search_keys
 from shared.cases.case import Case
 from shared.cases.events import SIGNED, ClinicPayload, Event, Opened, Origin, Presence
+from shared.cases.patients import bare_id, indexed_words, search_words
+from shared.cases.replay import replay
 from shared.cases.states import State
 from shared.errors import InputError, NotFoundError
 from shared.wire import protocol
@@ -52,6 +54,21 @@ def on_file(connection: sa.Connection, keys: Collection[str]) -> list[Case]:
     found = sa.select(case_keys.c.case_id).where(case_keys.c.key.in_(keys))
     query = sa.select(cases.c.record).where(cases.c.id.in_(found)).order_by(cases.c.opened_at.desc())
     return list(map(Case.model_validate_json, connection.scalars(query)))
+
+
+def id_word(patient_id: str) -> str:
+    """Return the word by which a search finds an id, however it is typed."""
+    return f"#{bare_id(''.join(search_words(patient_id)))}#"
+
+
+def derive_follow_ups(connection: sa.Connection, case_id: str) -> None:
+    """Make a case's follow-up items again from its events. The rest stays as the rules of its day left it."""
+    told, case = history(connection, case_id), load(connection, case_id)
+    if logged := _stored(connection, case_id, cases.c.logged):
+        logged.follow_ups = replay([event for event in told if event.seq]).follow_ups
+        connection.execute(cases.update().where(cases.c.id == case_id), {"logged": _dump(logged)})
+    case.follow_ups = replay(told).follow_ups
+    _save(connection, case)
 
 
 def queue_events(
@@ -183,6 +200,10 @@ def _save(connection: sa.Connection, case: Case) -> None:
     unsettled = case.follow_up or (owed and case.state is not State.WITHDRAWN)
     row = {
         "patient_key": case.details.patient.id.casefold(),
+        "words": "".join(
+            f"{indexed_words(each)} {id_word(each.id)}"
+            for each in (case.details.patient, *case.former_patients)
+        ),
         "waiting": waiting,
         "unsettled": unsettled,
         "record": _dump(case),

@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -86,21 +86,34 @@ def log_cases(hub: Hub, starts: list[tuple[Source, float]], until: float = math.
             event_log.append(connection, event)
 
 
-def log_year(hub: Hub, sites: list[Source], count: int) -> None:
-    """One day is logged, and its rows are copied to each later day: logging them all would take hours. For SQLite."""
+def log_year(hub: Hub, sites: list[Source], count: int, then: Callable[[], object] = lambda: None) -> None:
+    """One day is logged, and its rows are copied to each later day: logging them all would take hours. For SQLite.
+
+    `then` may add to the first day before it is copied.
+    """
     first_day = (time.time() // 86_400 - 365) * 86_400
     with hub.database.read() as connection:
         before = event_log.head(connection)
     a_day = math.ceil(count / 365)
     log_cases(hub, [(sites[n % len(sites)], first_day + 3600 * (8 + 8 * n / a_day)) for n in range(a_day)])
+    then()
     with hub.database.write() as connection:
         connection.exec_driver_sql("PRAGMA cache_size=-1000000")
         last, days = (
             event_log.head(connection),
             [datetime.fromtimestamp(first_day + 86_400 * n, UTC) for n in range(365)],
         )
-        for table in (tables.cases, tables.case_records, tables.cycles, tables.calls, tables.events):
-            rows = (before + 1, last) if table is tables.events else (1, a_day)
+        for table in (
+            tables.cases,
+            tables.case_records,
+            tables.cycles,
+            tables.calls,
+            tables.results,
+            tables.follow_ups,
+            tables.events,
+        ):
+            newest = connection.scalar(sa.select(sa.func.max(sa.column("rowid"))).select_from(table))
+            rows = (before + 1 if table is tables.events else 1, newest or 0)
             for day in range(1, 365):
                 dates = [f"{days[n]:%Y-%m-%d}" for n in (0, day)]
                 columns = [_moved(column, day, last - before, dates) for column in table.c]
@@ -120,7 +133,10 @@ def _moved(column: sa.Column, day: int, events_a_day: int, dates: list[str]) -> 
             old, new = (sa.cast(column.table.c.seq + days * events_a_day, sa.Text) for days in (0, day))
             text = sa.func.replace(text, '"seq":' + old + ",", '"seq":' + new + ",")
         return text
-    steps = {"at": 86_400, "opened_at": 86_400, "seq": events_a_day, "number": events_a_day}
+    if column.name in ("exam_date", "due", "done_on"):
+        return sa.func.date(column, f"+{day} days")
+    steps = dict.fromkeys(("at", "opened_at", "asked_at", "ended_at"), 86_400)
+    steps |= {"seq": events_a_day, "number": events_a_day}
     return column + day * steps[column.name] if column.name in steps else column
 
 
@@ -139,7 +155,7 @@ def _case(site: Source, queued_at: float, chance: random.Random) -> Iterator[Eve
     details = Details(patient=patient, exam_date=datetime.fromtimestamp(queued_at).date())
     opened = Opened(details=details, entry_s=chance.lognormvariate(4, 0.35))
     yield after(offline_s, opened, delay_s=offline_s)
-    images = [_image(label, chance) for label in STANDARD_VIEWS]
+    images = [blank_image(label, chance) for label in STANDARD_VIEWS]
     for fact in (*(ImageAdded(image=image) for image in images), Finished()):
         yield after(0, fact, delay_s=offline_s)
     sent = 0.0
@@ -163,7 +179,7 @@ def _case(site: Source, queued_at: float, chance: random.Random) -> Iterator[Eve
     yield after(5, Closed(), Origin.READER)
 
 
-def _image(label: ViewLabel, chance: random.Random) -> Image:
+def blank_image(label: ViewLabel, chance: random.Random = random.Random(0)) -> Image:  # noqa: B008
     rows, columns = 4600, chance.randrange(2200, 2700)
     return Image(
         id=new_id(),

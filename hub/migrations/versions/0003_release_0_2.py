@@ -12,6 +12,8 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _time_readable()
+    _list_follow_ups()
+    _await_results()
     _file_cases_by_key()
     _serve_the_dashboard()
 
@@ -54,3 +56,65 @@ def _serve_the_dashboard() -> None:
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
+
+
+def _list_follow_ups() -> None:
+    """Items come from a case's events, so the hub derives them on opening, for each case that is marked here."""
+    op.create_table(
+        "follow_ups",
+        sa.Column("case_id", sa.String(16), sa.ForeignKey("cases.id"), primary_key=True),
+        sa.Column("id", sa.String(16), primary_key=True),
+        sa.Column("site_id", sa.String(16), sa.ForeignKey("sites.id"), nullable=False),
+        sa.Column("patient_id", sa.Text(), nullable=False),
+        sa.Column("opened_at", sa.Double(), nullable=False),
+        sa.Column("withdrawn", sa.Boolean(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("view", sa.Text()),
+        sa.Column("asked_at", sa.Double(), nullable=False),
+        sa.Column("due", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("voided", sa.Boolean(), nullable=False),
+        sa.Column("call_back", sa.Boolean(), nullable=False),
+        sa.Column("needs_review", sa.Boolean(), nullable=False),
+        sa.Column("listed", sa.Boolean(), nullable=False, index=True),
+        sa.Column("outcome", sa.Text()),
+        sa.Column("ended_at", sa.Double()),
+        sa.Column("done_on", sa.Text()),
+    )
+    op.add_column("cases", sa.Column("unread", sa.Integer(), nullable=False, server_default="0"))
+    op.create_index("ix_cases_unread", "cases", ["unread"])
+    # Those still on the worklist, for their summaries, and those of which anything was asked.
+    op.execute(
+        "INSERT INTO notes (name, value) SELECT 'stale case ' || id, '' FROM cases "
+        "WHERE urgency < 3 OR id IN (SELECT case_id FROM events WHERE kind = 'decision' "
+        """AND record NOT LIKE '%"answer"_"no_further"%')"""
+    )
+
+
+def _await_results() -> None:
+    results = op.create_table(
+        "results",
+        sa.Column("case_id", sa.String(16), sa.ForeignKey("cases.id"), primary_key=True),
+        sa.Column("site_id", sa.String(16), sa.ForeignKey("sites.id"), nullable=False),
+        sa.Column("patient_id", sa.Text(), nullable=False),
+        sa.Column("accession_key", sa.Text(), nullable=False, index=True),
+        sa.Column("exam_date", sa.Text(), nullable=False, index=True),
+        sa.Column("state", sa.Integer(), nullable=False),
+        sa.Column("category", sa.Text()),
+        sa.Index("ix_results_awaited", "site_id", "state", "exam_date"),
+    )
+    connection = op.get_bind()
+    records = sa.text("SELECT record FROM case_records").execution_options(yield_per=1000)
+    rows = [
+        {
+            "case_id": case["id"],
+            "site_id": case["site"],
+            "patient_id": case["details"]["patient"]["id"],
+            "accession_key": case["details"]["accession"].casefold(),
+            "exam_date": case["details"]["exam_date"],
+            "state": 2 if case["state"] == "withdrawn" else 0,
+        }
+        for case in map(json.loads, connection.scalars(records))
+    ]
+    if rows:
+        connection.execute(results.insert(), rows)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,6 +13,7 @@ down_revision = "0001"
 
 def upgrade() -> None:
     _make_room_for_readable()
+    _index_words_and_mark_follow_ups()
     _file_cases_by_key()
 
 
@@ -39,3 +41,24 @@ def _file_cases_by_key() -> None:
             if (study := image.get("provenance", {}).get("study_uid")) and not image.get("prior_date"):
                 keys.add(f"study {study}")
         connection.execute(table.insert(), [{"key": key, "case_id": case["id"]} for key in keys])
+
+
+def _index_words_and_mark_follow_ups() -> None:
+    """Follow-up items come from a case's events, so the spoke derives them on opening, for each marked case."""
+    op.add_column("cases", sa.Column("words", sa.Text(), nullable=False, server_default=""))
+    op.create_index("ix_cases_words", "cases", ["words"])
+    connection, indexed = op.get_bind(), []
+    for case in map(json.loads, connection.scalars(sa.text("SELECT record FROM cases"))):
+        patient = case["details"]["patient"]
+        bare_id = re.sub(r"(?<!\d)0+(?=\d)", "", "".join(_words(patient["id"])))
+        words = "".join(f" {word}" for word in _words(f"{patient['id']} {patient['name']}"))
+        indexed.append({"id": case["id"], "words": f"{words} #{bare_id}#"})
+        if any(verdict["decision"]["answer"] != "no_further" for verdict in case["verdicts"]):
+            connection.execute(sa.text("INSERT INTO notes VALUES ('stale case ' || :id, '')"), indexed[-1])
+    if indexed:
+        connection.execute(sa.text("UPDATE cases SET words = :words WHERE id = :id"), indexed)
+
+
+def _words(text: str) -> list[str]:
+    bare = re.sub("[\u0300-\u036f'\u2019]", "", unicodedata.normalize("NFKD", text.casefold()))
+    return re.findall(r"[^\W_]+", bare)

@@ -24,6 +24,7 @@ from tests.support.websocket import Socket
 
 METRICS_TOKEN = "for the scraper alone"
 CALLERS = {"stranger", "site", "revoked site", "radiologist", "disabled radiologist", "admin", "scraper"}
+CALLERS |= {"locked workstation"}
 LET_IN = {
     auth.anyone: CALLERS,
     auth.any_user: {"radiologist", "admin"},
@@ -32,6 +33,7 @@ LET_IN = {
     auth.admin_by_form: {"admin"},
     auth.site: {"site"},
     auth.scraper: {"scraper"},
+    auth.counts_reader: {"locked workstation"},
 }
 OPEN_PATHS = {"/", "/health", "/ready", "/openapi.json", "/api/enrolment", "/api/session", "/dashboard"} | {
     "/dashboard/sign-in",
@@ -102,6 +104,7 @@ def test_every_route_lets_in_those_its_rule_names_and_no_others(rig_with, stack)
     for name in ("radiologist", "disabled radiologist"):
         hub.accounts.add(name=name, role=Role.RADIOLOGIST, password=PASSWORD, actor=OWNER)
         tokens[name] = token_of(name)
+    tokens["locked workstation"] = hub.counts_tokens.issue("radiologist")
     hub.sites.revoke("revoked site", OWNER)
     hub.accounts.set_disabled("disabled radiologist", True, OWNER)
     for name, token in tokens.items():

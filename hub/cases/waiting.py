@@ -1,0 +1,39 @@
+"""How many patients wait, for a workstation that is locked."""
+
+import time
+
+import sqlalchemy as sa
+
+from hub.cases.event_log import Urgency
+from hub.tables import cases, events
+from shared.runtime.database import Database
+from shared.wire.follow_up import WaitingCounts
+
+# Quotes in what people type are escaped in a record, so these match nothing but the fields themselves.
+_ARRIVALS = {
+    "opened": '"presence":"waiting"',
+    "presence": '"presence":"waiting"',
+    "message": '"origin":"clinic"',
+}
+
+
+def waiting_counts(database: Database, overdue_minutes: float) -> WaitingCounts:
+    """Count the patients who wait for an answer, and the messages that no reader has seen."""
+    now = time.time()
+    is_overdue = cases.c.opened_at < now - 60 * overdue_minutes
+    waits = sa.select(sa.func.count(), sa.func.min(cases.c.opened_at), sa.func.count().filter(is_overdue))
+    unread = sa.select(sa.func.sum(cases.c.unread)).where(cases.c.unread > 0)
+    with database.read() as connection:
+        waiting, first, overdue = connection.execute(waits.where(cases.c.urgency == Urgency.WAITING)).one()
+        return WaitingCounts(
+            waiting=waiting,
+            longest_wait_s=round(now - (first or now)),
+            overdue=overdue,
+            unread=connection.scalar(unread) or 0,
+            arrivals=max(_latest(connection, kind, mark) for kind, mark in _ARRIVALS.items()),
+        )
+
+
+def _latest(connection: sa.Connection, kind: str, mark: str) -> int:
+    query = sa.select(events.c.seq).where(events.c.kind == kind, events.c.record.contains(mark))
+    return connection.scalar(query.order_by(events.c.seq.desc()).limit(1)) or 0
