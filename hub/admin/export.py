@@ -14,7 +14,8 @@ from shared.cases.case import Case
 from shared.cases.regions import arrived_regions
 from shared.cases.states import State
 from shared.dicom.cad_sr import cad_report
-from shared.dicom.images import derived_image, original_image, page_image
+from shared.dicom.images import derived_image, page_image
+from shared.dicom.originals import original_image
 from shared.errors import RefusedError
 from shared.imaging.pictures import Image
 from shared.runtime.disk import write_durably
@@ -22,16 +23,20 @@ from shared.runtime.disk import write_durably
 
 @dataclass(frozen=True)
 class ExportedObject:
+    """One DICOM object of a case."""
+
     dataset: Dataset
     name: str
     """For its file. It says nothing of the patient."""
+    pictures: tuple[str, ...]
+    """The images or the page that it shows or speaks of. A correction of any of them outdates it."""
     image: Image | None = None
     """None for a document's page and for the CAD report."""
     is_original: bool = False
 
 
 def export_case(hub: Hub, case_id: str, out: Path, actor: str) -> list[Path]:
-    """Exporting to the same folder again replaces each file, so every image is there once."""
+    """Write a case's objects to a folder. They replace the case's earlier files there, withdrawn ones included."""
     case = hub.cases.get(case_id)
     if case.state is State.WITHDRAWN:
         raise RefusedError(f"The clinic has withdrawn case {case_id}.")
@@ -43,6 +48,8 @@ def export_case(hub: Hub, case_id: str, out: Path, actor: str) -> list[Path]:
         each.dataset.save_as(file, enforce_file_format=True)
         paths.append(out / f"{case.id}-{each.name}.dcm")
         write_durably(paths[-1], file.getbuffer())
+    for earlier in set(out.glob(f"{case.id}-*.dcm")) - set(paths):
+        earlier.unlink()
     if not paths:
         raise RefusedError(f"No image of case {case_id} has arrived yet.")
     return paths
@@ -54,14 +61,16 @@ def case_datasets(hub: Hub, case: Case) -> Iterator[ExportedObject]:
     for number, image in enumerate(case.images.values(), 1):
         if image.id not in case.withdrawn and (dataset := _best(hub, case, image)):
             references[image.id] = _identity(dataset)
-            yield ExportedObject(dataset, f"{number:02}", image, case.original_of(image.id) is not None)
+            yield ExportedObject(
+                dataset, f"{number:02}", (image.id,), image, case.original_of(image.id) is not None
+            )
     for number, page in enumerate(case.pages.values(), 1):
         if page.id not in case.withdrawn and case.held(page.id).layers:
             yield ExportedObject(
-                page_image(case, page, hub.archive.codestream(case, page.id)), f"page-{number:02}"
+                page_image(case, page, hub.archive.codestream(case, page.id)), f"page-{number:02}", (page.id,)
             )
     if report := cad_report(case, references):
-        yield ExportedObject(report, "cad")
+        yield ExportedObject(report, "cad", tuple(each for each in references if case.cad.on(each)))
 
 
 def _best(hub: Hub, case: Case, image: Image) -> Dataset | None:

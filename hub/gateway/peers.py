@@ -10,8 +10,7 @@ from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.status import STATUS_FAILURE, STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
-from hub.centre import Hub
-from hub.settings import Peer
+from hub.settings import DicomSettings, Peer
 from shared.dicom import scp
 from shared.errors import RefusedError, UnreachableError
 
@@ -24,8 +23,9 @@ class PeerFullError(UnreachableError):
     """A peer is out of resources for one object, and may take it later."""
 
 
-def entity(hub: Hub, answer_s: float = ANSWER_S) -> AE:
-    ae = scp.entity(hub.settings.dicom.ae_title, answer_s)
+def entity(dicom: DicomSettings, answer_s: float = ANSWER_S) -> AE:
+    """Return the hub's application entity."""
+    ae = scp.entity(dicom.ae_title, answer_s)
     ae.connection_timeout, ae.acse_timeout = _CONNECT_S, 2 * _CONNECT_S
     ae.dimse_timeout = answer_s
     return ae
@@ -33,19 +33,22 @@ def entity(hub: Hub, answer_s: float = ANSWER_S) -> AE:
 
 @contextmanager
 def associated(
-    hub: Hub, peer: Peer, contexts: Sequence[PresentationContext], answer_s: float = ANSWER_S, **options: Any
+    dicom: DicomSettings,
+    peer: Peer,
+    contexts: Sequence[PresentationContext],
+    answer_s: float = ANSWER_S,
+    **options: Any,
 ) -> Iterator[Association]:
+    """Open an association with a peer, or raise an error that says why not."""
     where = f"{peer.ae_title} at {peer.host} port {peer.port}"
     try:
-        association = entity(hub, answer_s).associate(
+        association = entity(dicom, answer_s).associate(
             peer.host, peer.port, list(contexts), peer.ae_title, max_pdu=scp.PDU_BYTES, **options
         )
     except OSError as error:
         raise UnreachableError(f"{where} cannot be reached ({error.strerror}).") from error
     if association.is_rejected:
-        raise UnreachableError(
-            f"{where} rejects {hub.settings.dicom.ae_title}. Check the AE titles at both ends."
-        )
+        raise UnreachableError(f"{where} rejects {dicom.ae_title}. Check the AE titles at both ends.")
     if not association.is_established:
         if association.rejected_contexts:
             raise RefusedError(f"{peer.ae_title} does not support {contexts[0].abstract_syntax.name}.")  # type: ignore[union-attr]

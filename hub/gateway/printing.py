@@ -98,7 +98,9 @@ def _print(hub: Hub, printer: Printer, film: NDArray[np.uint8], job: ClaimedJob)
             dataset_of(ReferencedSOPClassUID=BasicFilmSession, ReferencedSOPInstanceUID=session_uid)
         ],
     )
-    with associated(hub, printer, [build_context(_META, ImplicitVRLittleEndian)]) as association:
+    with associated(
+        hub.settings.dicom, printer, [build_context(_META, ImplicitVRLittleEndian)]
+    ) as association:
         status, _ = association.send_n_create(session, BasicFilmSession, session_uid, meta_uid=_META)
         require_success(printer, status)
         status, made = association.send_n_create(box, BasicFilmBox, box_uid, meta_uid=_META)

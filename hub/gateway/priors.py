@@ -46,7 +46,7 @@ _UNKNOWN_DESTINATION = 0xA801  # PS3.4 C.4.2.1.5
 def find(hub: Hub, pacs: Pacs, case: Case) -> list[PriorStudy]:
     """Patient ids are per site, so the hospital may know her by another, and this id may be someone else's."""
     patient, found = case.details.patient, {}
-    with associated(hub, pacs, [build_context(FIND)], _FIND_S) as association:
+    with associated(hub.settings.dicom, pacs, [build_context(FIND)], _FIND_S) as association:
         for query in _queries(patient):
             for match in _matches(pacs, association, query):
                 # Without an id or a date, an exam can be neither confirmed nor hung.
@@ -93,7 +93,7 @@ def _series_of(hub: Hub, pacs: Pacs, study: PriorStudy) -> list[Dataset]:
             QueryRetrieveLevel="SERIES", StudyInstanceUID=study.study_uid, SeriesInstanceUID=series_uid
         )
 
-    with associated(hub, pacs, [build_context(FIND)]) as association:
+    with associated(hub.settings.dicom, pacs, [build_context(FIND)]) as association:
         return [query(match.SeriesInstanceUID) for match in _matches(pacs, association, query(""))]
 
 
@@ -120,7 +120,7 @@ def _get(hub: Hub, pacs: Pacs, query: Dataset, importer: Importer, job: ClaimedJ
     contexts = [build_context(kind, offer) for kind in scp.IMAGE_CLASSES for offer in offers]
     roles = [build_role(kind, scp_role=True) for kind in scp.IMAGE_CLASSES]
     options = {"ext_neg": roles, "evt_handlers": [(evt.EVT_C_STORE, store)]}
-    with associated(hub, pacs, [build_context(GET), *contexts], **options) as association:  # type: ignore[arg-type]
+    with associated(hub.settings.dicom, pacs, [build_context(GET), *contexts], **options) as association:  # type: ignore[arg-type]
         if all(each.abstract_syntax != GET for each in association.accepted_contexts):
             raise RefusedError(f'{pacs.ae_title} does not support C-GET. Set priors = "move" for it.')
         *_, (final, _) = association.send_c_get(query, GET)
@@ -133,7 +133,7 @@ def _get(hub: Hub, pacs: Pacs, query: Dataset, importer: Importer, job: ClaimedJ
 def _move(hub: Hub, pacs: Pacs, query: Dataset) -> Dataset:
     """The images come to the receiver of whichever hub the PACS knows by the AE title."""
     title = hub.settings.dicom.ae_title
-    with associated(hub, pacs, [build_context(MOVE)]) as association:
+    with associated(hub.settings.dicom, pacs, [build_context(MOVE)]) as association:
         *_, (final, _) = association.send_c_move(query, title, MOVE)
     if final.get("Status") == _UNKNOWN_DESTINATION:
         raise UnreachableError(f"{pacs.ae_title} does not know where {title} is. Add it there.")

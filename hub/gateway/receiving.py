@@ -42,7 +42,7 @@ def listening(hub: Hub, importer: Importer) -> AbstractContextManager[None]:
         return answer(event, partial(keep, event)) if keep else scp.CANNOT_UNDERSTAND
 
     address = hub.settings.dicom.host, hub.settings.dicom.port
-    return scp.listening(entity(hub), address, scp.IMAGE_CLASSES, admits, store, "dicom.port")
+    return scp.listening(entity(hub.settings.dicom), address, scp.IMAGE_CLASSES, admits, store, "dicom.port")
 
 
 def _keeper(

@@ -153,7 +153,7 @@ def _store(
     offers = [[syntax], _UNCOMPRESSED] if syntax.is_compressed else [_UNCOMPRESSED]
     stop_if_cancelled()
     with associated(
-        hub, pacs, [build_context(dataset.SOPClassUID, list(offer)) for offer in offers]
+        hub.settings.dicom, pacs, [build_context(dataset.SOPClassUID, list(offer)) for offer in offers]
     ) as association:
         if syntax.is_compressed and all(
             syntax not in each.transfer_syntax for each in association.accepted_contexts

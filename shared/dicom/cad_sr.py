@@ -12,8 +12,9 @@ from pydicom.sr.coding import Code
 from shared.cases.case import Case
 from shared.dicom import codes
 from shared.dicom.common_modules import coded, dataset_of, new_object
+from shared.dicom.identity import series_uid
 from shared.dicom.orientation import directions_as_stored
-from shared.dicom.uids import cad_report_uid, derived_uid
+from shared.dicom.uids import cad_report_uid
 from shared.dicom.values import text
 from shared.imaging.marks import Mark, MarkKind
 from shared.imaging.pictures import Image
@@ -37,7 +38,7 @@ def cad_report(case: Case, exported: Mapping[str, Dataset]) -> Dataset | None:
     instance = cad_report_uid(case.id, case.cad, (each.SOPInstanceUID for each in evidence))
     report = new_object(case, images[0], uid.MammographyCADSRStorage, instance, uid.ExplicitVRLittleEndian)
     report.Modality, report.Manufacturer = "SR", "telemammo"
-    report.SeriesInstanceUID, report.SeriesNumber, report.InstanceNumber = derived_uid(case.id, "cad"), 3, 1
+    report.SeriesInstanceUID, report.SeriesNumber, report.InstanceNumber = series_uid(case, "cad"), 3, 1
     report.ContentDate, report.ContentTime = f"{case.opened_at:%Y%m%d}", f"{case.opened_at:%H%M%S}"
     report.ReferencedPerformedProcedureStepSequence, report.PerformedProcedureCodeSequence = [], []
     report.CompletionFlag, report.VerificationFlag = "COMPLETE", "UNVERIFIED"

@@ -8,9 +8,8 @@ from pydicom.uid import UID
 
 from shared import VERSION
 from shared.cases.case import Case
-from shared.cases.patients import Patient
-from shared.dicom import carried
-from shared.dicom.mending import UTF_8, valid_uid
+from shared.dicom import carried, identity
+from shared.dicom.mending import UTF_8
 from shared.dicom.uids import derived_uid
 from shared.imaging.pictures import Image
 
@@ -36,14 +35,14 @@ def new_object(case: Case, image: Image | None, sop_class: UID, sop_instance: UI
     dataset.SpecificCharacterSet = UTF_8
     dataset.SOPClassUID, dataset.SOPInstanceUID = sop_class, sop_instance
     add_file_header(dataset, syntax)
-    set_patient(dataset, case.details.patient, case.site_name)
+    set_patient(dataset, case)
     dataset.PatientSex = ""
 
     prior_date = image and image.prior_date
     source = image and image.provenance
-    dataset.StudyInstanceUID = study_uid(case, image)
-    dataset.AccessionNumber = (source and source.accession) or ("" if prior_date else case.details.accession)
-    dataset.StudyDate = dataset.ContentDate = _date(prior_date or case.details.exam_date)
+    dataset.StudyInstanceUID = identity.study_uid(case, image)
+    dataset.AccessionNumber = identity.accession(case, image)
+    dataset.StudyDate = dataset.ContentDate = format_date(prior_date or case.details.exam_date)
     dataset.StudyTime = dataset.StudyID = dataset.ReferringPhysicianName = ""
     carried.write_carried(dataset, _study_attributes(case, dataset.StudyInstanceUID), carried.OF_STUDY)
     dataset.Manufacturer = carried.fitted(source.manufacturer, 64) if source else ""
@@ -52,36 +51,22 @@ def new_object(case: Case, image: Image | None, sop_class: UID, sop_instance: UI
     return dataset
 
 
-def study_uid(case: Case, image: Image | None) -> UID:
-    """Return the UID of `image`'s study or, without one, the case's."""
-    prior_date, source = image and image.prior_date, image and image.provenance
-    stated = (source and source.study_uid) or (not prior_date and case.details.study_uid)
-    return source_uid(case, stated) if stated else derived_uid(case.id, prior_date)
-
-
-def source_uid(case: Case, uid: str) -> UID:
-    """Return a UID that a source gave, or a stand-in for one that is invalid.
-
-    A case with an image that was stored without `attributes` keeps even those: archives already hold them.
-    """
-    sources = (image.provenance for image in case.images.values() if image.provenance)
-    return UID(uid) if any(each.attributes is None for each in sources) else valid_uid(uid)
-
-
 def _study_attributes(case: Case, study: str) -> dict[str, str]:
     """The same for every object of a study. The sex is left out where it may be another patient's."""
-    sources = (each.provenance for each in case.live_images if study_uid(case, each) == study)
+    own = (each for each in case.live_images if not identity.is_disowned(case, each))
+    sources = (each.provenance for each in own if identity.study_uid(case, each) == study)
     attributes = next((dict(each.attributes) for each in sources if each and each.attributes), {})
-    if case.was_corrected:
+    if case.was_corrected and not case.corrections:
         attributes.pop("PatientSex", None)
     return attributes
 
 
-def set_patient(dataset: Dataset, patient: Patient, site_name: str) -> None:
-    """The issuer keeps two sites' patients apart in an archive."""
-    dataset.PatientID, dataset.IssuerOfPatientID = patient.id, site_name
+def set_patient(dataset: Dataset, case: Case) -> None:
+    """Write the case's patient. The issuer tells two sites' patients apart, in an archive that heeds it."""
+    patient = case.details.patient
+    dataset.PatientID, dataset.IssuerOfPatientID = patient.id, identity.issuer(case)
     dataset.PatientName = _person_name(patient.name)
-    dataset.PatientBirthDate = _date(patient.birth_date)
+    dataset.PatientBirthDate = format_date(patient.birth_date)
 
 
 def add_file_header(dataset: Dataset, syntax: UID) -> None:
@@ -101,5 +86,6 @@ def _person_name(name: str) -> str:
     return "=".join("^".join(form.split("^")[:5])[:64] for form in name.split("=")[:3])
 
 
-def _date(day: date | None) -> str:
+def format_date(day: date | None) -> str:
+    """Return a date as DICOM writes it, or nothing."""
     return day.isoformat().replace("-", "") if day else ""

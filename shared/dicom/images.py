@@ -1,10 +1,8 @@
 """Writing a case's images as DICOM."""
 
-import io
 from fractions import Fraction
 
 import numpy as np
-import pydicom
 from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.dataset import Dataset
@@ -12,13 +10,12 @@ from pydicom.encaps import encapsulate
 from pydicom.sr.codedict import codes as standard
 
 from shared.cases.case import Case
-from shared.dicom import carried, codes
-from shared.dicom.common_modules import add_file_header, coded, new_object, set_patient, source_uid, study_uid
-from shared.dicom.mending import mend, set_lut
+from shared.dicom import carried, codes, identity
+from shared.dicom.common_modules import coded, new_object
+from shared.dicom.mending import set_lut
 from shared.dicom.orientation import directions_as_stored
 from shared.dicom.uids import derived_uid, image_uid, page_uid
 from shared.dicom.values import decimals
-from shared.imaging import codestream
 from shared.imaging.greyscale import Greyscale, VoiLut
 from shared.imaging.kinds import ImageKind
 from shared.imaging.pictures import Image, Page, Provenance
@@ -33,8 +30,9 @@ _FILM = Provenance(detector_type="FILM")
 def derived_image(
     case: Case, image: Image, pixels: bytes | NDArray, ratio: float | None, version: object
 ) -> Dataset:
-    """From a codestream or decoded pixels. `ratio` is None if they are exact; `version` tells them from others.
+    """Return an image made from a codestream or decoded pixels.
 
+    `ratio` is None if they are exact; `version` tells them from others.
     With no pixel size a mammogram object cannot be valid, so it is a Secondary Capture.
     """
     source = image.provenance or _FILM
@@ -43,7 +41,7 @@ def derived_image(
         if image.spacing
         else uid.SecondaryCaptureImageStorage
     )
-    instance = image_uid(image, version, case.details)
+    instance = image_uid(case, image, version)
     syntax = (
         uid.ExplicitVRLittleEndian
         if not isinstance(pixels, bytes)
@@ -61,10 +59,13 @@ def derived_image(
     dataset.ContentTime = ""
     dataset.ImageType = ["DERIVED", "PRIMARY", *_IMAGE_TYPES.get(image.kind, [""])]
     dataset.BurnedInAnnotation = "YES" if source.burned_in_annotation else "NO"
-    _set_view(dataset, image)
+    set_view(dataset, image)
     _set_greyscale(dataset, image)
     _set_history(dataset, source, ratio)
-    _set_source(dataset, case, source)
+    if not (
+        image.id in case.editions or identity.is_disowned(case, image)
+    ):  # or its UID names a wrong object
+        _set_source(dataset, case, source)
     carried.write_carried(dataset, source.attributes or {}, carried.TECHNIQUE)
     _set_pixels(dataset, image.shape, image.greyscale, pixels)
     if image.spacing:
@@ -82,27 +83,11 @@ def derived_image(
     return dataset
 
 
-def original_image(case: Case, image: Image, header: bytes, lossless: bytes) -> Dataset:
-    """A DICOM source with its own UID, header and pixels. Only a patient who was corrected, or missing, changes."""
-    dataset = pydicom.dcmread(io.BytesIO(header))
-    _make_valid(dataset, case, image)
-    add_file_header(dataset, uid.JPEG2000Lossless)
-    if case.was_corrected or not dataset.get("PatientID"):
-        dataset.decode()
-        dataset.SpecificCharacterSet = "ISO_IR 192"
-        set_patient(dataset, case.details.patient, case.site_name)
-    signed = image.provenance is not None and image.provenance.signed
-    _encapsulate(dataset, codestream.as_signed(lossless) if signed else lossless)
-    return dataset
-
-
 def page_image(case: Case, page: Page, data: bytes) -> Dataset:
     """Return a page of a document, from its codestream."""
-    dataset = new_object(
-        case, None, uid.SecondaryCaptureImageStorage, page_uid(page.id, case.details), uid.JPEG2000
-    )
+    dataset = new_object(case, None, uid.SecondaryCaptureImageStorage, page_uid(case, page.id), uid.JPEG2000)
     dataset.Modality, dataset.ConversionType, dataset.BurnedInAnnotation = "OT", "SD", "YES"
-    dataset.SeriesInstanceUID, dataset.SeriesNumber = derived_uid(case.id, "pages"), 2
+    dataset.SeriesInstanceUID, dataset.SeriesNumber = identity.series_uid(case, "pages"), 2
     dataset.InstanceNumber, dataset.ImageComments = list(case.pages).index(page.id) + 1, page.title
     dataset.ImageType = ["DERIVED", "SECONDARY"]
     dataset.PatientOrientation = dataset.Laterality = dataset.ContentTime = ""
@@ -111,37 +96,18 @@ def page_image(case: Case, page: Page, data: bytes) -> Dataset:
     return dataset
 
 
-def _make_valid(original: Dataset, case: Case, image: Image) -> None:
-    """Only what would stop an archive from taking it changes: a look-up table, or a UID that is missing or invalid."""
-    mend(original)
-    for element in original.iterall():
-        if element.VR == "UI" and element.VM == 1 and not element.is_private:
-            element.value = source_uid(case, element.value)
-    is_mammogram = original.get("Modality") == "MG"
-    needed = {
-        "SOPClassUID": uid.DigitalMammographyXRayImageStorageForPresentation
-        if is_mammogram
-        else uid.SecondaryCaptureImageStorage,
-        "SOPInstanceUID": derived_uid(image.id, "source"),
-        "SeriesInstanceUID": derived_uid(image.id, "source series"),
-        "StudyInstanceUID": study_uid(case, image),
-    }
-    for keyword, value in needed.items():
-        if not original.get(keyword):
-            setattr(original, keyword, value)
-
-
 def _set_descriptions(dataset: Dataset, image: Image) -> list[str]:
     """Less any that a relabelling has made untrue. Return what sets the image's series apart."""
     attributes = (image.provenance and image.provenance.attributes) or {}
-    true = [each for each in carried.DESCRIPTIONS if _agrees(attributes.get(each, ""), image.label)]
+    true = [each for each in carried.DESCRIPTIONS if describes(attributes.get(each, ""), image.label)]
     carried.write_carried(dataset, attributes, true)
     if image.kind.caption and "SeriesDescription" not in dataset:
         dataset.SeriesDescription = image.name[:64]
     return [dataset[each].value for each in ("SeriesDescription", "ProtocolName") if each in dataset]
 
 
-def _agrees(description: str, label: ViewLabel) -> bool:
+def describes(description: str, label: ViewLabel) -> bool:
+    """Return whether free text names no other side, view or modifier than `label`."""
     side, view, modifiers = read_name(description)
     return (
         side in (None, label.side) and view in (None, label.view) and set(modifiers) <= set(label.modifiers)
@@ -154,7 +120,8 @@ def _view_code(label: ViewLabel) -> Dataset:
     return item
 
 
-def _set_view(dataset: Dataset, image: Image) -> None:
+def set_view(dataset: Dataset, image: Image) -> None:
+    """Write an image's side, view and orientation."""
     dataset.ImageLaterality = image.label.side.value
     dataset.BodyPartExamined = "BREAST"
     dataset.ViewCodeSequence = [_view_code(image.label)]
@@ -242,7 +209,7 @@ def _set_source(dataset: Dataset, case: Case, source: Provenance) -> None:
     if source.sop_class_uid and source.sop_instance_uid:
         item = Dataset()
         item.ReferencedSOPClassUID = source.sop_class_uid
-        item.ReferencedSOPInstanceUID = source_uid(case, source.sop_instance_uid)
+        item.ReferencedSOPInstanceUID = identity.source_uid(case, source.sop_instance_uid)
         item.PurposeOfReferenceCodeSequence = [coded(standard.DCM.SourceImageForImageProcessingOperation)]
         item.SpatialLocationsPreserved = "YES"
         dataset.SourceImageSequence = [item]
@@ -255,11 +222,12 @@ def _set_pixels(dataset: Dataset, shape: tuple[int, int], grey: Greyscale, pixel
     dataset.BitsAllocated = 8 if grey.bits_stored == 8 else 16
     dataset.BitsStored, dataset.HighBit = grey.bits_stored, grey.bits_stored - 1
     if isinstance(pixels, bytes):
-        _encapsulate(dataset, pixels)
+        set_codestream(dataset, pixels)
     else:
         dataset.add_new("PixelData", "OB" if grey.bits_stored == 8 else "OW", pixels.tobytes())
 
 
-def _encapsulate(dataset: Dataset, data: bytes) -> None:
+def set_codestream(dataset: Dataset, data: bytes) -> None:
+    """Write JPEG 2000 bytes as the pixel data."""
     dataset.add_new("PixelData", "OB", encapsulate([data]))
     dataset["PixelData"].is_undefined_length = True

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from pydicom.uid import UID
 
+from shared.cases.case import Case
 from shared.cases.events import CadResult, Details
 from shared.imaging.marks import CadFindings, Mark
 from shared.imaging.pictures import Image
@@ -19,17 +20,17 @@ def derived_uid(*names: object) -> UID:
     return UID(f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, '/'.join(map(str, ('telemammo', *names)))).int}")
 
 
-def image_uid(image: Image, version: object, details: Details) -> UID:
+def image_uid(case: Case, image: Image, version: object) -> UID:
     """Return the instance UID of an image. `version` is plain values that tell these pixels from others."""
     label, turn = image.label, image.hanging
     view = " ".join([f"{label.side.value}{label.view.value}", *(each.value for each in label.modifiers)])
     hanging = f"transpose={turn.transpose} flip_x={turn.flip_x} flip_y={turn.flip_y}"
-    return derived_uid(image.id, version, view, hanging, _details_text(details))
+    return derived_uid(image.id, version, view, hanging, *_identity(case, image.id))
 
 
-def page_uid(page_id: str, details: Details) -> UID:
+def page_uid(case: Case, page_id: str) -> UID:
     """Return the instance UID of a document's page."""
-    return derived_uid(page_id, _details_text(details))
+    return derived_uid(page_id, *_identity(case, page_id))
 
 
 def cad_report_uid(case_id: str, cad: CadResult, evidence_uids: Iterable[str]) -> UID:
@@ -39,6 +40,15 @@ def cad_report_uid(case_id: str, cad: CadResult, evidence_uids: Iterable[str]) -
         f"algorithm={cad.algorithm!r} images={cad.images!r} findings={_tuple_text(map(_findings_text, cad.findings))}"
     )
     return derived_uid(case_id, text, *evidence_uids)
+
+
+def _identity(case: Case, picture: str) -> list[object]:
+    """The details before any correction, then the count of corrections that reached this picture.
+
+    So a new phone number changes no UID, and undoing a correction does not bring back one that was rejected.
+    """
+    details = case.corrections[0].before if case.corrections else case.details
+    return [_details_text(details), *([case.editions[picture]] if picture in case.editions else [])]
 
 
 def _details_text(details: Details) -> str:

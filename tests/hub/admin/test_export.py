@@ -158,6 +158,8 @@ def test_an_original_comes_out_with_its_own_uid_header_and_pixels(rig, tmp_path,
     wait_for(lambda: rig.case(case_id).transfer is Stage.ORIGINAL)
     (copy,) = exported(rig, case_id)
     assert np.array_equal(copy.pixel_array, source.pixel_array)
+    assert copy.IssuerOfPatientID == "Ridge Clinic"
+    del copy.IssuerOfPatientID
     assert copy[:0x7FE00000] == source[:0x7FE00000]
 
     details = clinic.case(case_id).details

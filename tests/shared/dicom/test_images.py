@@ -8,7 +8,8 @@ from pydicom import uid
 
 from shared.cases.events import CadResult, CadState
 from shared.dicom.cad_sr import cad_report
-from shared.dicom.images import derived_image, original_image
+from shared.dicom.images import derived_image
+from shared.dicom.originals import original_image
 from shared.files import describe, read_source
 from shared.imaging import codestream
 from shared.imaging.kinds import ImageKind
