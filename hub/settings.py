@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from shared.dicom.character_sets import CharacterSet
 from shared.runtime.settings import AeTitle, FolderSettings
 from shared.wire.api import PeerName
 
@@ -48,6 +49,8 @@ class Pacs(Peer):
     sites: tuple[str, ...] = ()
     """The sites that the rule covers; all, if none is named."""
     priors: Literal["none", "get", "move"] = "none"
+    character_set: CharacterSet | None = None
+    """Of its answers and priors that declare none."""
 
 
 class Printer(Peer):
@@ -64,6 +67,8 @@ class Device(_Section):
     """Whose patient ids its images carry."""
     quiet_s: float = Field(120, ge=0)
     """An exam is finished when no view has come for this long."""
+    character_set: CharacterSet | None = None
+    """Of its images that declare none."""
 
 
 class DicomSettings(_Section):

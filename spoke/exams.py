@@ -23,6 +23,7 @@ from shared.imaging.pictures import Page
 from shared.imaging.views import SIDES, ViewLabel
 from shared.record import new_id
 from shared.runtime.database import Database
+from shared.wire.protocol import sha256
 from spoke.encoding import compression
 from spoke.encoding.job_runner import queue_layers
 from spoke.settings import SpokeSettings
@@ -93,19 +94,25 @@ class Exams:
             return intake
 
     def add_pages(
-        self, case_id: str, title: str, pages: Sequence[NDArray[np.uint8]], actor: str = ""
+        self,
+        case_id: str,
+        title: str,
+        pages: Sequence[NDArray[np.uint8]],
+        actor: str = "",
+        *,
+        once: bool = False,
     ) -> Case:
+        """Add a document. With `once`, a page that came that way before is passed over, even if it was withdrawn."""
         cuts = [compression.compress_page(pixels) for pixels in pages]
-        described = [
-            Page(id=new_id(), rows=pixels.shape[0], columns=pixels.shape[1], title=title, number=number)
-            for number, pixels in enumerate(pages, 1)
-        ]
         with self._database.write() as connection:
-            case = case_store.queue_events(
-                connection, case_id, [events.PageAdded(page=page) for page in described], actor
-            )
-            for page, its_cuts in zip(described, cuts, strict=True):
-                queue_layers(connection, case_id, page.id, its_cuts)
+            case = case_store.load(connection, case_id)
+            for number, (pixels, its_cuts) in enumerate(zip(pages, cuts, strict=True), 1):
+                page_id = sha256(f"{case_id} {number}".encode() + pixels.tobytes())[:16] if once else new_id()
+                if page_id not in case.pages:
+                    rows, columns = pixels.shape
+                    page = Page(id=page_id, rows=rows, columns=columns, title=title, number=number)
+                    case = case_store.queue_events(connection, case_id, [events.PageAdded(page=page)], actor)
+                    queue_layers(connection, case_id, page_id, its_cuts)
         return case
 
     def finish(self, case_id: str, actor: str = "") -> Case:

@@ -18,7 +18,7 @@ from hub.archive.parts import Archive
 from hub.cases import event_log
 from hub.gateway.orders import PriorTask, require_not_withdrawn
 from hub.jobs import ClaimedJob
-from hub.settings import Device
+from hub.settings import Device, Pacs
 from hub.tables import parts
 from shared.cases import events
 from shared.cases.admission import AdmissionError, Doubt, Offer, Statement, search_keys
@@ -28,7 +28,7 @@ from shared.cases.intake import Intake, take_image, take_more
 from shared.cases.patients import Identity
 from shared.cases.states import State
 from shared.errors import InputError, RefusedError
-from shared.files import describe, read_source
+from shared.files import Profile, describe, read_source
 from shared.imaging import codestream, layering
 from shared.imaging.pictures import Received, Region, Stage
 from shared.record import Id, Record, new_id
@@ -66,18 +66,18 @@ class Importer:
         self._database, self._sites, self._archive, self._blobs = database, sites, archive, blobs
         self._spool, self._worker = spool, worker
 
-    def add_prior(self, job: ClaimedJob, data: bytes) -> None:
+    def add_prior(self, pacs: Pacs, job: ClaimedJob, data: bytes) -> None:
         """An image of no use is passed over rather than refused: the PACS keeps it, and might stop at a refusal."""
         try:
-            self._add_prior(job, data)
+            self._add_prior(pacs, job, data)
         except (InputError, RefusedError) as error:
             logger.warning("Left an image out of a prior: %s", error)
 
-    def _add_prior(self, job: ClaimedJob, data: bytes) -> None:
+    def _add_prior(self, pacs: Pacs, job: ClaimedJob, data: bytes) -> None:
         study = PriorTask.model_validate_json(job.record).study
         with self._database.read() as connection:
             site = self._sites.named(confirmed_case(connection, job).site_name)
-        film = self._read(data, site.policy.ratio)
+        film = self._read(data, site.policy.ratio, pacs.character_set)
         stated = film.offer.patient
         if film.offer.study_uid != study.study_uid or not stated or stated.conflicts_with(study.patient):
             raise RefusedError("The image is not of the exam and the patient that the reader confirmed.")
@@ -94,7 +94,7 @@ class Importer:
     def add_view(self, device: Device, data: bytes) -> None:
         """Put a device's image where the rules of admission send it. With nobody to ask, a question refuses it."""
         site = self._sites.named(device.site)
-        film = self._read(data, site.policy.ratio)
+        film = self._read(data, site.policy.ratio, device.character_set)
         with self._database.write() as connection, _naming_nobody():
             on_file = _on_file(connection, site.id, film.offer, film.offer.patient)
             intake = take_image(film.offer, on_file, date.today(), may_wait=False)
@@ -124,15 +124,16 @@ class Importer:
             )
         return "Finished."
 
-    def _read(self, data: bytes, ratio: float) -> _IncomingImage:
+    def _read(self, data: bytes, ratio: float, character_set: str | None) -> _IncomingImage:
         self._archive.require_room(2 * len(data))
         with tempfile.TemporaryDirectory(prefix="incoming-", dir=self._spool) as folder:
             path = Path(folder) / "image.dcm"
             path.write_bytes(data)
             try:
-                film = self._worker.run(_TIMEOUT_S, _prepare, path, ratio)
+                film = self._worker.run(_TIMEOUT_S, _prepare, path, ratio, character_set)
             except InputError as error:
-                raise InputError(str(error).replace(str(path), "The image")) from None
+                error.args = (str(error).replace(str(path), "The image"),)
+                raise
         for layer in (*film.layers.layers, film.original):
             self._blobs.put(layer)
         return film
@@ -146,9 +147,9 @@ def confirmed_case(connection: sa.Connection, job: ClaimedJob) -> Case:
     return case
 
 
-def _prepare(path: Path, ratio: float) -> _IncomingImage:
+def _prepare(path: Path, ratio: float, character_set: str | None) -> _IncomingImage:
     """In the worker's process, since a damaged file may crash a decoder."""
-    source = read_source(path)
+    source = read_source(path, profile=Profile(character_set=character_set))
     if not (source.patient and source.patient.id and source.provenance and source.provenance.study_uid):
         raise InputError("The image has no Patient ID, or no Study Instance UID.")
     if source.for_processing:

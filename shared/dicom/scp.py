@@ -9,6 +9,7 @@ from pynetdicom import AE, _config, evt
 from pynetdicom.association import Association
 
 from shared.errors import InputError, RefusedError, format_safely
+from shared.imaging.kinds import NotAViewError
 
 # Digitizers' software stores film as any of these.
 IMAGE_CLASSES = (
@@ -38,6 +39,7 @@ SYNTAXES = (
     uid.JPEGBaseline8Bit,
 )
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000  # PS3.4 B.2.3
+DISCARDED = 0xB006  # a warning. After a failure, a unit would hold back the views that follow
 PDU_BYTES = 1 << 20  # pynetdicom's 16 kB takes seconds an image
 _VERIFICATION = "1.2.840.10008.1.1"
 _CALLER_NOT_RECOGNISED = (1, 1, 3)  # PS3.8 9.3.4: permanently, by the service's user
@@ -65,6 +67,8 @@ def answer(keep: Callable[[], object]) -> Dataset:
     except Exception as error:
         is_no_use = isinstance(error, InputError | RefusedError)
         status.Status = CANNOT_UNDERSTAND if is_no_use else OUT_OF_RESOURCES
+        if isinstance(error, NotAViewError):
+            status.Status = DISCARDED
         status.ErrorComment = format_safely(error).encode("ascii", "replace").decode().replace("\\", "/")[:64]
     return status
 

@@ -1,6 +1,7 @@
 """Finding and reading mammograms in the files that people have."""
 
 import errno
+import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -12,8 +13,9 @@ from pydantic import ValidationError
 from shared.errors import InputError
 from shared.files.plain import decoder_for, read_plain
 from shared.files.profile import PIXEL_SIZES_MM, Profile
-from shared.files.source import ImageFile, NotAViewError
-from shared.imaging.views import label_in
+from shared.files.source import ImageFile
+from shared.imaging.kinds import ImageKind, NotAViewError
+from shared.imaging.views import label_in, read_name
 from shared.record import explain
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "Profile",
     "find_exams",
     "find_files",
+    "is_dicom",
     "is_image",
     "read_source",
     "read_sources",
@@ -30,6 +33,7 @@ __all__ = [
 _IMAGE_SUFFIXES = {".dcm", ".dicom", ".tif", ".tiff", ".png", ".jpg", ".jpeg", ".pgm"}
 # Named as a view, one of these is a film that must not be left behind unnoticed.
 _OTHER_IMAGE_SUFFIXES = {"", ".bmp", ".gif", ".heic", ".j2k", ".jp2", ".raw", ".webp"}
+_PAPERWORK = re.compile(r"(?i)(?<![a-z])(request|requisition|referral|report|consent|questionnaire)(?![a-z])")
 
 
 def read_source(path: Path, pixel_size_mm: float | None = None, profile: Profile | None = None) -> ImageFile:
@@ -60,7 +64,7 @@ def read_sources(path: Path, profile: Profile) -> Generator[ImageFile, None, Non
         elif decode := decoder_for(start):
             sources = read_plain(path, decode, profile)
         elif start.startswith(b"%PDF-"):
-            raise InputError(f"{path} is a PDF. Add it to the exam as a report.")
+            raise NotAViewError(f"{path} is a document, not a view.", ImageKind.DOCUMENT, path)
         elif start:
             raise InputError(f"{path} is not a DICOM, TIFF, PNG, JPEG or PGM image.")
         else:
@@ -132,6 +136,8 @@ def is_image(file: Path) -> bool:
         return not _is_index(file)
     suffix = file.suffix.lower()
     is_named_film = suffix in _OTHER_IMAGE_SUFFIXES and label_in(file.name) is not None
+    if suffix == ".pdf":
+        return _is_named_paperwork(file)
     return suffix in _IMAGE_SUFFIXES or decoder_for(start) is not None or is_named_film
 
 
@@ -143,9 +149,15 @@ def _no_view(file: Path) -> NotAViewError | None:
                 from shared.files.dicom import identify, read_header
 
                 identify(file, read_header(file))
+            elif _is_named_paperwork(file):
+                raise NotAViewError(f"{file} is a document, not a view.", ImageKind.DOCUMENT, file)
     except InputError as error:
         return error if isinstance(error, NotAViewError) else None
     return None
+
+
+def _is_named_paperwork(file: Path) -> bool:
+    return bool(_PAPERWORK.search(file.stem)) and read_name(file.name)[1] is None
 
 
 def _images_in(folder: Path) -> Iterator[Path]:
@@ -168,6 +180,11 @@ def _is_index(path: Path) -> bool:
 def _start(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(132)
+
+
+def is_dicom(path: Path) -> bool:
+    """Return whether a file is DICOM, whatever its name."""
+    return _is_dicom(_start(path))
 
 
 def _is_dicom(start: bytes) -> bool:

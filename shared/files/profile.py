@@ -1,30 +1,18 @@
 """What a device's pixel values mean, where its files cannot say."""
 
-import codecs
 from typing import Annotated, Literal
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
+from shared.dicom.character_sets import CharacterSet
 from shared.record import Record
 
 PIXEL_SIZES_MM = (0.005, 1.0)
 ANY_CASE = BeforeValidator(lambda word: str(word).lower())
 _DENSITY_BITS = 12  # 850 levels for each unit of optical density, about what a laser digitizer gives
-
-
-def _codec(name: str) -> str:
-    """From DICOM's term, such as `ISO_IR 144`, or a common name, such as `windows-1251`."""
-    from pydicom.charset import python_encoding
-
-    try:
-        codec = codecs.lookup(python_encoding.get(name.strip().upper(), name)).name
-        b"\xe9".decode(codec, "replace")  # some codecs are not for text
-    except LookupError:
-        raise ValueError("is not a character set. Give one like windows-1251 or ISO_IR 144") from None
-    return codec
 
 
 class Profile(Record):
@@ -40,7 +28,7 @@ class Profile(Record):
     pixel_size_mm: float | None = Field(None, ge=PIXEL_SIZES_MM[0], le=PIXEL_SIZES_MM[1])
     face_down: bool = False
     """Its films are always scanned face down, so they come mirrored."""
-    character_set: Annotated[str, AfterValidator(_codec)] | None = None
+    character_set: CharacterSet | None = None
     """Of text in DICOM files that declare none."""
 
 

@@ -9,19 +9,10 @@ from shared.dicom.orientation import Directions
 from shared.errors import InputError
 from shared.files.profile import PIXEL_SIZES_MM
 from shared.imaging.geometry import Spacing
-from shared.imaging.kinds import ImageKind
 from shared.imaging.mammogram import Mammogram
 from shared.imaging.pictures import MAX_PIXELS, MAX_SIDE, MIN_SIDE, Provenance
 
 _LONGEST_MM = 500  # the largest film is 35 x 43 cm
-
-
-class NotAViewError(InputError):
-    """A sound file that is no view of a breast. It is passed over with this note, and holds back nothing."""
-
-    def __init__(self, note: str, kind: ImageKind = ImageKind.OTHER, path: Path | None = None) -> None:
-        super().__init__(note)
-        self.kind, self.path = kind, path
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,9 @@
 """What an image is. Admission, captions, hanging, CAD and export all follow from this one value."""
 
 from enum import StrEnum
+from pathlib import Path
+
+from shared.errors import InputError
 
 
 class ImageKind(StrEnum):
@@ -39,3 +42,11 @@ class ImageKind(StrEnum):
     def caption(self) -> str:
         """Empty for a true view."""
         return "" if self is ImageKind.MAMMOGRAM else self.value
+
+
+class NotAViewError(InputError):
+    """A sound file that is no view of a breast. It is passed over with this note, and holds back nothing."""
+
+    def __init__(self, note: str, kind: ImageKind = ImageKind.OTHER, path: Path | None = None) -> None:
+        super().__init__(note)
+        self.kind, self.path = kind, path

@@ -3,13 +3,16 @@
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, ImageSequence
 
+from shared.cases.patients import Identity
 from shared.errors import InputError
+from shared.files import is_dicom
 from shared.files.source import check_size
 
 MAX_PAGES = 30  # seven minutes of modem
@@ -18,12 +21,37 @@ LONG_SIDE = 1754  # A4 at 150 dpi
 _pdfium = threading.Lock()  # it is not safe in two threads at once
 
 
+class Document(NamedTuple):
+    """A report's pages, with whose it is if its file says."""
+
+    pages: list[NDArray[np.uint8]]
+    title: str = ""
+    patient: Identity | None = None
+    study_uid: str = ""
+
+
 def read_pages(path: Path) -> list[NDArray[np.uint8]]:
-    """From a PDF, or from a picture of any common kind."""
+    """Return the pages of a document."""
+    return read_document(path).pages
+
+
+def read_document(path: Path, character_set: str | None = None) -> Document:
+    """Return a PDF, a picture of any common kind, or either of them stored as DICOM."""
     try:
+        if is_dicom(path):
+            from shared.files.dicom.document import read_dicom_document  # pydicom takes 0.15 s to import
+
+            found = read_dicom_document(path, character_set, MAX_PAGES)
+            _check_count(path, len(found.scans))
+            pages = (
+                _pdf_pages(path, found.pdf)
+                if found.pdf
+                else (scan.astype(np.float32) for scan in found.scans)
+            )
+            return Document([_clean(page) for page in pages], found.title, found.patient, found.study_uid)
         with path.open("rb") as file:
             is_pdf = b"%PDF-" in file.read(1024)
-        return [_clean(page) for page in (_pdf_pages if is_pdf else _picture_pages)(path)]
+        return Document([_clean(page) for page in (_pdf_pages if is_pdf else _picture_pages)(path)])
     except InputError:
         raise
     except Exception as error:  # decoders raise errors of every kind
@@ -32,10 +60,10 @@ def read_pages(path: Path) -> list[NDArray[np.uint8]]:
         ) from error
 
 
-def _pdf_pages(path: Path) -> Iterator[NDArray]:
+def _pdf_pages(path: Path, data: bytes = b"") -> Iterator[NDArray]:
     import pypdfium2
 
-    with _pdfium, pypdfium2.PdfDocument(path) as document:
+    with _pdfium, pypdfium2.PdfDocument(data or path) as document:
         _check_count(path, len(document))
         document.init_forms()  # or what was typed into a form is left out
         for page in document:

@@ -14,11 +14,14 @@ from shared.cases.admission import RECALL_DAYS, Doubt
 from shared.cases.case import Case
 from shared.cases.events import Details, Presence
 from shared.cases.patients import Patient, tidy
-from shared.errors import InputError
-from shared.files import find_files, read_source
+from shared.errors import InputError, RefusedError
+from shared.files import NotAViewError, find_files, read_source
+from shared.imaging.kinds import ImageKind
 from shared.imaging.pictures import MAX_IMAGES
 from shared.imaging.views import STANDARD_VIEWS, read_name
 from spoke.clinic import Clinic
+from spoke.encoding.documents import read_document
+from spoke.intake.paperwork import attach
 from spoke.store.originals import StoredImage
 
 
@@ -43,7 +46,8 @@ def queue_files(
     report: Callable[[str], object] = lambda _: None,
 ) -> Case:
     """Queue files as one finished exam: all of its views, or none. `report` is told of each file that is left out."""
-    files = find_files(paths, MAX_IMAGES, lambda error: report(str(error)))
+    others: list[NotAViewError] = []
+    files = find_files(paths, MAX_IMAGES, others.append)
     ratio = clinic.ratio()
 
     def keep(file: Path) -> StoredImage:
@@ -54,11 +58,20 @@ def queue_files(
     try:
         films = [reading.result() for reading in readings]
         _check_one_exam([film for film in films if not film.patient])
-        return queue_exam(clinic, films, typed, report)
+        case = queue_exam(clinic, films, typed, report)
     finally:
         with clinic.database.write() as connection:
             for film in (reading.result() for reading in readings if not reading.exception()):
                 clinic.store.discard(connection, film.image.pixels_sha256, film.header_sha256)
+    for other in others:
+        try:
+            if other.kind is not ImageKind.DOCUMENT or other.path is None:
+                raise other
+            document = read_document(other.path, clinic.settings.files.character_set)
+            case = attach(clinic, case, document, other.path)
+        except (InputError, RefusedError) as error:
+            report(str(error))
+    return case
 
 
 def queue_exam(

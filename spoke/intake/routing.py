@@ -15,7 +15,11 @@ import sqlalchemy as sa
 
 from shared.cases.states import State
 from shared.errors import InputError, RefusedError, TelemammoError
+from shared.files import NotAViewError
+from shared.imaging.kinds import ImageKind
 from spoke.clinic import Clinic
+from spoke.encoding.documents import read_document
+from spoke.intake.paperwork import attach_to_its_study
 from spoke.intake.tray import Tray, TrayItem
 from spoke.sources import Arrival
 from spoke.sources.folder import WatchedFolder
@@ -72,15 +76,26 @@ class SourceRunner:
 
     def take(self, arrival: Arrival) -> None:
         try:
-            for held in self._tray.read(arrival):
-                with self._lock:
-                    self._route(held)
+            self._take(arrival)
         except InputError as error:
             self._tray.note(arrival.name, str(error))
-            self._report("An image was refused. The station's tray says why.")
+            fate = "passed over" if isinstance(error, NotAViewError) else "refused"
+            self._report(f"An image was {fate}. The station's tray says why.")
             raise
         if arrival.name == str(arrival.path):  # a file that was refused while it was half written
             self._tray.note(arrival.name, None)
+
+    def _take(self, arrival: Arrival) -> None:
+        try:
+            for held in self._tray.read(arrival):
+                with self._lock:
+                    self._route(held)
+        except NotAViewError as error:
+            if error.kind is not ImageKind.DOCUMENT:
+                raise
+            document = read_document(arrival.path, arrival.profile.character_set)
+            case = attach_to_its_study(self._clinic, document, arrival.name)
+            self._report(f"A document is queued in case {case.id}.")
 
     def _run(self) -> None:
         if not self._leader_lock.try_to_take():

@@ -75,7 +75,8 @@ class Tray:
             for source in read_sources(arrival.path, arrival.profile):
                 yield self._stored(source, source.name.replace(str(arrival.path), arrival.name))
         except InputError as error:  # the path of a file in transit means nothing to the technologist
-            raise InputError(str(error).replace(str(arrival.path), arrival.name)) from error
+            error.args = (str(error).replace(str(arrival.path), arrival.name),)
+            raise
 
     def take(self, arrival: Arrival) -> Iterator[TrayItem]:
         return map(self.hold, self.read(arrival))

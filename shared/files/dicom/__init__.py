@@ -18,9 +18,9 @@ from shared.files.dicom.kind import kind_of
 from shared.files.dicom.label import read_label
 from shared.files.dicom.pixels import read_pixels
 from shared.files.profile import Profile
-from shared.files.source import ImageFile, NotAViewError, is_possible
+from shared.files.source import ImageFile, is_possible
 from shared.imaging.geometry import Spacing
-from shared.imaging.kinds import ImageKind
+from shared.imaging.kinds import ImageKind, NotAViewError
 from shared.imaging.mammogram import Mammogram
 from shared.imaging.pictures import Provenance
 from shared.imaging.views import Modifier, ViewLabel
@@ -174,11 +174,11 @@ def _provenance(header: Dataset) -> Provenance:
     was_lossy = term(header, "LossyImageCompression") in ("01", "1")
     methods = [str(each)[:16] for each in values(header, "LossyImageCompressionMethod")]
     return Provenance(
-        study_uid=_uid(header, "StudyInstanceUID"),
+        study_uid=read_uid(header, "StudyInstanceUID"),
         accession=text(header, "AccessionNumber")[:16],
         issuer=text(header, "IssuerOfPatientID")[:64],
-        sop_class_uid=_uid(header, "SOPClassUID"),
-        sop_instance_uid=_uid(header, "SOPInstanceUID"),
+        sop_class_uid=read_uid(header, "SOPClassUID"),
+        sop_instance_uid=read_uid(header, "SOPInstanceUID"),
         was_lossy=was_lossy,
         lossy_ratios=tuple(numbers(header, "LossyImageCompressionRatio")[:16] if was_lossy else ()),
         lossy_methods=tuple(methods[:16] if was_lossy else ()),
@@ -193,7 +193,7 @@ def _provenance(header: Dataset) -> Provenance:
     )
 
 
-def _uid(header: Dataset, keyword: str) -> str:
-    """As written wherever it can be kept so, since that is what the PACS that holds it goes by."""
+def read_uid(header: Dataset, keyword: str) -> str:
+    """Return a UID as written wherever it can be kept so, since that is what the PACS that holds it goes by."""
     written = text(header, keyword)
     return written if re.fullmatch(r"[0-9.]{1,64}", written) else valid_uid(written)
