@@ -1,4 +1,4 @@
-"""A case as DICOM objects: the best pixels so far of each image, its documents and its CAD report."""
+"""A case as DICOM objects: the best pixels so far of each image, its documents, CAD's report and its findings."""
 
 import base64
 import io
@@ -31,7 +31,7 @@ class ExportedObject:
     pictures: tuple[str, ...]
     """The images or the page that it shows or speaks of. A correction of any of them outdates it."""
     image: Image | None = None
-    """None for a document's page and for the CAD report."""
+    """None for a document's page, a report and a presentation state."""
     is_original: bool = False
 
 
@@ -71,6 +71,16 @@ def case_datasets(hub: Hub, case: Case) -> Iterator[ExportedObject]:
             )
     if report := cad_report(case, references):
         yield ExportedObject(report, "cad", tuple(each for each in references if case.cad.on(each)))
+    if case.findings:
+        from shared.dicom.findings import findings_objects  # highdicom takes 0.4 s to import
+
+        readers = {
+            event.fact.finding.id: event.actor
+            for event in hub.cases.events(case.id, "finding")
+            if isinstance(event.fact, events.FindingDrawn)
+        }
+        for name, dataset, marked in findings_objects(case, references, readers):
+            yield ExportedObject(dataset, name, marked)
 
 
 def _best(hub: Hub, case: Case, image: Image) -> Dataset | None:
@@ -92,4 +102,4 @@ def _best(hub: Hub, case: Case, image: Image) -> Dataset | None:
 
 def _identity(dataset: Dataset) -> Dataset:
     """Its UIDs without its pixels, which need not stay in memory until the report is written."""
-    return dataset[:0x00280000]
+    return dataset[:0x00281000]

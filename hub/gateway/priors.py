@@ -23,6 +23,7 @@ from shared.cases.case import Case
 from shared.cases.patients import Patient
 from shared.dicom import scp
 from shared.dicom.common_modules import dataset_of
+from shared.dicom.mending import mend
 from shared.errors import RefusedError, UnreachableError
 from shared.wire.api import PriorStudy
 
@@ -103,6 +104,7 @@ def _matches(pacs: Pacs, association: Association, query: Dataset) -> Iterator[D
         if number > _MAX_ANSWERS:
             raise RefusedError(f"{pacs.ae_title} gives over {_MAX_ANSWERS} answers for this patient.")
         if match is not None:
+            mend(match, pacs.character_set)  # as its images will be, or the names would differ
             yield match
 
 
@@ -112,7 +114,7 @@ def _get(hub: Hub, pacs: Pacs, query: Dataset, importer: Importer, job: ClaimedJ
     def store(event: evt.Event) -> Dataset:
         if job.is_cancelled():
             return dataset_of(Status=_CANCEL)
-        answers.append(receiving.answer(event, partial(importer.add_prior, job)))
+        answers.append(receiving.answer(event, partial(importer.add_prior, pacs, job)))
         return answers[-1]
 
     # The PACS picks one syntax a context, so each compressed one has its own and need not be converted.

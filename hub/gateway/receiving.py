@@ -59,12 +59,12 @@ def _keeper(
     ]
 
     def keep(event: evt.Event, data: bytes) -> None:
-        jobs = [job for name in sources for job in hub.jobs.in_hand(PRIOR_LANE.format(name))]
-        for job in jobs:
+        jobs = [(name, job) for name in sources for job in hub.jobs.in_hand(PRIOR_LANE.format(name))]
+        for name, job in jobs:
             if PriorTask.model_validate_json(job.record).study.study_uid == event.dataset.get(
                 "StudyInstanceUID"
             ):
-                return importer.add_prior(job, data)
+                return importer.add_prior(dicom.pacs[name], job, data)
         if device is None or event.request.MoveOriginatorApplicationEntityTitle == dicom.ae_title:  # type: ignore[union-attr]
             raise RefusedError("No reader has asked for this study.")
         return importer.add_view(device, data)

@@ -87,7 +87,10 @@ class SendingRule:
     def _version(self, case: Case) -> object:
         """Changes when the PACS should have more. A detail region does not make another compressed copy go."""
         images = [image.id for image in orders.sendable(case, self._pacs.lossy)]
-        return case.revision, images, case.transfer.value
+        version = case.revision, images, case.transfer.value
+        # Findings go with a decision or with closing, not stroke by stroke as they are drawn.
+        is_settled = case.findings and case.verdict
+        return (*version, len(case.verdicts), case.state.value) if is_settled else version
 
 
 def deliver(hub: Hub, name: str, worker: Worker, job: ClaimedJob) -> str:
@@ -104,14 +107,16 @@ def deliver(hub: Hub, name: str, worker: Worker, job: ClaimedJob) -> str:
     lossy = task.lossy
     left_out = set(case.images) - {image.id for image in orders.sendable(case, lossy)}
     # A report is no use without the images that it marks, and documents are compressed copies too.
-    with_report = not (left_out - case.withdrawn) & set(case.cad.images)
+    waiting = left_out - case.withdrawn
+    marked = {each.image for each in case.findings.values() if not case.images[each.image].prior_date}
+    held_back = {"cad": waiting & set(case.cad.images), "findings": waiting & marked}
     chosen = case.model_copy(
         update={"withdrawn": case.withdrawn | left_out | set(() if lossy else case.pages)}
     )
     failures: list[tuple[str, TelemammoError]] = []
     for each in case_datasets(hub, chosen):
         instance = {"case_id": case.id, "pacs": name, "instance_uid": str(each.dataset.SOPInstanceUID)}
-        if instance["instance_uid"] in delivered or ("PixelData" not in each.dataset and not with_report):
+        if instance["instance_uid"] in delivered or held_back.get(each.name):
             continue
         try:
             _store(hub, pacs, worker, each.dataset, partial(job.stop_if_cancelled, task.how_far))

@@ -13,6 +13,7 @@ from shared.cases.case import Case
 from shared.cases.findings import Figure, Finding
 from shared.cases.lesions import Lesion
 from shared.dicom.findings import common
+from shared.dicom.identity import series_uid
 from shared.dicom.uids import derived_uid
 from shared.imaging.geometry import MIRROR, QUARTER_TURN, Orientation
 from shared.imaging.pictures import Image
@@ -48,7 +49,7 @@ def presentation_state(case: Case, image: Image, exported: Dataset, lesions: Seq
     raised = (grey.maximum + 1) // 2 if exported.get("PixelRepresentation") else 0
     state = hd.pr.GrayscaleSoftcopyPresentationState(
         [reference],
-        derived_uid(case.id, reference.StudyInstanceUID, "presentation states"),
+        series_uid(case, f"presentation states of {reference.StudyInstanceUID}"),
         _SERIES_NUMBER,
         derived_uid(reference.SOPInstanceUID, "findings", *(common.drawing_text(*each) for each in drawn)),
         list(case.images).index(image.id) + 1,

@@ -11,6 +11,7 @@ from shared.cases.case import Case
 from shared.cases.findings import Figure, Finding, FindingKind, Position, Sector
 from shared.cases.lesions import Lesion, size_mm
 from shared.dicom.findings import common
+from shared.dicom.identity import series_uid
 from shared.dicom.uids import derived_uid
 from shared.imaging.pictures import Image
 from shared.imaging.views import Laterality
@@ -61,7 +62,7 @@ def measurement_report(
     report = hd.sr.ComprehensiveSR(
         evidence,
         content[0],
-        derived_uid(case.id, evidence[0].StudyInstanceUID, "findings"),
+        series_uid(case, f"findings of {evidence[0].StudyInstanceUID}"),
         _SERIES_NUMBER,
         derived_uid(case.id, "findings", *said, *(each.SOPInstanceUID for each in evidence)),
         1,

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def exported(case, headers, folder):
     readers = dict.fromkeys(case.findings, "Dr Åsa Okafor")
     made = findings_objects(case, headers, readers)
-    return {name: pydicom.dcmread(saved(dataset, folder / name)) for name, dataset in made}
+    return {name: pydicom.dcmread(saved(dataset, folder / name)) for name, dataset, _ in made}
 
 
 @pytest.fixture
