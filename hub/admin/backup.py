@@ -1,15 +1,14 @@
-"""Backing up a running hub, restoring it, and checking every hash.
+"""Backing up a running hub, and restoring it.
 
 A backup is laid out as a one-machine hub's data folder, whatever it was made from. So restoring it is also
-how a hub moves from SQLite and a folder to PostgreSQL and S3, or back.
+how a hub moves from SQLite and a folder to PostgreSQL and S3, or back. It holds several generations of the
+database, which share one archive.
 """
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass, field
+import time
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -17,34 +16,36 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from hub import tables
-from hub.archive.blobs import Blobs, DamagedLayerError, read_checked
+from hub.admin.checks import CheckReport, check_database, each_layer
+from hub.archive import layers
+from hub.archive.blobs import Blobs, DamagedLayerError, UnreadableLayerError, read_checked
 from hub.cases import event_log
 from hub.centre import ARCHIVE_FOLDER, DATABASE_FILE, MIGRATIONS, OWNER, Hub, open_blobs, open_database
 from hub.settings import HubSettings
-from hub.tables import events, notes, parts
+from hub.tables import events, notes
 from shared.errors import InputError
-from shared.runtime.database import Database
+from shared.runtime.database import DamagedDatabaseError, Database, is_damage
 from shared.runtime.disk import BlobFolder, private_folder, write_durably
 
+GENERATIONS = 7
+
 _SNAPSHOT = "backup.sqlite"  # not the hub's own name, so that no command takes a backup for a data folder
+_EARLIER = "backup-{}.sqlite"  # numbered upward, so that no clock decides which is oldest
 _MARKER = "backup-of"  # so that no other hub's backup replaces this one
 _SCRATCH = "unfinished"
 _SETTINGS = "settings.toml"
+_LAST_BACKUP = "last backup"
 # Spokes send their fragments again, and everyone signs in again.
 _LEFT_OUT = (tables.fragments, tables.sessions, tables.failed_sign_ins)
 _ROWS_AT_ONCE = 2000
-_THREADS = 4
-
-
-@dataclass
-class CheckReport:
-    layers: int = 0
-    problems: list[str] = field(default_factory=list)
-    """One for each layer that is missing or damaged."""
+_BAD_COPY = (FileNotFoundError, DamagedLayerError, UnreadableLayerError)
 
 
 def back_up(hub: Hub, out: Path) -> CheckReport:
-    """Into an earlier backup, only new layers are copied. If this is cut short, the earlier one still stands."""
+    """Add a generation to a backup, once its database has been checked. Until then, nothing is replaced.
+
+    Only new layers are copied. One that is damaged in the backup or in the hub is mended from the other.
+    """
     with hub.database.write() as connection:
         if not event_log.head(connection):
             raise InputError(f"The hub in {hub.folder} has nothing to back up. Check --data.")
@@ -62,21 +63,36 @@ def back_up(hub: Hub, out: Path) -> CheckReport:
     with FileLock(out / "lock", mode=0o600):
         shutil.rmtree(out / _SCRATCH, ignore_errors=True)
         path = private_folder(out / _SCRATCH) / _SNAPSHOT
-        with closing(Database.in_file(path, MIGRATIONS)) as snapshot:
-            _copy_rows(hub.database, snapshot)
-            # The hub stores a layer before its row, and never deletes one: all that the snapshot lists is there.
-            report = _each_layer(snapshot, partial(_copy_layer, hub.blobs, archive))
-        for name in _files(hub.settings):
-            if (hub.folder / name).exists():
-                write_durably(out / name.name, (hub.folder / name).read_bytes())
-        path.replace(out / _SNAPSHOT)
-        shutil.rmtree(out / _SCRATCH)
+        try:
+            with closing(Database.in_file(path, MIGRATIONS)) as snapshot:
+                _copy_checked(hub.database, snapshot)
+                # The hub stores a layer before its row, and never deletes one: all that the snapshot lists is there.
+                report = each_layer(snapshot, partial(_back_up_layer, hub, archive))
+            for name in _files(hub.settings):
+                if (hub.folder / name).exists():
+                    write_durably(out / name.name, (hub.folder / name).read_bytes())
+            _add_generation(out, path)
+        finally:
+            shutil.rmtree(out / _SCRATCH)
+    with hub.database.write() as connection:
+        _note_backup(connection, time.time())
     return report
 
 
+def last_backup_at(connection: sa.Connection) -> float | None:
+    """Return when the last backup that passed its check was made."""
+    noted = connection.scalar(sa.select(notes.c.value).where(notes.c.name == _LAST_BACKUP))
+    return float(noted) if noted else None
+
+
 def restore(backup: Path, folder: Path) -> CheckReport:
-    """Into a hub that has logged nothing. Settings that `folder` has already outrank the backup's."""
-    if not (backup / _SNAPSHOT).is_file():
+    """Fill a hub that has logged nothing from a backup's newest sound generation, or from the one named.
+
+    Settings that `folder` has already outrank the backup's.
+    """
+    snapshots = [backup] if backup.is_file() else _generations(backup)
+    backup = backup.parent if backup.is_file() else backup
+    if not (snapshots and (backup / _MARKER).is_file()):
         raise InputError(f"{backup} is not a hub's backup, or was never finished.")
     adopt = not (folder / _SETTINGS).exists()
     settings = HubSettings.load(backup if adopt else folder)
@@ -86,14 +102,15 @@ def restore(backup: Path, folder: Path) -> CheckReport:
     ):
         with database.read() as connection:
             _require_unused(connection)
-        # Opening an older version's database upgrades it, and the backup itself must not change.
-        copy = Path(shutil.copyfile(backup / _SNAPSHOT, Path(scratch) / DATABASE_FILE))
-        with closing(Database.in_file(copy, MIGRATIONS)) as snapshot:
-            blobs = open_blobs(folder, settings)
-            report = _each_layer(snapshot, partial(_copy_layer, BlobFolder(backup / ARCHIVE_FOLDER), blobs))
+        snapshot, used = _newest_sound(snapshots, Path(scratch))
+        with closing(snapshot):
+            source, target = BlobFolder(backup / ARCHIVE_FOLDER), open_blobs(folder, settings)
+            report = each_layer(snapshot, partial(_restore_layer, snapshot, source, target))
             _copy_rows(snapshot, database)
+        report.notes += [f"{each} is damaged, so {used.name} was used." for each in snapshots[: snapshots.index(used)]]
         with database.write() as connection:
             event_log.administer(connection, OWNER, "restored a backup", OWNER)
+            _note_backup(connection, used.stat().st_mtime)
     for name in _files(settings):
         if (backup / name.name).exists() and not (name.is_absolute() or (folder / name).exists()):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -101,16 +118,38 @@ def restore(backup: Path, folder: Path) -> CheckReport:
     return report
 
 
-def verify(hub: Hub) -> CheckReport:
-    """Read every layer, and compare it with the hash that was confirmed to its sender."""
-    report = _each_layer(hub.database, partial(read_checked, hub.blobs))
-    with hub.database.read() as connection:
-        if (
-            missing := event_log.head(connection)
-            - connection.execute(sa.select(sa.func.count(events.c.seq))).scalar_one()
-        ):
-            report.problems.append(f"The log lacks {missing} of its events.")
-    return report
+def _generations(backup: Path) -> list[Path]:
+    """Newest first."""
+    earlier = sorted(backup.glob(_EARLIER.format("[0-9]" * 6)), reverse=True)
+    return [path for path in (backup / _SNAPSHOT, *earlier) if path.is_file()]
+
+
+def _add_generation(backup: Path, snapshot: Path) -> None:
+    newest = backup / _SNAPSHOT
+    if newest.exists():
+        last = max((int(path.stem[-6:]) for path in _generations(backup)[1:]), default=0)
+        newest.replace(backup / _EARLIER.format(f"{last + 1:06}"))
+    snapshot.replace(newest)
+    for oldest in _generations(backup)[GENERATIONS:]:
+        oldest.unlink()
+
+
+def _newest_sound(snapshots: list[Path], scratch: Path) -> tuple[Database, Path]:
+    for number, path in enumerate(snapshots):
+        # Opening an older version's database upgrades it, and the backup itself must not change.
+        copy = Path(shutil.copyfile(path, scratch / f"{number}-{DATABASE_FILE}"))
+        with suppress(DamagedDatabaseError), closing(Database.in_file(copy, MIGRATIONS)) as snapshot:
+            check_database(snapshot)
+            with snapshot.read() as connection:
+                if event_log.head(connection):  # an emptied file opens as a new database
+                    return snapshot, path
+        copy.unlink()
+    raise InputError(f"Every copy of the database in {snapshots[0].parent} is damaged.")
+
+
+def _note_backup(connection: sa.Connection, at: float) -> None:
+    connection.execute(notes.delete().where(notes.c.name == _LAST_BACKUP))
+    connection.execute(notes.insert(), {"name": _LAST_BACKUP, "value": str(at)})
 
 
 def _files(settings: HubSettings) -> list[Path]:
@@ -150,43 +189,42 @@ def _copy_rows(source: Database, target: Database) -> None:
                     writing.execute(table.insert(), [dict(zip(names, row, strict=True)) for row in batch])
 
 
-def _copy_layer(source: Blobs, target: Blobs, digest: str) -> None:
-    if not (isinstance(target, BlobFolder) and target.path(digest).exists()):
-        target.put(read_checked(source, digest))
+def _copy_checked(source: Database, snapshot: Database) -> None:
+    """A copy made page by page has the damage of its source, so checking it checks both."""
+    try:
+        _copy_rows(source, snapshot)
+        check_database(snapshot)
+    except Exception as error:
+        if not (isinstance(error, DamagedDatabaseError) or is_damage(error)):
+            raise
+        check_database(source)
+        raise InputError("The copy of the database was damaged as it was written. Check the backup's disk.") from error
 
 
-def _each_layer(database: Database, action: Callable[[str], object]) -> CheckReport:
-    """One bad layer must not cost the rest, so it is reported. Any other failure stops the work."""
-
-    def attempt(row: sa.Row) -> str | None:
-        try:
-            action(row.sha256)
-        except (FileNotFoundError, DamagedLayerError) as error:
-            what = "damaged" if isinstance(error, DamagedLayerError) else "missing"
-            return f"Case {row.case_id}: the layer {row.sha256} is {what}."
+def _back_up_layer(hub: Hub, archive: BlobFolder, row: sa.Row) -> str | None:
+    was_there = archive.has(row.sha256)
+    try:
+        data = read_checked(archive, row.sha256)
+    except _BAD_COPY:
+        archive.put(hub.archive.read(row))
+        return "was damaged in the backup, and is mended from the hub" if was_there else None
+    if not row.damaged:
         return None
-
-    report = CheckReport()
-    with ThreadPoolExecutor(_THREADS) as threads:
-        for batch in _layers(database):
-            report.layers += len(batch)
-            report.problems += filter(None, threads.map(attempt, batch))
-    return report
+    hub.blobs.put(data)
+    hub.archive.set_damaged(row, False)
+    return "was damaged in the hub, and is mended from the backup"
 
 
-def _layers(database: Database) -> Iterator[list[sa.Row]]:
-    """A transaction for each batch, so that hours of checking hold none open."""
-    order = (parts.c.site_id, parts.c.id)
-    query = sa.select(*order, parts.c.case_id, parts.c.sha256).where(parts.c.layer.is_not(None))
-    last = ("", "")
-    while True:
-        with database.read() as connection:
-            batch = list(
-                connection.execute(
-                    query.where(sa.tuple_(*order) > last).order_by(*order).limit(_ROWS_AT_ONCE)
-                )
-            )
-        if not batch:
-            return
-        yield batch
-        last = batch[-1].site_id, batch[-1].id
+def _restore_layer(snapshot: Database, source: Blobs, target: Blobs, row: sa.Row) -> None:
+    """What neither has is recorded as damaged, so that its clinic sends it again."""
+    is_damaged = True
+    try:
+        try:
+            read_checked(target, row.sha256)  # the archive may have outlived its database
+        except _BAD_COPY:
+            target.put(read_checked(source, row.sha256))
+        is_damaged = False
+    finally:
+        if is_damaged != row.damaged:
+            with snapshot.write() as connection:
+                layers.set_damaged(connection, row, is_damaged)

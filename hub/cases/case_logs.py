@@ -76,5 +76,6 @@ def most_urgent(connection: sa.Connection, site_id: str, below_urgency: int) -> 
 
 
 def with_losses(connection: sa.Connection) -> list[str]:
-    """Return the ids of the cases that lack a picture."""
-    return list(connection.scalars(sa.select(case_logs.c.case_id).where(case_logs.c.has_losses == sa.true())))
+    """Return the ids of the cases that lack a picture, newest first."""
+    query = sa.select(cases.c.id).join(case_logs).where(case_logs.c.has_losses == sa.true())
+    return list(connection.scalars(query.order_by(cases.c.opened_at.desc())))

@@ -11,8 +11,19 @@ from shared.cases.events import CadState
 from shared.errors import RefusedError, SignInError
 from shared.imaging.pictures import Stage
 from spoke.clinic import Clinic
+from spoke.service.runner import Service
 
 _POLL_S = 0.05
+
+
+def wait_for_hub(clinic: Clinic, service: Service, with_history: bool = False) -> str:
+    """Wait until the clinic's cases have been compared with the hub's. Return what prevents that, if anything."""
+    while not ((line := clinic.line()).has_history if with_history else line.compared):
+        service.require_working()
+        if line.problem:
+            return line.problem
+        time.sleep(_POLL_S)
+    return ""
 
 
 def watch_case(

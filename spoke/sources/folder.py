@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -20,17 +19,21 @@ from shared.wire.protocol import sha256
 from spoke.clinic import Clinic
 from spoke.settings import Folder
 from spoke.sources import Arrival, Deliver
-from spoke.tables import taken_files
+from spoke.tables import notices, taken_files
 
 _POLL_S = 0.25
+_RETRY_S = 5.0
 _REST_PER_LISTING = 10  # a folder of many years' films then takes a tenth of a core at most
 _UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload")
 
 
 class WatchedFolder:
+    """A source that takes each film that appears in a folder, once."""
+
     def __init__(self, clinic: Clinic, settings: Folder) -> None:
         self._database, self._settings = clinic.database, settings
         self.path = clinic.folder / settings.path.expanduser()
+        self._reported: dict[Path, str] | None = None
         self.is_idle = False
         """Every file that was there at the last look has been dealt with."""
 
@@ -40,52 +43,99 @@ class WatchedFolder:
         except OSError as error:
             raise InputError(f"The watched folder {self.path} cannot be opened: {error.strerror}.") from error
 
+    def skipped(self) -> dict[Path, str]:
+        """Return each subfolder or file that is passed over and might hold films, with a sentence on why."""
+        skipped: dict[Path, str] = {}
+        for file in _files(self.path, skipped):
+            if not os.access(file, os.R_OK):
+                skipped[file] = f"{file} cannot be read."
+        return skipped
+
     def run(self, deliver: Deliver, stop: threading.Event) -> None:
         with self._database.read() as connection:
             taken = set(connection.scalars(sa.select(taken_files.c.sha256)))
-        first_seen: dict[str, float] = {}
+        due_at: dict[str, float] = {}
+        failing: dict[str, str] = {}
         while not stop.is_set():
             self.check()
             started_at = time.monotonic()
-            new = {
-                stamp: file for file in _files(self.path) if (stamp := _stamp(file)) and stamp not in taken
-            }
+            skipped: dict[Path, str] = {}
+            listed = _files(self.path, skipped)
+            new = {stamp: file for file in listed if (stamp := _stamp(file, skipped)) and stamp not in taken}
             pause_s = max(_POLL_S, _REST_PER_LISTING * (time.monotonic() - started_at))
-            first_seen = {stamp: first_seen.get(stamp, started_at) for stamp in new}
-            self.is_idle = not new
+            due_at = {stamp: due_at.get(stamp, started_at + self._settings.settle_s) for stamp in new}
+            failing = {stamp: words for stamp, words in failing.items() if stamp in new}
+            self._report(skipped | {new[stamp]: words for stamp, words in failing.items()})
+            self.is_idle = new.keys() == failing.keys()
             for stamp, file in new.items():
-                is_settled = started_at - first_seen[stamp] >= self._settings.settle_s
-                if is_settled and not stop.is_set() and _stamp(file) == stamp and not _is_being_written(file):
-                    self._take(file, stamp, deliver)
-                    taken.add(stamp)
+                is_due = started_at >= due_at[stamp] and not stop.is_set()
+                if is_due and _stamp(file, {}) == stamp and not _is_being_written(file):
+                    if reason := self._take(file, stamp, deliver):
+                        failing[stamp] = f"{file} cannot be read: {reason}. Trying again."
+                        due_at[stamp] = time.monotonic() + _RETRY_S
+                    else:
+                        taken.add(stamp)
             stop.wait(pause_s)
 
-    def _take(self, file: Path, stamp: str, deliver: Deliver) -> None:
-        """A refused file is tried again when it changes, and one that cannot be opened at the next start."""
+    def _take(self, file: Path, stamp: str, deliver: Deliver) -> str | None:
+        """Return why a file cannot be read just now. One that is refused is tried again only when it changes."""
         try:
-            is_film = is_image(file)
-        except InputError:
-            is_film = True  # delivering it reports the reason
-        if is_film:
-            with suppress(InputError):
+            file.open("rb").close()
+            if _may_be_film(file):
                 deliver(Arrival(file, self._settings, str(file)))
-        if os.access(file, os.R_OK):
-            with self._database.write() as connection:
-                connection.execute(taken_files.insert().prefix_with("OR IGNORE"), {"sha256": stamp})
+        except (InputError, OSError, MemoryError) as error:
+            cause = error.__cause__ if isinstance(error, InputError) else error
+            if isinstance(cause, MemoryError):
+                return "this computer is short of memory"
+            if isinstance(cause, OSError) and cause.errno:  # a decoder's own OSError has none
+                return cause.strerror
+        with self._database.write() as connection:
+            connection.execute(taken_files.insert().prefix_with("OR IGNORE"), {"sha256": stamp})
+        return None
+
+    def _report(self, skipped: dict[Path, str]) -> None:
+        """Keep the technologist's notices to what is skipped now. One that has been read is not repeated."""
+        if skipped == self._reported:
+            return
+        prefix = f"skipped in {str(self.path)!a}: "
+        now = [prefix + ascii(str(path)) for path in skipped]
+        with self._database.write() as connection:
+            ours = notices.c.subject.startswith(prefix, autoescape=True)
+            connection.execute(notices.delete().where(ours, notices.c.subject.not_in(now)))
+            for path, words in skipped.items() - (self._reported or {}).items():
+                row = {"subject": prefix + ascii(str(path)), "text": words.encode(errors="replace").decode()}
+                connection.execute(notices.insert().prefix_with("OR REPLACE"), row)
+        self._reported = skipped
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
+def _may_be_film(file: Path) -> bool:
+    try:
+        return is_image(file)
+    except InputError:
+        return True  # delivering it reports the reason
+
+
+def _files(folder: Path, skipped: dict[Path, str]) -> Iterator[Path]:
+    """A linked subfolder is not followed: it may lead anywhere, such as to years of other patients' films."""
+
+    def note(error: OSError) -> None:
+        skipped[Path(error.filename)] = f"The folder {error.filename} cannot be opened: {error.strerror}."
+
+    for parent, folders, names in os.walk(folder, onerror=note):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for link in (path for name in folders if (path := Path(parent, name)).is_symlink()):
+            skipped[link] = f"{link} is a link to a folder, and is not watched. Add it to `folders` in settings.toml."
         for name in sorted(names):
             if not name.startswith((".", "~")) and not name.lower().endswith(_UNFINISHED):
                 yield Path(parent, name)
 
 
-def _stamp(file: Path) -> str | None:
+def _stamp(file: Path, skipped: dict[Path, str]) -> str | None:
     try:
         status = file.stat()
-    except OSError:  # renamed or removed since it was listed
+    except OSError as error:
+        if os.path.islink(file) or not isinstance(error, FileNotFoundError):  # noqa: PTH114 (it never raises)
+            skipped[file] = f"{file} cannot be read: {error.strerror}."
         return None
     return sha256(os.fsencode(f"{file}|{status.st_size}|{status.st_mtime_ns}")) if file.is_file() else None
 
