@@ -37,7 +37,8 @@ MIGRATIONS = Path(__file__).parent / "migrations"
 def open_database(folder: Path, settings: HubSettings) -> Database:
     if settings.database_url:
         return Database.in_postgresql(settings.database_url.get_secret_value(), MIGRATIONS)
-    return Database.in_file(folder / DATABASE_FILE, MIGRATIONS)
+    remedy = "Stop the hub, and restore the last backup into a new folder with `telemammo hub restore`."
+    return Database.in_file(folder / DATABASE_FILE, MIGRATIONS, remedy)
 
 
 def open_blobs(folder: Path, settings: HubSettings) -> Blobs:

@@ -11,7 +11,7 @@ import typer
 from shared.runtime.cli import DataOption, JsonOption, data_folder, print_json, print_table, remember_data
 
 if TYPE_CHECKING:
-    from hub.admin.backup import CheckReport
+    from hub.admin.checks import CheckReport
     from hub.centre import Hub
 
 app = typer.Typer(
@@ -284,7 +284,7 @@ def import_originals(context: typer.Context, path: Path, data: DataOption = None
 
 @app.command()
 def backup(context: typer.Context, out: Path, data: DataOption = None) -> None:
-    """Copy the hub, its key included, to a folder, while it runs. Repeated, it copies only new images."""
+    """Check the hub and copy it, its key included, to a folder, while it runs. Seven generations are kept."""
     from hub.admin.backup import back_up
 
     _conclude(back_up(open_hub(context, data), out), f"Backed up to {out}")
@@ -301,8 +301,8 @@ def restore(context: typer.Context, backup: Path, data: DataOption = None) -> No
 
 @app.command()
 def verify(context: typer.Context, data: DataOption = None) -> None:
-    """Check every stored layer against its hash."""
-    from hub.admin.backup import verify
+    """Check the database, and every stored layer against its hash. Clinics are asked for what is damaged."""
+    from hub.admin.checks import verify
 
     _conclude(verify(open_hub(context, data)), "Checked")
 
@@ -325,6 +325,8 @@ def _password(from_stdin: bool) -> str:
 def _conclude(report: "CheckReport", words: str) -> None:
     from shared.cases.formatting import count
 
+    for note in report.notes:
+        typer.echo(note)
     for problem in report.problems:
         typer.echo(problem, err=True)
     typer.echo(f"{words}: {count(report.layers, 'layer')}, {count(len(report.problems), 'problem')}.")

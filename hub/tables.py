@@ -16,13 +16,24 @@ sites = sa.Table(
     sa.Column("code_sha256", sa.String(64), unique=True),
     sa.Column("code_expires_at", sa.Double, nullable=False),
     sa.Column("credential_sha256", sa.String(64), unique=True),
-    sa.Column("parts_stored", sa.BigInteger, nullable=False),
     sa.Column("link_id", sa.String(16)),
     sa.Column("last_contact", sa.Double),
     sa.Column("status", sa.Text),
+    # The last two computers to use the credential, and when one of them last came back after the other.
+    sa.Column("computer", sa.Text),
+    sa.Column("earlier_computer", sa.Text),
+    sa.Column("shared_at", sa.Double),
     sa.Column(
         "issuer", sa.Text
     ),  # of its patients' ids, once it is renamed: the name that its first cases had
+)
+
+# Every credential that a site has had, since a bundle may outlive the computer that wrote it.
+credentials = sa.Table(
+    "credentials",
+    metadata,
+    sa.Column("site_id", sa.ForeignKey("sites.id"), primary_key=True),
+    sa.Column("sha256", sa.String(64), primary_key=True),
 )
 
 users = sa.Table(
@@ -187,17 +198,29 @@ results = sa.Table(
     sa.Index("ix_results_awaited", "site_id", "state", "exam_date"),
 )
 
+# The length and digest of each case's log, as its site's spoke should have it. These too follow from the log.
+case_logs = sa.Table(
+    "case_logs",
+    metadata,
+    sa.Column("case_id", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("site_id", sa.ForeignKey("sites.id"), nullable=False),
+    sa.Column("length", sa.Integer, nullable=False),
+    sa.Column("digest", sa.BigInteger, nullable=False),
+    sa.Column("has_losses", sa.Boolean, nullable=False, index=True),
+    sa.Index("ix_case_logs_site", "site_id", "case_id", "digest"),
+)
+
 parts = sa.Table(
     "parts",
     metadata,
     sa.Column("site_id", sa.ForeignKey("sites.id"), primary_key=True),
     sa.Column("id", sa.String(16), primary_key=True),
-    sa.Column("number", sa.BigInteger, nullable=False),
     sa.Column("case_id", sa.ForeignKey("cases.id"), nullable=False),
     sa.Column("picture_id", sa.String(16)),
     sa.Column("layer", sa.Integer),
     sa.Column("size", sa.BigInteger, nullable=False),
     sa.Column("sha256", sa.String(64), nullable=False),
+    sa.Column("damaged", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.UniqueConstraint("case_id", "picture_id", "layer"),
 )
 

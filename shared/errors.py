@@ -1,5 +1,7 @@
 """Failures that a user can act on. Commands and windows show their text as it stands."""
 
+import traceback
+
 
 class TelemammoError(Exception):
     """Says what happened, to what, and what to do."""
@@ -33,3 +35,10 @@ def format_safely(error: Exception) -> str:
     """For a log or another system. A library's own message may quote a patient's details."""
     known = isinstance(error, TelemammoError | OSError)
     return str(error) if known else f"That failed unexpectedly ({type(error).__name__})."
+
+
+def trace_safely(error: BaseException) -> str:
+    """Return the kind of an unforeseen error and where it arose, without its text, which may quote a patient."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return f"{type(error).__name__} at\n{''.join(traceback.format_tb(error.__traceback__))}"

@@ -1,60 +1,55 @@
 """A spoke's data folder, opened. The station, the commands and scripts all work through this."""
 
 import secrets
+import shlex
 from contextlib import closing
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from shared.cases.case import Case, Summary
+from shared.cases.case import Case
 from shared.cases.events import Event
 from shared.errors import InputError
 from shared.runtime.database import Database
-from shared.runtime.disk import private_folder
+from shared.runtime.disk import private_folder, write_durably
 from shared.wire.hub_code import HubCode
 from shared.wire.protocol import HubStatus, sha256
 from spoke.exams import Exams
 from spoke.settings import SpokeSettings
-from spoke.store import case_store, jobs, outbox
+from spoke.store import case_store, jobs, outbox, ownership, recovery
 from spoke.store.jobs import Task
 from spoke.store.originals import OriginalStore
 from spoke.store.outbox import Priority
+from spoke.store.ownership import CaseElsewhere
+from spoke.store.progress import Progress, cases_in_trouble, progress_of
 from spoke.store.stale import refresh_stale_cases
-from spoke.store.state import Enrolment, LinkStatus, PendingEnrolment
+from spoke.store.state import Cursor, Enrolment, LinkStatus, PendingEnrolment
 
-
-@dataclass(frozen=True)
-class Progress:
-    case: Case
-    bytes_left: int
-    """Of everything but originals."""
-    seconds_left: float | None
-    """At the line's present rate, if this case had it alone."""
-    done: bool
-    """The hub has confirmed everything but originals, and no work is left."""
-    refusals: list[str]
-    failures: list[str]
-    """Of jobs that will be tried again."""
-    bytes_to_release: int = 0
-    """The part of `bytes_left` that the patient's release waits for."""
-
-    @cached_property
-    def summary(self) -> Summary:
-        return self.case.summary()
+DATABASE_FILE = "spoke.sqlite"
+ENROLMENT_FILE = "enrolment.json"
+"""A copy of the enrolment, from which a ruined database can be rebuilt."""
+MIGRATIONS = Path(__file__).parent / "migrations"
 
 
 class Clinic:
+    """A clinic's data folder: its cases, originals, outbox and enrolment."""
+
     def __init__(self, folder: Path, settings: SpokeSettings | None = None) -> None:
         self.folder = private_folder(folder)
         self.settings = settings or SpokeSettings.load(folder)
-        self.database = Database.in_file(folder / "spoke.sqlite", Path(__file__).parent / "migrations")
+        remedy = f"Close the station, and run `telemammo spoke repair --data {shlex.quote(str(folder))}`."
+        self.database = Database.in_file(folder / DATABASE_FILE, MIGRATIONS, remedy)
+        enrolment, has_copy = self.enrolment(), (folder / ENROLMENT_FILE).exists()
+        if enrolment and not has_copy:
+            self._copy(enrolment)
+        elif has_copy and not enrolment:  # the file was emptied or deleted
+            self.database.close()
+            raise self.database.damage()
         refresh_stale_cases(self.database)
         self.store = OriginalStore(folder / "originals")
         self.exams = Exams(self.database, self.store, self.settings)
 
     def enrol(self, code_text: str) -> Enrolment:
-        """Enrolling again keeps the outbox."""
+        """Join a hub as a site. The outbox is kept, and each case in it goes only to the site that it was made for."""
         from shared.wire.api import Enrolled, EnrolmentRequest  # httpx and these are not needed to send
         from shared.wire.https import Https
         from shared.wire.trust import meet
@@ -78,8 +73,10 @@ class Clinic:
         )
         with self.database.write() as connection:
             if (earlier := Enrolment.read(connection)) and earlier.site != enrolled.site:
-                outbox.leave_site(connection)
+                Cursor.clear(connection)
             enrolment.write(connection)
+            ownership.join_site(connection, enrolment)
+            self._copy(enrolment)
             LinkStatus(hub=HubStatus(policy=enrolled.policy)).write(connection)
         return enrolment
 
@@ -117,21 +114,29 @@ class Clinic:
 
     def progress(self, case_id: str) -> Progress:
         with self.database.read() as connection:
-            case = case_store.load(connection, case_id)
-            line = LinkStatus.read(connection) or LinkStatus()
-            unsent = outbox.unsent_sizes(connection, case_id, Priority.PRIOR)
-            needed = outbox.unsent_sizes(connection, case_id, Priority.READABLE)
-            work = [job for job in jobs.pending(connection, case_id) if job.task != Task.CUT_WHOLE]
-            refusals = outbox.refusals(connection, case_id)
-        uncompressed = [case.images[job.subject] for job in work if job.task == Task.COMPRESS]
-        left, to_release = (
-            sum(size - line.sent.get(part, 0) for part, size in sizes.items()) for sizes in (unsent, needed)
-        )
-        left += sum(image.budget_bytes for image in uncompressed)
-        to_release += sum(image.budget_bytes for image in uncompressed if not image.prior_date)
-        seconds = left * 8 / line.rate_bps if line.connected and line.rate_bps else None
-        failures = [job.failure for job in work if job.failure]
-        return Progress(case, left, seconds, not (unsent or work), refusals, failures, to_release)
+            return progress_of(connection, case_id)
+
+    def retry(self, case_id: str) -> None:
+        """Try again whatever was refused, failed or could not be found in a case."""
+        with self.database.write() as connection:
+            outbox.requeue_refused(connection, case_id)
+            jobs.renew_failed(connection, case_id)
+            recovery.review(connection, self.store, case_id, retry_cad=True)
+
+    def cases_in_trouble(self) -> list[str]:
+        """Return the ids of this site's cases that have something refused, failed or lost."""
+        with self.database.read() as connection:
+            return cases_in_trouble(connection)
+
+    def cases_elsewhere(self) -> list[CaseElsewhere]:
+        """Return the unfinished cases that were made for another site, and are held back."""
+        with self.database.read() as connection:
+            return ownership.cases_elsewhere(connection)
+
+    def move_here(self, case_id: str, actor: str = "") -> Case:
+        """Send another site's case to this site, as a new case. Only a person may decide that."""
+        with self.database.write() as connection:
+            return ownership.move_here(connection, self.store, case_id, actor)
 
     def is_idle(self) -> bool:
         """Nothing but originals is left to prepare or send."""
@@ -140,6 +145,9 @@ class Clinic:
             return not (
                 jobs.first(connection, tasks, ()) or outbox.most_urgent(connection, (), Priority.PRIOR)
             )
+
+    def _copy(self, enrolment: Enrolment) -> None:
+        write_durably(self.folder / ENROLMENT_FILE, enrolment.model_dump_json().encode())
 
     def close(self) -> None:
         self.database.close()

@@ -25,6 +25,13 @@ cases = sa.Table(
     sa.Column("with_cad", sa.Boolean, nullable=False),
     # When a view last joined it with nobody at the station, until it finishes by itself.
     sa.Column("unattended_at", sa.Double, index=True),
+    # The site that it was made for, once this computer has enrolled. It goes to no other.
+    sa.Column("site", sa.Text),
+    sa.Column("site_name", sa.Text),
+    # Of its rows in `events`.
+    sa.Column("log_length", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("log_digest", sa.Integer, nullable=False, server_default="0"),
+    sa.Index("ix_cases_site", "site", "id", "log_digest", "log_length"),
     # The case as the hub's events have made it, if any have come.
     sa.Column("logged", sa.Text),
     # The same with the facts that the hub has yet to log laid on top.
@@ -58,6 +65,7 @@ films = sa.Table(
     sa.Column("size", sa.Integer, nullable=False),
     sa.Column("added_at", sa.Double, nullable=False),
     sa.Column("original", sa.Text, nullable=False, index=True),
+    sa.Column("packed", sa.Boolean, nullable=False, server_default=sa.false(), index=True),
 )
 
 parts = sa.Table(
@@ -74,9 +82,9 @@ parts = sa.Table(
     sa.Column("size", sa.Integer, nullable=False),
     sa.Column("record", sa.Text, nullable=False),
     sa.Column("queued_at", sa.Double, nullable=False),
-    # For a batch of facts, until the hub's log has sent them back: the id of the last one's event.
+    # Until the hub's log has sent the part back: the id of its last fact's event, or a confirmed layer's own.
     sa.Column("awaited_event", sa.String(16), index=True),
-    # Set once the hub has answered: its number for the part, or 0 with its reason for refusing.
+    # Null while it is to be sent. Then above 0 if the hub has it, 0 if refused, and -1 if it is another site's.
     sa.Column("hub_number", sa.Integer),
     sa.Column("refusal", sa.Text),
     sa.Index("ix_parts_order", "hub_number", "can_wait", "tier", "case_number", "step", "seq"),

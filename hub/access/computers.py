@@ -5,6 +5,7 @@ import time
 import sqlalchemy as sa
 
 from hub.tables import credentials, fragments, sites
+from shared.runtime.database import Database
 
 
 def note_enrolment(connection: sa.Connection, site_id: str, credential_sha256: str) -> None:
@@ -23,10 +24,20 @@ def bundle_keys(connection: sa.Connection, site_id: str) -> list[str]:
     return list(connection.scalars(query.where(sites.c.credential_sha256.is_not(None))))
 
 
-def note_contact(connection: sa.Connection, site_id: str, computer: str) -> None:
+def note_contact(database: Database, site_id: str, computer: str) -> None:
     """Record which computer has the site's credential. One that returns after another shows that there are two."""
     this = sites.c.id == site_id
-    last, earlier = connection.execute(sa.select(sites.c.computer, sites.c.earlier_computer).where(this)).one()
+    query = sa.select(sites.c.computer, sites.c.earlier_computer).where(this)
+    with database.read() as connection:
+        last, earlier = connection.execute(query).one()
     if computer != last:
         shared = {"shared_at": time.time()} if computer == earlier else {}
-        connection.execute(sites.update().where(this), {"computer": computer, "earlier_computer": last} | shared)
+        with database.write() as connection:
+            connection.execute(
+                sites.update().where(this), {"computer": computer, "earlier_computer": last} | shared
+            )
+
+
+def shared_since(connection: sa.Connection, moment: float) -> list[str]:
+    """Return the names of the sites whose credential two computers have taken turns with since then."""
+    return list(connection.scalars(sa.select(sites.c.name).where(sites.c.shared_at > moment)))

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from pydantic import validate_call
 
+from hub.access import computers
 from hub.cases import event_log, site_names
 from hub.tables import sites
 from shared.cases import events
@@ -32,7 +33,6 @@ class Site:
     url: str
     policy: Policy
     enrolled: bool
-    parts_stored: int
     online: bool
     last_contact: float | None
     status: SpokeStatus
@@ -49,7 +49,6 @@ class Site:
             row.url,
             Policy.model_validate_json(row.policy),
             row.credential_sha256 is not None,
-            row.parts_stored,
             row.link_id is not None and time.time() - row.last_contact < 3 * HEARTBEAT_S,
             row.last_contact,
             SpokeStatus.model_validate_json(row.status or "{}"),
@@ -128,7 +127,7 @@ class Sites:
                 names = {"id": site_id, "name": name, "name_key": name.casefold()}
                 connection.execute(
                     sites.insert(),
-                    code_row | names | {"policy": Policy().model_dump_json(), "parts_stored": 0},
+                    code_row | names | {"policy": Policy().model_dump_json()},
                 )
             event_log.administer(connection, actor, "made an enrolment code", name, site_id)
         return secret
@@ -177,6 +176,7 @@ class Sites:
                 connection.execute(
                     sites.update().where(sites.c.id == row.id), change | {"code_expires_at": time.time()}
                 )
+                computers.note_enrolment(connection, row.id, request.credential_sha256)
                 event_log.administer(connection, row.name, "enrolled", row.name, row.id)
         return Enrolled(site=row.id, name=row.name, policy=Site.from_row(row).policy)
 

@@ -6,6 +6,7 @@ from typing import Literal
 import httpx
 
 from hub import jobs
+from hub.admin import storage_warnings
 from hub.centre import Hub
 from hub.jobs import ClaimedJob
 from shared.cases import formatting
@@ -21,7 +22,10 @@ _TIMEOUT_S = 10
 class Alert(Record):
     """One trouble, as the dashboard shows it and the webhook is told it."""
 
-    kind: Literal["overdue", "silent", "disk", "stuck", "unattended", "call_back", "follow_up", "results"]
+    kind: (
+        Literal["overdue", "silent", "disk", "stuck", "unattended", "call_back", "follow_up", "results"]
+        | storage_warnings.Kind
+    )
     key: str
     """The same for as long as one trouble lasts."""
     text: str
@@ -57,6 +61,9 @@ def current(hub: Hub) -> list[Alert]:
     for lane, count in hub.jobs.count_waiting(_STUCK_ATTEMPTS).items():
         text = f"{formatting.count(count, 'job')} cannot be done: {lane}."
         found.append(Alert(kind="stuck", key=f"stuck {lane} {today}", text=text))
+    every_site = hub.sites.all()
+    with hub.database.read() as connection:
+        found += [Alert(**each._asdict()) for each in storage_warnings.current(connection, every_site, now)]
     return found + _unattended(hub) + _follow_up(hub)
 
 

@@ -107,7 +107,9 @@ def restore(backup: Path, folder: Path) -> CheckReport:
             source, target = BlobFolder(backup / ARCHIVE_FOLDER), open_blobs(folder, settings)
             report = each_layer(snapshot, partial(_restore_layer, snapshot, source, target))
             _copy_rows(snapshot, database)
-        report.notes += [f"{each} is damaged, so {used.name} was used." for each in snapshots[: snapshots.index(used)]]
+        report.notes += [
+            f"{each} is damaged, so {used.name} was used." for each in snapshots[: snapshots.index(used)]
+        ]
         with database.write() as connection:
             event_log.administer(connection, OWNER, "restored a backup", OWNER)
             _note_backup(connection, used.stat().st_mtime)
@@ -198,7 +200,9 @@ def _copy_checked(source: Database, snapshot: Database) -> None:
         if not (isinstance(error, DamagedDatabaseError) or is_damage(error)):
             raise
         check_database(source)
-        raise InputError("The copy of the database was damaged as it was written. Check the backup's disk.") from error
+        raise InputError(
+            "The copy of the database was damaged as it was written. Check the backup's disk."
+        ) from error
 
 
 def _back_up_layer(hub: Hub, archive: BlobFolder, row: sa.Row) -> str | None:

@@ -74,7 +74,9 @@ def each_layer(database: Database, action: Callable[[sa.Row], str | None]) -> Ch
             if note := action(row):
                 report.notes.append(f"{where} {note}.")
         except (FileNotFoundError, DamagedLayerError) as error:
-            report.problems.append(f"{where} is {'damaged' if isinstance(error, DamagedLayerError) else 'missing'}.")
+            report.problems.append(
+                f"{where} is {'damaged' if isinstance(error, DamagedLayerError) else 'missing'}."
+            )
         except UnreadableLayerError as error:
             report.problems.append(f"{where} cannot be read just now: {error}.")
 

@@ -37,7 +37,11 @@ def current(connection: sa.Connection, sites: Sequence[Site], now: float) -> Ite
     last = last_backup_at(connection)
     since = last or connection.scalar(sa.select(events.c.at).where(events.c.seq == 1)) or now
     if now - since > BACKUP_DAYS * _DAY_S:
-        state = f"The last good backup is {formatting.duration(now - since)} old" if last else "No good backup is on record"
+        state = (
+            f"The last good backup is {formatting.duration(now - since)} old"
+            if last
+            else "No good backup is on record"
+        )
         yield StorageWarning("backup", f"backup {today}", f"{state}. Run `telemammo hub backup`.")
     for site in (site for site in sites if site.enrolled):
         if site.status.disk_is_low:
@@ -50,7 +54,9 @@ def current(connection: sa.Connection, sites: Sequence[Site], now: float) -> Ite
             )
             yield StorageWarning("originals", f"originals {site.id} {today // 7}", text, site.name)
     for name in computers.shared_since(connection, now - _DAY_S):
-        text = f"Two computers are using the credential of {name}. Make a new code for the one that is to stay."
+        text = (
+            f"Two computers are using the credential of {name}. Make a new code for the one that is to stay."
+        )
         yield StorageWarning("credential", f"credential {name} {today}", text, name)
 
 

@@ -1,7 +1,7 @@
 """Where the layers of pictures are kept: a folder or an S3 bucket, each under its own SHA-256."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Protocol
 
@@ -13,15 +13,23 @@ class DamagedLayerError(OSError):
     """What the store gives back does not have the hash that it is named by."""
 
 
+class UnreadableLayerError(OSError):
+    """One file cannot be read just now, which proves nothing about it or the others."""
+
+
 class Blobs(Protocol):
-    """Failures are OSErrors, and FileNotFoundError for a blob that is not there."""
+    """A store of files by hash. Failures are OSErrors, and FileNotFoundError for a blob that is not there."""
 
     def put(self, data: bytes) -> str: ...
+
+    def has(self, digest: str) -> bool: ...
 
     def get(self, digest: str) -> bytes: ...
 
 
 class Bucket:
+    """Blobs in an S3 bucket."""
+
     def __init__(self, settings: S3Settings) -> None:
         from obstore.store import S3Store  # a hub on one machine need not load it
 
@@ -43,6 +51,11 @@ class Bucket:
             self._store.put(digest, data, use_multipart=False)
         return digest
 
+    def has(self, digest: str) -> bool:
+        with self._translated(), suppress(FileNotFoundError):
+            return bool(self._store.head(digest))
+        return False
+
     def get(self, digest: str) -> bytes:
         with self._translated():
             return bytes(self._store.get(digest).bytes())
@@ -58,7 +71,14 @@ class Bucket:
 
 
 def read_checked(blobs: Blobs, digest: str) -> bytes:
-    data = blobs.get(digest)
-    if sha256(data) != digest:
-        raise DamagedLayerError(f"The stored layer {digest} is damaged. Run `telemammo hub verify`.")
-    return data
+    """Return a blob that matches its hash, or raise DamagedLayerError."""
+    for _ in range(2):  # one bad reading may be the fault of a network or of memory
+        try:
+            data = blobs.get(digest)
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) or error.errno is None:  # the second is a whole bucket's
+                raise
+            raise UnreadableLayerError(error.strerror) from error
+        if sha256(data) == digest:
+            return data
+    raise DamagedLayerError(f"The stored layer {digest} is damaged. Run `telemammo hub verify`.")

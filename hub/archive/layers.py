@@ -28,15 +28,18 @@ def intact(rows: Sequence[sa.Row]) -> list[sa.Row]:
     return list(takewhile(lambda row: not row.damaged, rows))
 
 
-def set_damaged(connection: sa.Connection, row: sa.Row, damaged: bool) -> None:
-    """Record that a layer is damaged or good again, and log what that leaves of its picture."""
+def set_damaged(connection: sa.Connection, row: sa.Row, damaged: bool, *known: Received) -> None:
+    """Record that a layer is damaged or good again, and log what that leaves of its picture.
+
+    `known` is what the picture amounts to with this layer, where the log may not say.
+    """
     this = (parts.c.site_id == row.site_id, parts.c.id == row.id, parts.c.damaged != damaged)
     if not connection.execute(parts.update().where(*this).values(damaged=damaged)).rowcount:
         return
     rows = of_picture(connection, row.case_id, row.picture_id)
     good = intact(rows)
     sizes = {(count, sum(each.size for each in good[:count])) for count in range(1, len(good) + 1)}
-    reached = [each for each in logged(connection, row) if (each.layers, each.size_bytes) in sizes]
+    reached = [each for each in (*logged(connection, row), *known) if (each.layers, each.size_bytes) in sizes]
     received = max(reached[::-1], key=lambda each: each.layers, default=Received())
     kind = LayerStored if len(good) == len(rows) else LayerLost
     fact = kind(picture=row.picture_id, received=received)

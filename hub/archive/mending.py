@@ -64,7 +64,9 @@ def scrub(database: Database, archive: Archive) -> None:
     for row in next(stored_layers(database, place.after, _LAYERS_A_SECOND), ()):
         try:
             archive.read(row)
-        except OSError as error:  # damage is on record by now, and anything else is met again on the next pass
+        except (
+            OSError
+        ) as error:  # damage is on record by now, and anything else is met again on the next pass
             if not row.damaged:
                 logger.warning("A layer of case %s cannot be read: %s", row.case_id, error)
         after = row.site_id, row.id

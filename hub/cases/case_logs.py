@@ -59,7 +59,9 @@ def branches(connection: sa.Connection, site_id: str, prefix: str) -> tuple[dict
     """
     ids = case_logs.c.case_id
     theirs = (case_logs.c.site_id == site_id, ids.between(prefix.ljust(16, "0"), prefix.ljust(16, "f")))
-    few = connection.execute(sa.select(ids, case_logs.c.digest).where(*theirs).limit(CASES_IN_A_LEAF + 1)).all()
+    few = connection.execute(
+        sa.select(ids, case_logs.c.digest).where(*theirs).limit(CASES_IN_A_LEAF + 1)
+    ).all()
     if len(few) <= CASES_IN_A_LEAF:
         return dict(few), True
     branch = sa.func.substr(ids, 1, len(prefix) + 1).label("branch")

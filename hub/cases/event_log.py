@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hub.cases import cycle_times, follow_up_rows, recall_stats, release_policy
+from hub.cases import case_logs, cycle_times, follow_up_rows, recall_stats, release_policy
 from hub.tables import case_keys, case_records, cases, events, sites
 from shared.cases import rules
 from shared.cases.admission import search_keys
@@ -32,7 +32,7 @@ from shared.record import new_id
 # Made once: SQLAlchemy takes longer to build a statement than SQLite to run it, and these hold the writer's turn.
 _KEY = sa.bindparam("key", type_=sa.String)
 _HEAD = sa.select(sa.func.max(events.c.seq))
-_EVENT = sa.select(events.c.seq).where(events.c.id == _KEY)
+_EVENT = sa.select(events.c.site_id, events.c.case_id).where(events.c.id == _KEY)
 _CASE = sa.select(case_records.c.record).where(case_records.c.id == _KEY)
 _UPDATES = {table: table.update().where(table.c.id == _KEY) for table in (cases, case_records)}
 
@@ -66,6 +66,7 @@ def append(connection: sa.Connection, event: Event, by_the_rules: bool = True) -
         save(connection, case, is_new=isinstance(event.fact, Opened))
         if isinstance(event.fact, Opened | Corrected | ImageAdded):
             _file(connection, case)
+        case_logs.record(connection, case, event)
         cycle_times.record(connection, case, event)
         recall_stats.record(connection, case, event)
         follow_up_rows.record(connection, case, event)
@@ -109,8 +110,15 @@ def head(connection: sa.Connection) -> int:
     return connection.scalar(_HEAD) or 0
 
 
-def holds(connection: sa.Connection, event_id: str) -> bool:
-    return connection.scalar(_EVENT, {"key": event_id}) is not None
+def holds(connection: sa.Connection, event_id: str, *site_and_case: str) -> bool:
+    """Return whether the log has this event, and in this site's case if one is given."""
+    row = connection.execute(_EVENT, {"key": event_id}).first()
+    return row is not None and site_and_case in ((), tuple(row))
+
+
+def site_of(connection: sa.Connection, case_id: str) -> str | None:
+    """Return the id of a case's site, or None if there is no such case."""
+    return connection.scalar(sa.select(cases.c.site_id).where(cases.c.id == case_id))
 
 
 def read(connection: sa.Connection, *conditions: Any, limit: int | None = None) -> list[Event]:

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from hub.admin import alerts
+from hub.archive import mending
 from hub.centre import Hub
 from hub.jobs import Work
 from shared.errors import format_safely
@@ -16,6 +17,7 @@ from shared.runtime.database import STORAGE_ERRORS
 _LOOK_EVERY_S = 0.5
 _ALERT_EVERY_S = 15.0
 _FIGURES_EVERY_S = 600.0
+_MEND_EVERY_S = 10.0
 _REFUSALS_EVERY_S = 60.0
 
 logger = logging.getLogger(__name__)
@@ -37,6 +39,8 @@ def running(hub: Hub) -> Iterator[None]:
     every(grace_s / 5, "claims", lambda: hub.cases.lapse_claims(hub.accounts.readers_present()), grace_s)
     every(_FIGURES_EVERY_S, "figures", hub.cycle_stats.refresh)  # so that no page waits for the whole table
     every(_REFUSALS_EVERY_S, "refused sign-ins", hub.accounts.refusals.flush)
+    every(1, "scrub", partial(mending.scrub, hub.database, hub.archive), grace_s)
+    every(_MEND_EVERY_S, "mending", partial(mending.encode_from_originals, hub.database, hub.archive))
     if settings.webhook_url:
         every(min(_ALERT_EVERY_S, grace_s), "alerts", partial(alerts.queue, hub), grace_s)
         every(2 * _LOOK_EVERY_S, "unattended patients", alerts.UnattendedWatch(hub).look)

@@ -8,36 +8,45 @@ from collections import deque
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
-import sqlalchemy as sa
 from fastapi import WebSocket, WebSocketDisconnect
 
+from hub.access import computers
 from hub.access.sites import Site
-from hub.archive.parts import Fragment
+from hub.archive.parts import DamagedPartError, Fragment, OtherStreamError, SupersededError
 from hub.cases.notifier import EventNotifier
 from hub.centre import Hub
 from hub.server.batch_writer import BatchWriter, Wait
-from hub.tables import events
-from shared.cases.events import Event
-from shared.errors import CodestreamError, RefusedError, TelemammoError
+from hub.server.feed import Feed
+from shared.errors import TelemammoError, UnreachableError, trace_safely
 from shared.record import Record, new_id
-from shared.runtime.database import STORAGE_ERRORS
+from shared.runtime.database import STORAGE_ERRORS, DamagedDatabaseError
 from shared.wire import protocol
-from shared.wire.protocol import Ack, Chunk, Offer, Part, ProtocolError, SpokeStatus
+from shared.wire.protocol import (
+    Ack,
+    Cause,
+    Chunk,
+    Compare,
+    Fetch,
+    Offer,
+    Part,
+    ProtocolError,
+    Refused,
+    SpokeStatus,
+    Stored,
+)
 
 _SILENCE_S = 8 * protocol.HEARTBEAT_S
 _SAVE_EVERY_S = 2.0  # a break costs at most this much of the line, and one window
 _SAVE_EVERY_BYTES = 8_000_000
 _LAYERS_WAITING = 8
-_EVENTS_FRAME_BYTES = 32_000  # before deflating; acknowledgements queue behind each frame
-_EVENTS_AT_ONCE = 100
 _GONE = (WebSocketDisconnect, RuntimeError, OSError)  # each is how some layer says that the line has dropped
 _TRY_AGAIN_LATER = 1013  # RFC 6455's registry of close codes
-_SITES_EVENTS = (
-    sa.select(events.c.record)
-    .where(events.c.site_id == sa.bindparam("site"), events.c.seq > sa.bindparam("seq"))
-    .order_by(events.c.seq)
-    .limit(_EVENTS_AT_ONCE)
-)
+_CAUSES = {
+    OtherStreamError: Cause.OTHER_STREAM,
+    SupersededError: Cause.SUPERSEDED,
+    UnreachableError: Cause.PASSING,
+    TelemammoError: Cause.UNUSABLE,
+}
 
 logger = logging.getLogger(__name__)
 
@@ -56,6 +65,8 @@ class _Arrival:
 
 
 class Link:
+    """The hub's end of one connection from a spoke."""
+
     def __init__(
         self, socket: WebSocket, hub: Hub, notifier: EventNotifier, site: Site, credential: str
     ) -> None:
@@ -65,6 +76,9 @@ class Link:
         self._saves: deque[Wait] = deque()
         self._site, self._credential = site, credential
         self._id = new_id()
+        self._feed, self._feeding = Feed(hub.database, site.id), asyncio.Lock()
+        self._put_off: dict[str, str] = {}
+        """By case, facts that could not be stored just now, and that nothing of the case may overtake."""
         self._arrival: _Arrival | None = None
         # Layers take a while to verify, so they wait here while messages go past.
         self._layers: asyncio.Queue[_Arrival | None] = asyncio.Queue(_LAYERS_WAITING)
@@ -89,6 +103,9 @@ class Link:
         except* STORAGE_ERRORS as errors:
             logger.error("Storage failed: %r", errors.exceptions[0])
             reason = "The hub cannot store anything just now. Its disk may be full."
+        except* Exception as errors:
+            logger.error("The link to %s failed. %s", self._site.name, trace_safely(errors))
+            reason = "The hub met an unforeseen error."
         if reason:
             logger.warning("Closing the link to %s: %s", self._site.name, reason)
         with contextlib.suppress(*_GONE):
@@ -106,6 +123,8 @@ class Link:
                     await self._take(frame)
                 case Offer():
                     await self._consider(frame)
+                case Compare() | Fetch():
+                    await self._catch_up(frame)
                 case SpokeStatus():
                     self._writer.heard(self._id, frame)
                     await self._send(await asyncio.to_thread(self._status))
@@ -119,6 +138,8 @@ class Link:
         stored = await asyncio.to_thread(self._hub.archive.confirmation, self._site.id, offer.part)
         self._arrival = None if stored else _Arrival(offer.part, offer.offset, time.monotonic() - offer.age_s)
         if stored:
+            if self._put_off.get(offer.part.case) == stored.part:
+                del self._put_off[offer.part.case]
             await self._send(stored)
         elif offer.part.layer:
             self._hub.archive.require_room(offer.part.size)
@@ -155,54 +176,57 @@ class Link:
     async def _store(self, arrival: _Arrival, executor: Executor | None) -> None:
         for saved in arrival.saves:
             await saved()
-        job = (self._site.id, arrival.part, bytes(arrival.data), time.monotonic() - arrival.queued_at)
-        answer: Record
-        try:
-            answer = await asyncio.get_running_loop().run_in_executor(executor, self._hub.archive.store, *job)
-        except (RefusedError, CodestreamError, ProtocolError) as error:
-            logger.warning("Refused part %s from %s: %s", arrival.part.id, self._site.name, error)
-            answer = protocol.Refused(part=arrival.part.id, reason=str(error))
+        answer = await self._answer(arrival, executor)
         self._notifier.poke()
         await self._send(answer)
 
+    async def _answer(self, arrival: _Arrival, executor: Executor | None) -> Stored | Refused:
+        """A part that fails is answered, so that it holds back no other. Only failing storage closes the link."""
+        part = arrival.part
+        if self._put_off.get(part.case, part.id) != part.id:
+            return Refused(part=part.id, reason="It waits for an earlier part.", cause=Cause.PASSING)
+        self._put_off.pop(part.case, None)
+        job = (self._site.id, part, bytes(arrival.data), time.monotonic() - arrival.queued_at)
+        try:
+            return await asyncio.get_running_loop().run_in_executor(executor, self._hub.archive.store, *job)
+        except (*STORAGE_ERRORS, DamagedPartError, DamagedDatabaseError):
+            raise
+        except Exception as error:
+            refusal = _refusal(part, error)
+        if refusal.cause is Cause.PASSING and not part.layer:
+            self._put_off[part.case] = part.id
+        logger.warning("Did not take part %s from %s: %s", part.id, self._site.name, refusal.reason)
+        return refusal
+
     async def _push_events(self) -> None:
-        cursor = await asyncio.to_thread(self._cursor)
         while True:
             signal = self._notifier.signal(self._site.id)
-            news, is_all = await asyncio.to_thread(self._events_after, cursor)
-            cursor = news[-1].seq if news else cursor
-            if any(event.fact.kind == "administered" for event in news):
-                # The site may be revoked, or its policy new.
-                await self._send(await asyncio.to_thread(self._status))
-            if wanted := [event for event in news if event.case and event.fact.kind != "accessed"]:
-                await self._send(protocol.Events(events=tuple(wanted)))
-            if is_all:
-                await signal.wait()
+            await self._catch_up()
+            await signal.wait()
 
-    def _cursor(self) -> int:
-        last = events.c.id == self._socket.headers.get(protocol.CURSOR_HEADER, "")
-        with self._hub.database.read() as connection:
-            return (
-                connection.scalar(sa.select(events.c.seq).where(last, events.c.site_id == self._site.id)) or 0
-            )
-
-    def _events_after(self, seq: int) -> tuple[list[Event], bool]:
-        """One frame's worth, and whether that is all of them."""
-        with self._hub.database.read() as connection:
-            records = connection.scalars(_SITES_EVENTS, {"site": self._site.id, "seq": seq}).all()
-        news, size = [], 0
-        for record in records:
-            news.append(Event.model_validate_json(record))
-            if (size := size + len(record)) > _EVENTS_FRAME_BYTES:
-                return news, False
-        return news, len(records) < _EVENTS_AT_ONCE
+    async def _catch_up(self, question: Compare | Fetch | None = None) -> None:
+        """Send the site's new events, and then the answer to a question."""
+        async with self._feeding:
+            answers = None
+            while answers is None:
+                news, answers = await asyncio.to_thread(self._feed.read, question)
+                if any(event.fact.kind == "administered" for event in news):
+                    # The site may be revoked, or its policy new.
+                    await self._send(await asyncio.to_thread(self._status))
+                if wanted := [event for event in news if event.case and event.fact.kind != "accessed"]:
+                    await self._send(protocol.Events(events=tuple(wanted)))
+            for answer in answers:
+                await self._send(answer)
 
     def _welcome(self) -> protocol.Welcome:
+        cursor, digest = self._feed.start(self._socket.headers.get(protocol.CURSOR_HEADER, ""))
         offsets = self._hub.archive.offsets(self._site.id)
-        return protocol.Welcome(status=self._status(), offsets=offsets, parts_stored=self._site.parts_stored)
+        return protocol.Welcome(status=self._status(), offsets=offsets, cursor=cursor, digest=digest)
 
     def _status(self) -> protocol.HubStatus:
         self._site = self._hub.sites.authenticate(self._credential)
+        computer = self._socket.headers.get(protocol.COMPUTER_HEADER, "")[:64]
+        computers.note_contact(self._hub.database, self._site.id, computer)
         return protocol.HubStatus(
             policy=self._site.policy,
             readers=len(self._hub.accounts.readers_present()),
@@ -216,13 +240,25 @@ class Link:
         try:
             async with asyncio.timeout(_SILENCE_S):
                 message = await self._socket.receive()
-        except (
-            OSError,
-            AttributeError,
-        ):  # the second from asyncio, on resuming a TLS transport that has closed
+        except OSError:
+            return None
+        except AttributeError as error:
+            # uvicorn resumes reading a TLS transport that asyncio has closed and unhooked. Any other is a fault.
+            if (error.obj, error.name) != (None, "_resume_reading"):
+                raise
             return None
         return message.get("bytes") or b"" if message["type"] == "websocket.receive" else None
 
     async def _send(self, frame: Ack | Record) -> None:
         with contextlib.suppress(*_GONE):  # the reader finds out, and winds up
             await self._socket.send_bytes(protocol.write(frame))
+
+
+def _refusal(part: Part, error: Exception) -> Refused:
+    """Only what is proven against a part refuses it for good."""
+    if cause := next((cause for kind, cause in _CAUSES.items() if isinstance(error, kind)), None):
+        return Refused(part=part.id, reason=str(error), cause=cause)
+    if isinstance(error, MemoryError):
+        return Refused(part=part.id, reason="The hub is short of memory.", cause=Cause.PASSING)
+    logger.error("Storing part %s failed. %s", part.id, trace_safely(error))
+    return Refused(part=part.id, reason="The hub met an unforeseen error.", cause=Cause.PASSING)

@@ -10,6 +10,7 @@ from shared.wire.protocol import sha256
 
 
 def private_folder(path: Path) -> Path:
+    """Return a folder that only its owner can open, making it if need be."""
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.chmod(0o700)
@@ -19,7 +20,7 @@ def private_folder(path: Path) -> Path:
 
 
 def write_durably(path: Path, data: bytes | memoryview | Iterator[bytes]) -> None:
-    """Readable by its owner alone. After a crash the file is the old one or the new one."""
+    """Write a file that its owner alone can read. After a crash the file is the old one or the new one."""
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, suffix=".partial")
     try:
         with os.fdopen(descriptor, "wb") as file:
@@ -50,6 +51,9 @@ class BlobFolder:
             _sync_folder(self.root)
         write_durably(path, data)
         return digest
+
+    def has(self, digest: str) -> bool:
+        return self.path(digest).exists()
 
     def get(self, digest: str) -> bytes:
         return self.path(digest).read_bytes()

@@ -41,6 +41,11 @@ class Worker:
                 self._discard()
                 raise WorkerDiedError("The worker process stopped, or took too long.") from error
 
+    def replace(self) -> None:
+        """Give the next job a new process."""
+        with self._lock:
+            self._discard()
+
     def close(self) -> None:
         """Ends the job in hand too."""
         self._closed = True

@@ -7,7 +7,8 @@ ciphertext with its position as nonce: an offer, its body, the next offer... An 
 import itertools
 import secrets
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import BinaryIO
 
 from cryptography.exceptions import InvalidTag
@@ -26,7 +27,7 @@ _TAG_BYTES = 16
 
 
 def seal(site_id: str, credential_sha256: str, parts: Iterable[tuple[Offer, bytes]]) -> Iterator[bytes]:
-    """The bundle's bytes, a piece at a time."""
+    """Yield a bundle's bytes, a piece at a time."""
     header = _HEADER.pack(_MARK, bytes.fromhex(site_id), secrets.token_bytes(32))
     cipher = _cipher(credential_sha256, header)
     yield header
@@ -37,22 +38,27 @@ def seal(site_id: str, credential_sha256: str, parts: Iterable[tuple[Offer, byte
 
 
 def unseal(
-    file: BinaryIO, name: str, credential_of: Callable[[str], str | None]
+    file: BinaryIO, name: str, credentials_of: Callable[[str], Sequence[str]]
 ) -> Iterator[tuple[str, Offer, bytes]]:
-    """Each part, with its site's id. `credential_of` gives the hash of a site's credential."""
+    """Yield each part, with its site's id. `credentials_of` gives the hash of each credential that a site has had."""
     header = file.read(_HEADER.size)
     if len(header) < _HEADER.size or not header.startswith(_MARK):
         raise InputError(f"{name} is not a telemammo bundle.")
     site_id = _HEADER.unpack(header)[1].hex()
-    if (credential := credential_of(site_id)) is None:
+    if not (credentials := credentials_of(site_id)):
         raise InputError(f"{name} is not from a site that is enrolled with this hub.")
-    cipher, positions = _cipher(credential, header), itertools.count()
+    ciphers, positions = [_cipher(each, header) for each in credentials], itertools.count()
 
     def record(max_bytes: int) -> bytes:
         length = int.from_bytes(file.read(4))
         if length > max_bytes + _TAG_BYTES or len(sealed := file.read(length)) < length:
             raise InvalidTag
-        return cipher.decrypt(next(positions).to_bytes(12), sealed, None)
+        nonce = next(positions).to_bytes(12)
+        for cipher in ciphers:
+            with suppress(InvalidTag):
+                opened, ciphers[:] = cipher.decrypt(nonce, sealed, None), [cipher]
+                return opened
+        raise InvalidTag
 
     try:
         while packed := record(protocol.MAX_CHUNK_BYTES):
@@ -60,7 +66,7 @@ def unseal(
             yield site_id, offer, record(offer.part.size)
     except (InvalidTag, ProtocolError) as error:
         raise InputError(
-            f"{name} is damaged, cut short, or from before the site last enrolled. Have the clinic write it again."
+            f"{name} is damaged, cut short, or from an unknown computer. Have the clinic write it again."
         ) from error
 
 

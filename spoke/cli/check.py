@@ -5,12 +5,14 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from email.utils import parsedate_to_datetime
+from pathlib import Path
 from typing import NamedTuple
 
 import httpx
 
 from shared.cases import formatting
 from shared.errors import TelemammoError
+from shared.runtime.database import DamagedDatabaseError
 from shared.wire.https import Https
 from spoke.clinic import Clinic
 from spoke.intake.routing import SourceRunner, source_problems
@@ -27,12 +29,26 @@ _CLOCK_TOLERANCE_S = 300
 
 
 class CheckResult(NamedTuple):
+    """One line of `spoke check`."""
+
     subject: str
     ok: bool
     words: str
 
 
+def check_folder(folder: Path) -> Iterator[CheckResult]:
+    """Yield how a clinic's data folder stands. With a damaged database, nothing else can be tried."""
+    try:
+        with Clinic(folder) as clinic:
+            clinic.database.check()
+            yield from check_clinic(clinic)
+            yield CheckResult("Database", True, "Every page and record is sound.")
+    except DamagedDatabaseError as error:
+        yield CheckResult("Database", False, str(error))
+
+
 def check_clinic(clinic: Clinic) -> Iterator[CheckResult]:
+    """Yield how the line, the disk, the cases and each source stand."""
     if enrolment := clinic.enrolment():
         yield (line := _line(clinic, enrolment))
         yield _clock(enrolment, line.ok)
@@ -43,6 +59,14 @@ def check_clinic(clinic: Clinic) -> Iterator[CheckResult]:
     yield CheckResult(
         "Disk", not is_low, f"{worklist.format_disk(owed)}. {worklist.LOW_DISK_TEXT * is_low}".strip()
     )
+    for case_id in clinic.cases_in_trouble():
+        progress = clinic.progress(case_id)
+        yield CheckResult("Case", progress.done, f"{case_id}: {' '.join(progress.problems)}")
+    if elsewhere := clinic.cases_elsewhere():
+        words = (
+            f"{formatting.count(len(elsewhere), 'case')} made for another site. See `telemammo spoke move`."
+        )
+        yield CheckResult("Held back", False, words)
     settings = clinic.settings
     yield _scanner("Digitizer", settings.digitizer, clinic)
     if settings.page_scanner:
@@ -51,6 +75,8 @@ def check_clinic(clinic: Clinic) -> Iterator[CheckResult]:
         try:
             folder.check()
             yield CheckResult("Watched folder", True, f"{folder.path} can be read.")
+            for words in folder.skipped().values():
+                yield CheckResult("Watched folder", False, words)
         except TelemammoError as error:
             yield CheckResult("Watched folder", False, str(error))
     if settings.receiver:
@@ -66,7 +92,7 @@ def _line(clinic: Clinic, enrolment: Enrolment) -> CheckResult:
     """Through the sender itself, so that the certificate, the credential and the protocol are all tried."""
     deadline = time.monotonic() + clinic.settings.silence_s + 5
     with Service(clinic, with_originals=False):
-        while not ((line := clinic.line()).connected or line.problem or time.monotonic() > deadline):
+        while not ((line := clinic.line()).compared or line.problem or time.monotonic() > deadline):
             time.sleep(0.05)
     if not line.connected:
         advice = (

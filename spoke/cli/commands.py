@@ -9,7 +9,15 @@ from typing import Annotated
 import typer
 
 from shared.errors import InputError, SignInError
-from shared.runtime.cli import DataOption, JsonOption, PixelSizeOption, data_folder, print_json, remember_data
+from shared.runtime.cli import (
+    DataOption,
+    JsonOption,
+    PixelSizeOption,
+    data_folder,
+    print_json,
+    print_table,
+    remember_data,
+)
 from spoke.cli import cases, tray
 from spoke.cli.options import ConfirmPatientOption, ConfirmVisitOption, RepeatReasonOption, open_clinic
 
@@ -24,9 +32,27 @@ app.add_typer(tray.app, name="tray")
 
 @app.command()
 def enrol(context: typer.Context, code: str, data: DataOption = None) -> None:
-    """Join a hub, with the code that `hub add-site` printed. Enrolling again keeps the outbox."""
-    enrolment = open_clinic(context, data).enrol(code)
+    """Join a hub, with the code that `hub add-site` printed, and take over the site's open cases."""
+    from shared.cases.formatting import count
+    from spoke.cli.progress import wait_for_hub
+    from spoke.service.runner import Service
+
+    clinic = open_clinic(context, data)
+    enrolment = clinic.enrol(code)
     typer.echo(f"Enrolled as {enrolment.name} with {enrolment.hub.url}.")
+    if elsewhere := clinic.cases_elsewhere():
+        typer.echo(
+            f"Held back: {count(len(elsewhere), 'case')} made for {', '.join({each.site_name for each in elsewhere})}."
+            " Enrol as that site again, or see `telemammo spoke move`."
+        )
+    if not clinic.latest_cases(1):  # so that an exam that is sent again rejoins its case
+        with Service(clinic, with_originals=False) as service:
+            wait_for_hub(clinic, service)
+        if clinic.latest_cases(1):
+            typer.echo("The site's open cases are here. The rest follow whenever the line is idle.")
+        for case_id in clinic.cases_in_trouble():
+            for problem in clinic.progress(case_id).problems:
+                typer.echo(f"Case {case_id}: {problem}")
 
 
 @app.command()
@@ -70,7 +96,7 @@ def send(
     if not queue_only:
         clinic.require_enrolment()
     # The sender starts first, so that it dials while the files are read.
-    with contextlib.nullcontext() if queue_only else Service(clinic, with_originals=False):
+    with contextlib.nullcontext() if queue_only else Service(clinic, with_originals=False) as service:
         with advised():
             case = queue_files(clinic, paths, typed, typer.echo)
         labels = ", ".join(
@@ -85,10 +111,12 @@ def send(
                 typer.echo(f"{image.label} is marked for the reader: {caution.rstrip('.')}.")
         if any(image.spacing is None for image in case.current_images):
             typer.echo("With no pixel size there is no CAD and no ruler. Next time, pass --pixel-size.")
-        if not queue_only:
+        if service:
             from spoke.cli.progress import watch_case
+            from spoke.service.retention import pack_todays
 
-            watch_case(clinic, case.id, started_at)
+            watch_case(clinic, case.id, started_at, service.pause)
+            pack_todays(clinic)
 
 
 @app.command()
@@ -102,6 +130,7 @@ def run(
     """The sender, the watched folders and the DICOM receiver, with no window."""
     from spoke.intake.reloading import ReloadingSources
     from spoke.intake.routing import source_problems
+    from spoke.service.retention import pack_todays
     from spoke.service.runner import Service
 
     clinic = open_clinic(context, data)
@@ -116,14 +145,18 @@ def run(
             else "Another sender is running. Standing by."
         )
         problem = ""
-        while not (until_idle and reception.is_idle() and clinic.is_idle()):
+        while True:
             line = clinic.line()
+            # Comparing with the hub may find more to send.
+            if until_idle and (line.compared or line.problem) and reception.is_idle() and clinic.is_idle():
+                break
             if line.shut_out and until_idle:
                 raise SignInError(line.problem)
             if line.problem != problem:
                 problem = line.problem
                 typer.echo(f"{problem} Trying again." if problem else "Connected.")
-            time.sleep(0.1)
+            service.pause(0.1)
+        pack_todays(clinic)
         if problems := source_problems(clinic):
             raise InputError(" ".join(problems))
 
@@ -138,11 +171,11 @@ def station(context: typer.Context, data: DataOption = None) -> None:
 
 @app.command()
 def check(context: typer.Context, as_json: JsonOption = False, data: DataOption = None) -> None:
-    """Test the line, the clock, the disk and each source of images."""
-    from spoke.cli.check import check_clinic
+    """Test the database, the line, the clock, the disk and each source of images."""
+    from spoke.cli.check import check_folder
 
     results = []
-    for result in check_clinic(open_clinic(context, data)):
+    for result in check_folder(data_folder(context, data, "spoke")):
         results.append(result)
         if not as_json:
             typer.echo(f"{'ok' if result.ok else 'PROBLEM':8} {result.subject}: {result.words}")
@@ -159,13 +192,76 @@ def bundle(
     data: DataOption = None,
 ) -> None:
     """Write the originals that the hub has not confirmed to encrypted files, for `hub import`."""
-    from spoke.service.bundle import write_bundles
+    from spoke.service.bundle import left_out, write_bundles
 
-    path = None
-    for path in write_bundles(open_clinic(context, data), out):
+    clinic, path = open_clinic(context, data), None
+    for path in write_bundles(clinic, out):
         typer.echo(path)
+    report = left_out(clinic)
+    for problem in report.problems:
+        typer.echo(problem, err=True)
+    if report.problems:
+        raise typer.Exit(1)
     if path is None:
-        typer.echo("The hub has every original.")
+        typer.echo(
+            "Nothing was written: at the last contact, the hub had every original."
+            if report.has_originals
+            else "Nothing was written: there is no original on this computer."
+        )
+
+
+@app.command()
+def retry(
+    context: typer.Context,
+    case: Annotated[str | None, typer.Argument(show_default="every case with a problem")] = None,
+    data: DataOption = None,
+) -> None:
+    """Queue again what the hub refused, and look again for what could not be found or prepared."""
+    clinic = open_clinic(context, data)
+    case_ids, is_stuck = [case] if case else clinic.cases_in_trouble(), False
+    for case_id in case_ids:
+        clinic.retry(case_id)
+        blockers = clinic.progress(case_id).blockers
+        is_stuck |= bool(blockers)
+        typer.echo(
+            f"Case {case_id}: {' '.join(blockers) or 'queued, for the station or `spoke run` to send.'}"
+        )
+    if not case_ids:
+        typer.echo("No case has anything to try again.")
+    raise typer.Exit(is_stuck)
+
+
+@app.command()
+def move(
+    context: typer.Context,
+    cases: Annotated[list[str] | None, typer.Argument(metavar="[CASE]...", show_default=False)] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every case that is held back.")] = False,
+    data: DataOption = None,
+) -> None:
+    """List the cases that were made for another site or, if they are named, send them to this one."""
+    clinic = open_clinic(context, data)
+    site, elsewhere = clinic.require_enrolment().name, clinic.cases_elsewhere()
+    if not (cases or (every and elsewhere)):
+        rows = [
+            [case.id, f"{case.opened_at.astimezone():%Y-%m-%d}", case.details.patient, name]
+            for case, name in elsewhere
+        ]
+        print_table(["Case", "Exam", "Patient", "Made for"], rows, empty="No case is held back.")
+        return
+    for case_id in cases or [each.case.id for each in elsewhere]:
+        had_arrived = clinic.case(case_id).seq > 0
+        typer.echo(f"Case {case_id} is queued for {site} as case {clinic.move_here(case_id).id}.")
+        if had_arrived:
+            typer.echo("The other site's hub keeps what it had of it. Tell that hub's admin.")
+
+
+@app.command()
+def repair(context: typer.Context, data: DataOption = None) -> None:
+    """Rebuild a damaged database from what is left of it, the hub, and the originals on this disk."""
+    from spoke.cli.repair import repair
+
+    for step in repair(data_folder(context, data, "spoke")):
+        typer.echo(step)
 
 
 @app.command()

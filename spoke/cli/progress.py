@@ -19,10 +19,9 @@ _POLL_S = 0.05
 def wait_for_hub(clinic: Clinic, service: Service, with_history: bool = False) -> str:
     """Wait until the clinic's cases have been compared with the hub's. Return what prevents that, if anything."""
     while not ((line := clinic.line()).has_history if with_history else line.compared):
-        service.require_working()
         if line.problem:
             return line.problem
-        time.sleep(_POLL_S)
+        service.pause(_POLL_S)
     return ""
 
 
@@ -42,24 +41,34 @@ def watch_case(
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal, refresh_per_second=4
     ) as bar:
-        task, total = bar.add_task(""), 1
+        task, total, is_known = bar.add_task(""), 1, False
         while True:
             progress, line = clinic.progress(case_id), clinic.line()
             summary = progress.summary
-            if progress.refusals:
-                raise RefusedError(f"The hub refused a part of case {case_id}. {progress.refusals[0]}")
+            # Until the two ends have compared, a hub that was restored may lack what it once confirmed.
+            is_known |= line.compared
+            if progress.other_site:
+                raise RefusedError(
+                    f"Case {case_id} was made for {progress.other_site}."
+                    f" To send it to this site instead, run `telemammo spoke move {case_id}`."
+                )
+            if is_known and progress.blockers and not (progress.is_moving or progress.done):
+                raise RefusedError(
+                    f"Case {case_id} has not all arrived. {' '.join(progress.blockers)}"
+                    " To try again, run `telemammo spoke retry`."
+                )
             if line.shut_out:
                 raise SignInError(f"{line.problem} The case stays queued.")
             for stage in (Stage.FIRST_LOOK, Stage.PREVIEW, Stage.READABLE, Stage.COMPLETE):
-                if summary.transfer.reaches(stage):
+                if is_known and summary.transfer.reaches(stage):
                     say_once(stage.words)
             if summary.cad is not CadState.RUNNING:
                 say_once(
                     f"{formatting.cad(summary)}{'. ' * bool(progress.case.cad.reason)}{progress.case.cad.reason}"
                 )
-            for problem in [*progress.failures, *([f"{line.problem} Trying again."] if line.problem else [])]:
+            for problem in [*progress.problems, *([f"{line.problem} Trying again."] if line.problem else [])]:
                 say_once(problem)
-            if progress.done and summary.transfer.reaches(Stage.COMPLETE):
+            if is_known and progress.done and summary.transfer.reaches(Stage.COMPLETE):
                 return
             total = max(total, progress.bytes_left)
             status = f"{formatting.size(progress.bytes_left)} left"

@@ -49,10 +49,12 @@ def repair(folder: Path) -> Iterator[str]:
                 recovery.review(connection, clinic.store, case_id)
         with Service(clinic, with_originals=False) as service:
             if problem := wait_for_hub(clinic, service, with_history=True):
-                raise UnreachableError(f"{problem} The clinic can work. Run `spoke repair` again once the line is up.")
+                raise UnreachableError(
+                    f"{problem} The clinic can work. Run `spoke repair` again once the line is up."
+                )
         yield "Every case now agrees with the hub."
         if strays := _hold_strays(clinic):
-            yield f"{formatting.count(strays, 'film')} belonged to no case. Identify and send them from the station's tray."
+            yield f"{formatting.count(strays, 'film')} with no case went to the station's tray, to be identified."
         for case_id in clinic.cases_in_trouble():
             yield from (f"Case {case_id}: {problem}" for problem in clinic.progress(case_id).problems)
 
@@ -102,16 +104,24 @@ def _copied_enrolment(folder: Path) -> Enrolment | None:
 def _hold_strays(clinic: Clinic) -> int:
     """Put in the tray each original that no case has. Only a person can say whose it is."""
     with clinic.database.read() as connection:
-        known = set(connection.scalars(sa.union(sa.select(films.c.pixels_sha256), sa.select(tray.c.pixels_sha256))))
+        known = set(
+            connection.scalars(sa.union(sa.select(films.c.pixels_sha256), sa.select(tray.c.pixels_sha256)))
+        )
     count = 0
     for digest in clinic.store.described():
         if digest not in known and (described := clinic.store.description(digest)):
             with suppress(OriginalLostError):
                 name = f"Recovered {described.label or 'film'} of {clinic.store.stored_at(digest):%Y-%m-%d %H:%M}"
-                scan = describe.measure(ImageFile(name, clinic.store.open_described(digest, described)))
+                scan = describe.measure(ImageFile(Path(name), clinic.store.open_described(digest, described)))
                 reason = "Its case was lost with a damaged database."
                 Tray(clinic).hold(
-                    TrayItem(id=new_id(), name=name, scan=scan, header_sha256=described.header_sha256, reason=reason)
+                    TrayItem(
+                        id=new_id(),
+                        name=name,
+                        scan=scan,
+                        header_sha256=described.header_sha256,
+                        reason=reason,
+                    )
                 )
                 count += 1
     return count

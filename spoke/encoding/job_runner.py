@@ -3,6 +3,7 @@
 import base64
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -19,10 +20,9 @@ from shared.wire.protocol import Layer
 from spoke.encoding import compression
 from spoke.encoding.cad_regions import regions_under_marks
 from spoke.encoding.compression import EncodedLayer
-from spoke.store import case_store, jobs, outbox
-from spoke.store.hub_events import hurry_if_requested
+from spoke.store import case_store, jobs, outbox, recovery
 from spoke.store.jobs import Job, Task
-from spoke.store.originals import OriginalStore, open_original
+from spoke.store.originals import OriginalLostError, OriginalStore
 from spoke.store.outbox import Priority
 from spoke.store.state import LinkStatus
 from spoke.tables import films
@@ -44,7 +44,10 @@ class JobRunner:
         with self._database.read() as connection:
             case = case_store.load(connection, job.case_id)
         work = {Task.COMPRESS: self._compress, Task.MEASURE: self._measure, Task.DETECT: self._detect}
-        outcome = work.get(job.task, self._cut)(case, job.subject)
+        try:
+            outcome = work.get(job.task, self._cut)(case, job.subject)
+        except OriginalLostError as lost:
+            outcome = partial(recovery.lose_original, store=self._store, pixels_sha256=lost.pixels_sha256)
         with self._database.write() as connection:
             if not self._closed and jobs.finish(connection, job):
                 outcome(connection)
@@ -71,15 +74,20 @@ class JobRunner:
     def _measure(self, case: Case, image_id: str) -> Outcome:
         with self._database.read() as connection:
             layers = outbox.layers(connection, image_id)
+        if layers is None:
+            return lambda connection: recovery.encode_again(connection, self._store, case.id, image_id)
         decoded = codestream.decode(codestream.join(layers))
         psnr_db = compression.tissue_psnr_db(self._store.open(case.images[image_id]), decoded)
         fact = events.FidelityMeasured(image=image_id, tissue_psnr_db=round(psnr_db, 2))
         return lambda connection: case_store.queue_events(connection, case.id, [fact], tier=Priority.CONTEXT)
 
     def _detect(self, case: Case, _: str) -> Outcome:
-        originals = [(self._store.path(image), image) for image in case.current_images]
         try:
-            result = self._cad.run(_CAD_TIMEOUT_S, _detect_in_worker, originals)
+            result = self._cad.run(
+                _CAD_TIMEOUT_S, _detect_in_worker, self._store.blobs.root, case.current_images
+            )
+        except (OriginalLostError, MemoryError):  # the first is named, and the second tried again
+            raise
         except Exception as error:  # whatever goes wrong in CAD, the images go on
             if not self._closed:
                 logger.error("CAD failed on case %s: %r", case.id, error)
@@ -103,8 +111,8 @@ class JobRunner:
 
         def outcome(connection: sa.Connection) -> None:
             header = connection.scalar(sa.select(films.c.header_sha256).where(films.c.image_id == image.id))
-            if header and region.purpose is Purpose.ORIGINAL:
-                text = base64.b64encode(self._store.blobs.get(header)).decode()
+            if header and region.purpose is Purpose.ORIGINAL and (data := self._store.header(header)):
+                text = base64.b64encode(data).decode()
                 case_store.queue_events(
                     connection,
                     case.id,
@@ -113,7 +121,7 @@ class JobRunner:
                     picture_id=region_id,
                 )
             queue_layers(connection, case.id, region_id, cuts)
-            hurry_if_requested(connection, case.id, image.id)
+            recovery.hurry_if_requested(connection, case.id, image.id)
 
         return outcome
 
@@ -128,12 +136,12 @@ def queue_layers(
         outbox.add(connection, part, cut.data, cut.tier, step=index + 1, urgent=cut.tier is Priority.REQUEST)
 
 
-def _detect_in_worker(originals: list[tuple[Path, Image]]) -> CadResult:
+def _detect_in_worker(folder: Path, views: list[Image]) -> CadResult:
     from cad.batch import shown_only
     from cad.detect import ALGORITHM, detect_exam
     from cad.preprocessing import unsupported_reason
 
-    images = {image.id: open_original(path, image) for path, image in originals}
+    images = {image.id: OriginalStore(folder).open(image) for image in views}
     usable = {image_id: image for image_id, image in images.items() if not unsupported_reason(image)}
     reason = next(
         (f"{image.label} {fault}" for image in images.values() if (fault := unsupported_reason(image))), ""

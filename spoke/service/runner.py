@@ -6,7 +6,6 @@ import logging
 import math
 import threading
 import time
-import traceback
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
@@ -14,11 +13,15 @@ from typing import Self
 
 import sqlalchemy as sa
 
+from shared import VERSION
+from shared.errors import trace_safely
+from shared.runtime.database import DamagedDatabaseError
+from shared.wire.protocol import SpokeStatus
 from spoke.clinic import Clinic
 from spoke.encoding.job_runner import JobRunner
 from spoke.link.sender import Sender
 from spoke.service import retention
-from spoke.store import jobs
+from spoke.store import jobs, outbox
 from spoke.store.jobs import Job, Task
 from spoke.store.leader_lock import LeaderLock
 from spoke.store.outbox import Priority
@@ -27,7 +30,9 @@ from spoke.store.state import LinkStatus
 _POLL_S = 0.05
 _TEND_S = 0.5
 _FREE_DISK_S = 600.0
+_FIND_ABSENT_S = 30.0
 _RETRY_S = 10.0
+_CHECK_AT_MOST_EVERY_S = 600.0
 
 # One thread each. Two compress, to cover the encoder's serial stretches; a reader's request waits for neither.
 _LANES = ((Task.COMPRESS, Task.MEASURE), (Task.COMPRESS,), (Task.CUT,), (Task.DETECT,), (Task.CUT_WHOLE,))
@@ -36,7 +41,10 @@ logger = logging.getLogger(__name__)
 
 
 class Service:
-    """A context manager. If another process has the folder, this one stands by, and takes over when it stops."""
+    """The threads that prepare and send a clinic's cases, as a context manager.
+
+    If another process has the folder, this one stands by, and takes over when it stops.
+    """
 
     def __init__(self, clinic: Clinic, with_originals: bool = True) -> None:
         self._clinic, self._with_originals = clinic, with_originals
@@ -46,10 +54,17 @@ class Service:
         self._thread = threading.Thread(target=self._run, name="sender", daemon=True)
         self._taking = threading.Lock()
         self._not_before: dict[str, float] = {}  # jobs in hand, and failed ones that must wait
+        self._checking, self._check_at = threading.Lock(), 0.0
+        self._damage: DamagedDatabaseError | None = None
 
     @property
     def is_sender(self) -> bool:
         return self._leader_lock.is_ours
+
+    def pause(self, seconds: float) -> None:
+        """Wait, and raise DamagedDatabaseError if that has stopped the threads. Nothing else stops them."""
+        if self._stopping.wait(seconds) and self._damage:
+            raise self._damage
 
     def __enter__(self) -> Self:
         if self._leader_lock.try_to_take():
@@ -74,6 +89,8 @@ class Service:
         ]
         if self._with_originals:
             chores.append((partial(retention.feed_idle_line, self._clinic), _TEND_S))
+            chores.append((partial(retention.pack_next, self._clinic), 2 * _TEND_S))
+            chores.append((partial(retention.find_absent, self._clinic), _FIND_ABSENT_S))
             chores.append((partial(retention.free_disk, self._clinic), _FREE_DISK_S))
         threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores]
         for thread in threads:
@@ -81,14 +98,29 @@ class Service:
         self._repeat(lambda: asyncio.run(self._send()), _TEND_S)
         for thread in threads:
             thread.join()
+        if self._damage:  # so that `spoke repair` can have the folder
+            self._leader_lock.give_up()
 
     async def _send(self) -> None:
-        sending = asyncio.create_task(Sender(self._clinic, self._last_priority).run())
+        sending = asyncio.create_task(Sender(self._clinic, self._last_priority, self._status).run())
         while not (self._stopping.is_set() or sending.done()):
             await asyncio.sleep(_POLL_S)
         sending.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await sending
+
+    def _status(self) -> SpokeStatus:
+        with self._clinic.database.read() as connection:
+            queued = outbox.unsent_bytes(connection, Priority.PRIOR)
+        owed = retention.backlog(self._clinic)
+        return SpokeStatus(
+            version=VERSION,
+            queued_bytes=queued,
+            disk_free_mb=owed.disk_free_bytes // 10**6,
+            disk_is_low=owed.is_disk_low,
+            oldest_original_days=owed.oldest_days,
+            own_ratio=self._clinic.settings.ratio,
+        )
 
     def _last_priority(self, line: LinkStatus) -> Priority:
         if not self._with_originals:
@@ -104,14 +136,30 @@ class Service:
             except (OSError, sa.exc.OperationalError) as error:
                 logger.error("This computer cannot store anything: %s", getattr(error, "orig", error))
                 self._stopping.wait(_RETRY_S / 2)
-            except Exception as error:
-                # The text of an error that nobody foresaw may quote a patient.
-                logger.error(
-                    "%s in the sender; it goes on.\n%s",
-                    type(error).__name__,
-                    "".join(traceback.format_tb(error.__traceback__)),
-                )
+            except DamagedDatabaseError as damage:
+                self._damage = damage
+                self._stopping.set()
+            except MemoryError:
+                logger.error("This computer is short of memory. Trying again.")
                 self._stopping.wait(1)
+            except Exception as error:
+                if not self._stop_if_damaged():
+                    logger.error("The sender goes on after %s", trace_safely(error))
+                self._stopping.wait(1)
+
+    def _stop_if_damaged(self) -> bool:
+        """A damaged record fails in ways that nobody foresaw, so any such failure has the database checked."""
+        with self._checking:
+            try:
+                if self._damage is None and time.monotonic() > self._check_at:
+                    self._check_at = time.monotonic() + _CHECK_AT_MOST_EVERY_S
+                    self._clinic.database.check()
+            except DamagedDatabaseError as damage:
+                self._damage = damage
+                self._stopping.set()
+            except Exception as error:
+                logger.error("The database could not be checked: %s", trace_safely(error))
+            return self._damage is not None
 
     def _do_a_job(self, tasks: Sequence[Task]) -> bool:
         if (job := self._take(tasks)) is None:

@@ -124,7 +124,9 @@ def _files(folder: Path, skipped: dict[Path, str]) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder, onerror=note):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for link in (path for name in folders if (path := Path(parent, name)).is_symlink()):
-            skipped[link] = f"{link} is a link to a folder, and is not watched. Add it to `folders` in settings.toml."
+            skipped[link] = (
+                f"{link} is a link to a folder, and is not watched. Add it to `folders` in settings.toml."
+            )
         for name in sorted(names):
             if not name.startswith((".", "~")) and not name.lower().endswith(_UNFINISHED):
                 yield Path(parent, name)

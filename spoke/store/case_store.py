@@ -3,22 +3,23 @@
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from functools import reduce
+from typing import cast
 
 import sqlalchemy as sa
 
 from shared.cases import rules
 from shared.cases.admission import search_keys
 from shared.cases.case import Case
-from shared.cases.events import SIGNED, ClinicPayload, Event, Opened, Origin, Presence
+from shared.cases.events import SIGNED, ClinicPayload, Event, LayerStored, Opened, Origin, Presence
 from shared.cases.patients import bare_id, indexed_words, search_words
 from shared.cases.replay import replay
 from shared.cases.states import State
 from shared.errors import InputError, NotFoundError
-from shared.wire import protocol
+from shared.wire import digests, protocol
 from shared.wire.protocol import Batch
-from spoke.store import outbox
+from spoke.store import outbox, restoring
 from spoke.store.outbox import Priority
-from spoke.store.state import Cursor
+from spoke.store.state import Enrolment
 from spoke.tables import bodies, case_keys, cases, events, parts
 
 _NO_SITE = "0" * 16  # for an event that the hub has yet to log
@@ -26,6 +27,7 @@ _FILE = case_keys.insert().prefix_with("OR IGNORE")
 
 
 def load(connection: sa.Connection, case_id: str) -> Case:
+    """Return a case, with the facts that are still in the outbox."""
     if (case := _stored(connection, case_id, cases.c.record)) is None:
         raise NotFoundError("There is no such case.")
     return case
@@ -33,8 +35,7 @@ def load(connection: sa.Connection, case_id: str) -> Case:
 
 def history(connection: sa.Connection, case_id: str) -> list[Event]:
     """The hub's events in its order, then those that it has yet to log, whose `seq` is 0."""
-    query = sa.select(events.c.record).where(events.c.case_id == case_id).order_by(events.c.number)
-    return [*map(Event.model_validate_json, connection.scalars(query)), *pending(connection, case_id)]
+    return [*_logged_events(connection, case_id), *pending(connection, case_id)]
 
 
 def cases_of(connection: sa.Connection, patient_id: str) -> list[Case]:
@@ -80,10 +81,9 @@ def queue_events(
     tier: Priority = Priority.FACTS,
     picture_id: str | None = None,
     urgent: bool = False,
-    returned: Sequence[Event] = (),
 ) -> Case:
     """Queue facts as one part, if the case's rules allow them all, and return the case as they leave it."""
-    batch = Batch(actor=actor, facts=tuple(told), returned=tuple(returned))
+    batch = Batch(actor=actor, facts=tuple(told))
     if len(batch.model_dump_json().encode()) > protocol.MAX_BATCH_BYTES:
         raise InputError("These files' headers are too large to send together. Send fewer at a time.")
     case = None if isinstance(told[0], Opened) else load(connection, case_id)
@@ -95,35 +95,78 @@ def queue_events(
     assert case is not None
     _save(connection, case)
     outbox.add(connection, part, body, tier, picture_id=picture_id, urgent=urgent)
-    awaited = {"awaited_event": protocol.event_id(part.id, len(told) - 1)}
-    connection.execute(parts.update().where(parts.c.id == part.id), awaited)
+    _await(connection, part.id, batch)
     return case
 
 
-def apply_hub_events(connection: sa.Connection, news: Sequence[Event]) -> list[Event]:
-    """Take in events from the hub, and return those that are new here."""
+def apply_hub_events(connection: sa.Connection, case_id: str, news: Sequence[Event]) -> list[Event]:
+    """Add the hub's next events to a case, and return those that are new here."""
     known = set(
         connection.scalars(sa.select(events.c.id).where(events.c.id.in_([event.id for event in news])))
     )
-    fresh = [event for event in news if event.id not in known and event.case]
-    for case_id in dict.fromkeys(str(event.case) for event in fresh):
-        _take(connection, case_id, [event for event in fresh if event.case == case_id])
-    if news:
-        Cursor(event=news[-1].id).write(connection)
+    if fresh := [event for event in news if event.id not in known]:
+        _take(connection, case_id, fresh)
     return fresh
 
 
-def _take(connection: sa.Connection, case_id: str, news: list[Event]) -> None:
+def adopt_log(
+    connection: sa.Connection, case_id: str, agreed: int, rest: Sequence[Event], now: float
+) -> list[Event]:
+    """Put the hub's events in the place of all but the first `agreed`, and return those that are new here.
+
+    Whatever the hub has lost is queued again, ahead of the case's other parts. `now` is by the hub's clock.
+    """
+    ours = _logged_events(connection, case_id)
+    theirs = [*ours[:agreed], *rest]
+    their_ids, our_ids = ({event.id for event in log} for log in (theirs, ours))
+    step = outbox.first_step(connection, case_id)
+    for batch, first in restoring.batches([event for event in ours if event.id not in their_ids]):
+        part = outbox.describe(case_id, body := protocol.pack(batch))
+        age_s = max(0, now - first.happened_at.timestamp())
+        outbox.add(connection, part, body, Priority.FACTS, step=step, age_s=age_s)
+        _await(connection, part.id, batch)
+    replace_log(connection, case_id, theirs)
+    return [event for event in rest if event.id not in our_ids]
+
+
+def replace_log(connection: sa.Connection, case_id: str, log: Sequence[Event]) -> None:
+    """Make a case anew from these events of the hub's and from the facts in the outbox."""
+    connection.execute(events.delete().where(events.c.case_id == case_id))
+    afresh = {"logged": None, "log_length": 0, "log_digest": 0}
+    connection.execute(cases.update().where(cases.c.id == case_id), afresh)
+    case = _log(connection, case_id, log) if log else None
+    waiting = pending(connection, case_id)
+    if case or (waiting and isinstance(waiting[0].fact, Opened)):
+        _save(connection, cast(Case, reduce(_after, waiting, case)))
+
+
+def has_damage(connection: sa.Connection, case_id: str) -> bool:
+    """Return whether the hub is waiting for a damaged layer of the case."""
+    count = sa.func.json_array_length(cases.c.logged, "$.damaged")
+    return bool(connection.scalar(sa.select(count).where(cases.c.id == case_id)))
+
+
+def _log(connection: sa.Connection, case_id: str, news: Sequence[Event]) -> Case:
+    """Store the hub's next events, and return the case as its log now has it."""
     logged = reduce(_after, news, _stored(connection, case_id, cases.c.logged))
     assert logged is not None
-    if (case := _stored(connection, case_id, cases.c.record)) is None:
-        _save(connection, case := logged)  # from before this data folder, as after a disk is replaced
-    connection.execute(cases.update().where(cases.c.id == case_id), {"logged": _dump(logged)})
+    this = cases.c.id == case_id
+    if not connection.scalar(sa.select(sa.exists().where(this))):
+        _save(connection, logged)  # from before this data folder, as after a disk is replaced
+    length, digest = connection.execute(sa.select(cases.c.log_length, cases.c.log_digest).where(this)).one()
+    ids = [event.id for event in news]
+    summed = {"log_length": length + len(ids), "log_digest": digests.extended(digest, length, ids)}
+    connection.execute(cases.update().where(this), {"logged": _dump(logged), "site": logged.site} | summed)
     connection.execute(
         events.insert(), [{"id": each.id, "case_id": case_id, "record": _dump(each)} for each in news]
     )
-    echoed = parts.c.awaited_event.in_([event.id for event in news])
-    connection.execute(parts.update().where(echoed), {"awaited_event": None})
+    pictures = {event.fact.picture for event in news if isinstance(event.fact, LayerStored)}
+    outbox.note_logged(connection, case_id, ids, {each: logged.held(each).layers for each in pictures})
+    return logged
+
+
+def _take(connection: sa.Connection, case_id: str, news: list[Event]) -> None:
+    logged, case = _log(connection, case_id, news), load(connection, case_id)
 
     # A reader's word may have crossed the clinic's facts on the line, and then their order matters. Other events
     # give the same case in any order, which spares going through a long queue for each of them.
@@ -154,34 +197,44 @@ def _dump(record: Case | Event) -> str:
     return record.model_dump_json(exclude_none=True)
 
 
+def _logged_events(connection: sa.Connection, case_id: str) -> list[Event]:
+    query = sa.select(events.c.record).where(events.c.case_id == case_id).order_by(events.c.number)
+    return list(map(Event.model_validate_json, connection.scalars(query)))
+
+
+def _await(connection: sa.Connection, part_id: str, batch: Batch) -> None:
+    awaited = {"awaited_event": batch.event_ids(part_id)[-1]}
+    connection.execute(parts.update().where(parts.c.id == part_id), awaited)
+
+
 def _awaited(case_id: str) -> sa.ColumnElement[bool]:
-    return (parts.c.case_id == case_id) & parts.c.awaited_event.is_not(None)
+    return (parts.c.case_id == case_id) & parts.c.awaited_event.is_not(None) & outbox.IS_FACTS
 
 
 def pending(connection: sa.Connection, case_id: str) -> list[Event]:
-    """Return the clinic's events that the hub's log does not have yet."""
-    query = sa.select(parts.c.id, parts.c.queued_at, bodies.c.data).join(bodies)
-    query = query.where(_awaited(case_id)).order_by(parts.c.seq)
-    waiting = [
-        event
-        for row in connection.execute(query).all()
-        for event in _events(
-            case_id, row.id, protocol.unpack(row.data, Batch), datetime.fromtimestamp(row.queued_at, UTC)
-        )
-    ]
+    """Return the events in the outbox that the hub's log does not have yet."""
+    sha256 = sa.func.json_extract(parts.c.record, "$.sha256").label("sha256")
+    query = sa.select(parts.c.id, parts.c.queued_at, sha256, bodies.c.data).join(bodies)
+    waiting: dict[str, Event] = {}
+    for row in connection.execute(query.where(_awaited(case_id)).order_by(parts.c.step, parts.c.seq)).all():
+        if protocol.sha256(row.data) == row.sha256:  # the sender reports one that is damaged
+            batch, at = protocol.unpack(row.data, Batch), datetime.fromtimestamp(row.queued_at, UTC)
+            returned = [event.model_copy(update={"seq": 0}) for event in batch.returned]
+            for event in (*returned, *_events(case_id, row.id, batch, at)):
+                waiting.setdefault(event.id, event)
     # A batch's events may come back in two frames.
     logged = (
         set(connection.scalars(sa.select(events.c.id).where(events.c.case_id == case_id)))
         if waiting
         else set()
     )
-    return [event for event in waiting if event.id not in logged]
+    return [event for event in waiting.values() if event.id not in logged]
 
 
 def _events(case_id: str, part_id: str, batch: Batch, at: datetime) -> list[Event]:
     return [
         Event(
-            id=protocol.event_id(part_id, position),
+            id=event_id,
             at=at,
             site=_NO_SITE,
             case=case_id,
@@ -189,7 +242,7 @@ def _events(case_id: str, part_id: str, batch: Batch, at: datetime) -> list[Even
             actor=batch.actor,
             fact=fact,
         )
-        for position, fact in enumerate(batch.facts)
+        for event_id, fact in zip(batch.event_ids(part_id), batch.facts, strict=True)
     ]
 
 
@@ -210,6 +263,8 @@ def _save(connection: sa.Connection, case: Case) -> None:
     }
     was_waiting = connection.scalar(sa.select(cases.c.waiting).where(cases.c.id == case.id))
     if was_waiting is None:
+        if enrolment := Enrolment.read(connection):
+            row |= {"site": enrolment.site, "site_name": enrolment.name}
         connection.execute(
             cases.insert(), row | {"id": case.id, "opened_at": case.opened_at.timestamp(), "with_cad": True}
         )

@@ -12,6 +12,8 @@ from spoke.tables import cases, jobs
 
 
 class Task(StrEnum):
+    """The kinds of job."""
+
     COMPRESS = "compress"
     MEASURE = "measure"
     DETECT = "detect"
@@ -21,6 +23,8 @@ class Task(StrEnum):
 
 @dataclass(frozen=True)
 class Job:
+    """One piece of work on a case."""
+
     id: str
     task: Task
     case_id: str
@@ -34,7 +38,7 @@ class Job:
 
 
 def add(connection: sa.Connection, task: Task, case_id: str, subject: str) -> None:
-    """It takes the place of the same job queued earlier, whose result, if it is running, is dropped."""
+    """Queue a job in the place of the same job queued earlier, whose result, if it is running, is dropped."""
     connection.execute(
         jobs.delete().where(jobs.c.case_id == case_id, jobs.c.task == task, jobs.c.subject == subject)
     )
@@ -45,7 +49,7 @@ def add(connection: sa.Connection, task: Task, case_id: str, subject: str) -> No
 
 
 def first(connection: sa.Connection, tasks: Sequence[Task], skip: Collection[str]) -> Job | None:
-    """Waiting patients first, then in the order of `tasks`, then oldest first."""
+    """Return the next job: waiting patients first, then in the order of `tasks`, then oldest first."""
     rank = sa.case({task.value: rank for rank, task in enumerate(tasks)}, value=jobs.c.task)
     query = sa.select(jobs).join(cases).where(jobs.c.task.in_(tasks), jobs.c.id.not_in(skip))
     row = connection.execute(
@@ -54,18 +58,33 @@ def first(connection: sa.Connection, tasks: Sequence[Task], skip: Collection[str
     return Job.from_row(row) if row else None
 
 
+def any_in_good_order(connection: sa.Connection) -> bool:
+    """Return whether there is a job that has not failed."""
+    return bool(connection.scalar(sa.select(sa.exists().where(jobs.c.failure.is_(None)))))
+
+
 def finish(connection: sa.Connection, job: Job) -> bool:
-    """False if the job was cancelled or replaced meanwhile."""
+    """End a job. Return False if it was cancelled or replaced meanwhile."""
     return connection.execute(jobs.delete().where(jobs.c.id == job.id)).rowcount > 0
 
 
 def note_failure(connection: sa.Connection, job: Job, failure: str) -> None:
+    """Record why a job must be tried again."""
     connection.execute(jobs.update().where(jobs.c.id == job.id), {"failure": failure})
 
 
+def renew_failed(connection: sa.Connection, case_id: str) -> None:
+    """Let a case's failed jobs run again at once."""
+    for job in pending(connection, case_id):
+        if job.failure:
+            add(connection, job.task, case_id, job.subject)
+
+
 def cancel(connection: sa.Connection, case_id: str, subjects: Collection[str]) -> None:
+    """Drop a case's jobs on these subjects."""
     connection.execute(jobs.delete().where(jobs.c.case_id == case_id, jobs.c.subject.in_(subjects)))
 
 
 def pending(connection: sa.Connection, case_id: str) -> list[Job]:
+    """Return a case's jobs."""
     return [Job.from_row(row) for row in connection.execute(jobs.select().where(jobs.c.case_id == case_id))]

@@ -10,6 +10,8 @@ _LOOK_EVERY_S = 0.5
 
 
 class LeaderLock:
+    """A file lock that picks one of the processes that have a data folder open."""
+
     def __init__(self, lock_file: Path) -> None:
         self._lock = FileLock(lock_file, mode=0o600, thread_local=False)
 
@@ -23,7 +25,7 @@ class LeaderLock:
         return self.is_ours
 
     def stand_by(self, stop: threading.Event) -> bool:
-        """True once the duty is this process's, and False if `stop` is set first."""
+        """True once the lock is this process's, and False if `stop` is set first."""
         while not self.try_to_take():
             if stop.wait(_LOOK_EVERY_S):
                 return False

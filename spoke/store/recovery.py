@@ -26,7 +26,7 @@ _NO_FILM_FOR_CAD = "The clinic's computer has no good copy of one of the films."
 _QUICK_CUT_PIXELS = 2_000_000  # a larger region takes seconds to compress, and waits with the originals
 
 
-def review(connection: sa.Connection, store: OriginalStore, case_id: str) -> None:
+def review(connection: sa.Connection, store: OriginalStore, case_id: str, *, retry_cad: bool = False) -> None:
     """Queue whatever the hub is owed of a case and is not on its way. Doing so twice changes nothing."""
     case, history = case_store.load(connection, case_id), case_store.history(connection, case_id)
     # The hub made these itself, from a PACS or a device, so they were never here.
@@ -47,7 +47,7 @@ def review(connection: sa.Connection, store: OriginalStore, case_id: str) -> Non
             told.append(events.Unavailable(picture=page_id, reason=NO_PAGE))
     if told := [fact for fact in told if fact.picture not in case.unavailable]:
         case_store.queue_events(connection, case_id, told, urgent=True)
-    _resume_cad(connection, case, at_hand | not_ours)
+    _resume_cad(connection, case, at_hand | not_ours, retry_cad)
     outbox.keep_facts_first(connection, case_id)
 
 
@@ -62,7 +62,7 @@ def take_back(
         change = films.update().where(*same).values(packed=False, header_sha256=header)
         is_known |= connection.execute(change).rowcount > 0
     if is_known:
-        review(connection, store, case_id)
+        review(connection, store, case_id, retry_cad=True)
 
 
 def lose_original(connection: sa.Connection, store: OriginalStore, pixels_sha256: str) -> None:
@@ -109,7 +109,9 @@ def _track_film(connection: sa.Connection, store: OriginalStore, case: Case, ima
     is_here = store.has(image.pixels_sha256)
     before = connection.scalar(sa.select(films.c.original).where(films.c.image_id == image.id))
     if before is None:
-        store.register(connection, case.id, StoredImage("", image, store.header_of(image.pixels_sha256)))
+        store.register(
+            connection, case.id, StoredImage("", image, header_sha256=store.header_of(image.pixels_sha256))
+        )
     if case.original_of(image.id):
         state = OriginalState.CONFIRMED if is_here else OriginalState.FREED
     elif case.state is State.WITHDRAWN or image.id in case.withdrawn:
@@ -154,14 +156,15 @@ def _send_again(connection: sa.Connection, case: Case, picture_id: str) -> bool:
     if outbox.requeue_layers(connection, picture_id, first, only_first=picture_id in case.damaged):
         return True
     return any(
-        job.subject == picture_id and job.task is not Task.MEASURE for job in jobs.pending(connection, case.id)
+        job.subject == picture_id and job.task is not Task.MEASURE
+        for job in jobs.pending(connection, case.id)
     )
 
 
-def _resume_cad(connection: sa.Connection, case: Case, at_hand: Collection[str]) -> None:
+def _resume_cad(connection: sa.Connection, case: Case, at_hand: Collection[str], if_failed: bool) -> None:
     """A run that was cut short starts again if it can, and otherwise must not seem to be running."""
     is_running = case.cad.state is CadState.RUNNING
-    is_owed = is_running or (case.cad.state is CadState.FAILED and case.state is State.OPEN)
+    is_owed = is_running or (if_failed and case.cad.state is CadState.FAILED and case.state is State.OPEN)
     has_job = any(job.task is Task.DETECT for job in jobs.pending(connection, case.id))
     if not is_owed or has_job or case.state is State.WITHDRAWN:
         return
@@ -170,7 +173,9 @@ def _resume_cad(connection: sa.Connection, case: Case, at_hand: Collection[str])
         if not is_running:
             case_store.queue_events(connection, case.id, [CadResult(state=CadState.RUNNING)])
     elif is_running:
-        case_store.queue_events(connection, case.id, [CadResult(state=CadState.FAILED, reason=_NO_FILM_FOR_CAD)])
+        case_store.queue_events(
+            connection, case.id, [CadResult(state=CadState.FAILED, reason=_NO_FILM_FOR_CAD)]
+        )
 
 
 def _set_state(connection: sa.Connection, image_id: str, state: OriginalState) -> None:

@@ -52,7 +52,9 @@ def make_consistent(connection: sa.Connection) -> int:
             connection.execute(parts.delete().where(parts.c.id == part.id))
             lost += 1
     outbox.drop_broken_pictures(connection)
-    of_cases = [key.parent for table in metadata.sorted_tables for key in table.foreign_keys if key.references(cases)]
+    of_cases = [
+        key.parent for table in metadata.sorted_tables for key in table.foreign_keys if key.references(cases)
+    ]
     for case_id in connection.scalars(sa.union(*(sa.select(each) for each in (cases.c.id, *of_cases)))).all():
         records = sa.select(events.c.record).where(events.c.case_id == case_id).order_by(events.c.number)
         # A log with a gap that it cannot be read across is fetched whole.
@@ -76,7 +78,9 @@ def _rows(source: sqlite3.Connection, table: str) -> Iterator[list[Any]]:
     last, misses = 0, 0
     while misses < _MAX_MISSES:
         try:
-            row = source.execute(f'SELECT rowid, * FROM "{table}" WHERE rowid > ? ORDER BY rowid LIMIT 1', [last])
+            row = source.execute(
+                f'SELECT rowid, * FROM "{table}" WHERE rowid > ? ORDER BY rowid LIMIT 1', [last]
+            )
             if (found := row.fetchone()) is None:
                 return
         except _UNREADABLE:
@@ -97,4 +101,8 @@ def _is_whole(row: dict[str, Any]) -> bool:
 
 def _version(database: sqlite3.Connection) -> str:
     """For a file whose own note of its version is on a ruined page."""
-    return "0002" if any(row[1] == "log_digest" for row in database.execute("PRAGMA table_info(cases)")) else "0001"
+    return (
+        "0002"
+        if any(row[1] == "log_digest" for row in database.execute("PRAGMA table_info(cases)"))
+        else "0001"
+    )

@@ -23,12 +23,18 @@ class StateRecord(Record):
         record = connection.scalar(sa.select(notes.c.record).where(notes.c.name == cls.KEY))
         return cls.model_validate_json(record) if record else None
 
+    @classmethod
+    def clear(cls, connection: sa.Connection) -> None:
+        connection.execute(notes.delete().where(notes.c.name == cls.KEY))
+
     def write(self, connection: sa.Connection) -> None:
         row = {"name": self.KEY, "record": self.model_dump_json()}
         connection.execute(notes.insert().prefix_with("OR REPLACE"), row)
 
 
 class Enrolment(StateRecord):
+    """The hub and the site that this computer belongs to, and its credential."""
+
     KEY = "Membership"
 
     hub: KnownHub
@@ -47,9 +53,13 @@ class PendingEnrolment(StateRecord):
 
 
 class Cursor(StateRecord):
+    """The last event that the hub has sent."""
+
     KEY = "Cursor"
 
     event: Id
+    is_taking_over: bool = False
+    """This computer has yet to fetch all that the site had before it enrolled."""
 
 
 class LinkStatus(StateRecord):
@@ -61,6 +71,10 @@ class LinkStatus(StateRecord):
     problem: str = ""
     shut_out: bool = False
     """The hub turned the spoke away, so trying again will not help by itself."""
+    compared: bool = False
+    """On this connection, the cases that are here or open have been checked against the hub's."""
+    has_history: bool = False
+    """So have all the rest."""
     rate_bps: int = 0
     sent: dict[Id, int] = Field(default_factory=dict)
     """Bytes sent of parts that are not confirmed yet."""

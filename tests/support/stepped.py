@@ -1,21 +1,23 @@
 """A real hub and a real clinic with no line between them: the test carries each part and event across."""
 
 import shutil
+import time
 
 from hub.admin import backup
 from hub.archive import parts
 from hub.cases import event_log
 from hub.centre import Hub
-from hub.tables import events as event_table
+from hub.server.feed import Feed
 from shared.cases import events
 from shared.cases.events import Answer
 from shared.imaging.pictures import Received, Stage
 from shared.imaging.views import STANDARD_VIEWS
 from shared.wire.api import Action
+from shared.wire.protocol import Digests
 from spoke.clinic import Clinic
+from spoke.link.comparison import Comparison
 from spoke.store import case_store, hub_events, outbox
 from spoke.store.outbox import Priority
-from spoke.store.state import Cursor
 from tests.support.history import blank_image
 
 READER, TECHNOLOGIST = "Dr Okafor", "Ana"
@@ -27,6 +29,8 @@ class SteppedLink:
         self.hub, self.clinic = hub or Hub(folder / "hub"), Clinic(folder / site)
         self.hub.invite_site(site, "hub.example.org")
         self.site_name, self.site = site, self.hub.sites.named(site).id
+        self.cursor = ""
+        self.connect()
 
     def close(self):
         self.hub.close()
@@ -51,16 +55,46 @@ class SteppedLink:
         answer = self.hub.archive.store(self.site, part, body[start:], 0)
         if confirmed:
             with self.clinic.database.write() as connection:
-                outbox.settle(connection, answer)
+                hub_events.take_answer(connection, part, answer)
         return True
 
-    def hear(self, limit=10_000):
-        with self.clinic.database.write() as ours, self.hub.database.read() as theirs:
-            cursor = Cursor.read(ours)
-            last = event_log.read(theirs, event_table.c.id == (cursor.event if cursor else ""))
-            after = event_table.c.seq > (last[0].seq if last else 0)
-            ours_only = event_table.c.site_id == self.site, event_table.c.case_id > ""
-            hub_events.take_events(ours, event_log.read(theirs, after, *ours_only, limit=limit))
+    def hear(self):
+        self._ask(None)
+
+    def connect(self):
+        """Compare the two ends, as a new connection does. Returns the frames that it took."""
+        self.feed, self.comparison = Feed(self.hub.database, self.site), Comparison(self.site)
+        self.cursor, digest = self.feed.start(self.cursor)
+        with self.clinic.database.write() as connection:
+            outbox.requeue_unlogged(connection)
+            self.comparison.begin(connection, digest, is_taking_over=False)
+        frames = []
+        while not self.comparison.is_finished:
+            with self.clinic.database.read() as connection:
+                question = self.comparison.question(connection, line_is_idle=True)
+            answers = self._ask(question)
+            frames += [question, *answers]
+            with self.clinic.database.write() as connection:
+                if isinstance(answer := answers[0], Digests):
+                    self.comparison.take_digests(connection, answer)
+                else:
+                    rest = [event for each in answers for event in each.events]
+                    hub_events.take_log(
+                        connection, self.clinic.store, answer.case, answer.agreed, rest, time.time()
+                    )
+                    self.comparison.agree(answer.case)
+        return frames
+
+    def _ask(self, question):
+        answers = None
+        while answers is None:
+            news, answers = self.feed.read(question)
+            news = [event for event in news if event.case and event.fact.kind != "accessed"]
+            self.cursor = news[-1].id if news else self.cursor
+            with self.clinic.database.write() as connection:
+                sure = [event for event in news if not self.comparison.doubts(event.case)]
+                assert not hub_events.take_events(connection, self.clinic.store, sure)
+        return answers
 
     def settle(self):
         """Until both ends have all that the other has said."""
@@ -77,8 +111,7 @@ class SteppedLink:
         shutil.rmtree(self.folder / "hub")
         backup.restore(self.folder / "backup", self.folder / "hub")
         self.hub = Hub(self.folder / "hub")
-        with self.clinic.database.write() as connection:
-            outbox.requeue_lost(connection, self.hub.sites.named(self.site_name).parts_stored)
+        return self.connect()
 
     # The two ends, with images that have no pixels
 

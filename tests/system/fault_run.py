@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hub.admin import backup
+from hub.admin import checks
 from hub.centre import Hub
 from hub.workstation.sync.client import HubClient
 from shared.cases.events import Answer, Claimed, Decision, Message, Origin
@@ -179,7 +179,7 @@ def _settled(hub, visit):
 
 def check(hub, visits):
     assert sorted(case.id for case in hub.cases.every_case()) == sorted(visit.case_id for visit in visits)
-    assert backup.verify(hub).problems == []
+    assert checks.verify(hub).problems == []
     for visit in visits:
         case = hub.cases.get(visit.case_id)
         assert (case.site_name, case.details.patient.id, case.finished) == (

@@ -13,7 +13,7 @@ import pytest
 import sqlalchemy as sa
 
 from hub import jobs
-from hub.admin import backup
+from hub.admin import backup, checks
 from hub.archive import parts
 from hub.centre import Hub
 from hub.settings import HubSettings
@@ -90,7 +90,7 @@ def test_an_upload_resumes_on_another_hub_when_one_is_killed(shared, rig_with, o
         seq, heard = update.seq, [*heard, *update.events]
     assert heard == rig.hub.cases.events(case_id)[: len(heard)]
     assert sum(event.fact.kind == "layer" for event in heard) == 12
-    assert backup.verify(rig.hub) == backup.CheckReport(12)
+    assert checks.verify(rig.hub) == checks.CheckReport(12)
 
 
 def test_a_part_cut_short_on_one_hub_is_finished_on_another(shared, tmp_path):
@@ -166,7 +166,7 @@ def test_a_backup_moves_a_hub_onto_postgresql_and_back(shared, rig, rig_with, tm
     with monkeypatch.context() as patch:
         for name, value in environment(shared).items():
             patch.setenv(name, value)
-        assert backup.restore(tmp_path / "backup", tmp_path / "big" / "hub") == backup.CheckReport(24)
+        assert backup.restore(tmp_path / "backup", tmp_path / "big" / "hub") == checks.CheckReport(24)
     big = rig_with("big", **shared)
     assert big.hub.workstation_code() == rig.hub.workstation_code()
     with Visitor(big).as_admin() as admin:
@@ -185,7 +185,7 @@ def test_a_backup_moves_a_hub_onto_postgresql_and_back(shared, rig, rig_with, tm
     backup.back_up(big.hub, tmp_path / "backup")
     backup.restore(tmp_path / "backup", tmp_path / "small")
     with Hub(tmp_path / "small") as small:
-        assert backup.verify(small) == backup.CheckReport(24)
+        assert checks.verify(small) == checks.CheckReport(24)
         assert small.cases.events(case_id) == big.hub.cases.events(case_id)
 
 

@@ -7,8 +7,9 @@ import pytest
 import sqlalchemy as sa
 
 from hub import tables
-from hub.admin.backup import restore, verify
+from hub.admin.backup import restore
 from hub.admin.bundle import find_bundles, import_bundle
+from hub.admin.checks import verify
 from hub.admin.export import export_case
 from hub.cases.signatures import EventSigner
 from hub.centre import OWNER, Hub

@@ -1,5 +1,6 @@
 """What release 0.2 changes in the hub's tables."""
 
+import hashlib
 import json
 import re
 
@@ -16,6 +17,7 @@ def upgrade() -> None:
     _await_results()
     _file_cases_by_key()
     _serve_the_dashboard()
+    _compare_by_hash()
 
 
 def _time_readable() -> None:
@@ -118,3 +120,38 @@ def _await_results() -> None:
     ]
     if rows:
         connection.execute(results.insert(), rows)
+
+
+def _compare_by_hash() -> None:
+    """Each case's log gets a digest, which takes the place of counting a site's parts."""
+    op.execute("ALTER TABLE parts DROP COLUMN number")
+    op.execute("ALTER TABLE sites DROP COLUMN parts_stored")
+    op.add_column("parts", sa.Column("damaged", sa.Boolean(), nullable=False, server_default=sa.false()))
+    for name, kind in (("computer", sa.Text()), ("earlier_computer", sa.Text()), ("shared_at", sa.Double())):
+        op.add_column("sites", sa.Column(name, kind))
+    op.create_table(
+        "credentials",
+        sa.Column("site_id", sa.String(16), sa.ForeignKey("sites.id"), primary_key=True),
+        sa.Column("sha256", sa.String(64), primary_key=True),
+    )
+    op.execute(
+        "INSERT INTO credentials SELECT id, credential_sha256 FROM sites WHERE credential_sha256 IS NOT NULL"
+    )
+    case_logs = op.create_table(
+        "case_logs",
+        sa.Column("case_id", sa.String(16), sa.ForeignKey("cases.id"), primary_key=True),
+        sa.Column("site_id", sa.String(16), sa.ForeignKey("sites.id"), nullable=False),
+        sa.Column("length", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.BigInteger(), nullable=False),
+        sa.Column("has_losses", sa.Boolean(), nullable=False, index=True),
+    )
+    op.create_index("ix_case_logs_site", "case_logs", ["site_id", "case_id", "digest"])
+    logged = "SELECT case_id, site_id, id FROM events WHERE case_id IS NOT NULL AND kind != 'accessed' ORDER BY seq"
+    logs: dict[str, dict] = {}
+    for case_id, site_id, event_id in op.get_bind().execute(
+        sa.text(logged).execution_options(yield_per=10_000)
+    ):
+        log = logs.setdefault(case_id, {"case_id": case_id, "site_id": site_id, "length": 0, "digest": 0})
+        term = int.from_bytes(hashlib.sha256(f"{log['length']}/{event_id}".encode()).digest()[:5])
+        log.update(length=log["length"] + 1, digest=(log["digest"] + term) % 2**40, has_losses=False)
+    op.bulk_insert(case_logs, list(logs.values()))

@@ -1,5 +1,6 @@
 """What release 0.2 changes in the spoke's tables."""
 
+import hashlib
 import json
 import re
 import unicodedata
@@ -15,6 +16,7 @@ def upgrade() -> None:
     _make_room_for_readable()
     _index_words_and_mark_follow_ups()
     _file_cases_by_key()
+    _compare_by_hash()
 
 
 def _make_room_for_readable() -> None:
@@ -62,3 +64,35 @@ def _index_words_and_mark_follow_ups() -> None:
 def _words(text: str) -> list[str]:
     bare = re.sub("[\u0300-\u036f'\u2019]", "", unicodedata.normalize("NFKD", text.casefold()))
     return re.findall(r"[^\W_]+", bare)
+
+
+def _compare_by_hash() -> None:
+    """Each case gets the site that it was made for and a digest of its log, and each original a form."""
+    for name in ("site", "site_name"):
+        op.add_column("cases", sa.Column(name, sa.Text()))
+    for name in ("log_length", "log_digest"):
+        op.add_column("cases", sa.Column(name, sa.Integer(), nullable=False, server_default="0"))
+    op.create_index("ix_cases_site", "cases", ["site", "id", "log_digest", "log_length"])
+    op.add_column("films", sa.Column("packed", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.create_index("ix_films_packed", "films", ["packed"])
+    enrolled = "(SELECT json_extract(record, '$.{}') FROM notes WHERE name = 'Membership')".format
+    op.execute(f"UPDATE cases SET site = coalesce(json_extract(logged, '$.site'), {enrolled('site')})")
+    op.execute(
+        f"UPDATE cases SET site_name = iif(site = {enrolled('site')}, {enrolled('name')}, 'another site')"
+    )
+    # Enrolling elsewhere marked finished cases' parts with 0, and queued the rest for the new site.
+    op.execute("UPDATE parts SET hub_number = 1 WHERE hub_number = 0 AND refusal IS NULL")
+    op.execute(
+        "UPDATE parts SET hub_number = -1 WHERE hub_number IS NULL"
+        f" AND case_id IN (SELECT id FROM cases WHERE site != {enrolled('site')})"
+    )
+    connection = op.get_bind()
+    logs: dict[str, dict] = {}
+    for case_id, event_id in connection.execute(sa.text("SELECT case_id, id FROM events ORDER BY number")):
+        log = logs.setdefault(case_id, {"id": case_id, "length": 0, "digest": 0})
+        term = int.from_bytes(hashlib.sha256(f"{log['length']}/{event_id}".encode()).digest()[:5])
+        log.update(length=log["length"] + 1, digest=(log["digest"] + term) % 2**40)
+    for log in logs.values():
+        connection.execute(
+            sa.text("UPDATE cases SET log_length = :length, log_digest = :digest WHERE id = :id"), log
+        )

@@ -8,7 +8,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from hub.admin import alerts, backup
+from hub.admin import alerts, backup, checks
 from hub.centre import Hub
 from shared.cases.events import Closed, Message, Origin, Receipt
 from shared.cases.states import State
@@ -68,7 +68,7 @@ def test_a_restored_hub_is_trusted_as_before_and_gets_back_what_it_lost(rig, tmp
     wait_for(lambda: [case.transfer for case in rig.hub.cases.every_case()] == [Stage.COMPLETE] * 2)
     reader.sign_in("Dr Okafor", PASSWORD)
     assert {case_id: pictures(reader, case_id) for case_id in before} == before
-    assert backup.back_up(rig.hub, tmp_path / "backup") == backup.CheckReport(48)
+    assert backup.back_up(rig.hub, tmp_path / "backup") == checks.CheckReport(48)
 
 
 def test_what_readers_said_after_the_backup_comes_back_from_the_clinic(rig, tmp_path):
@@ -123,7 +123,7 @@ def test_a_clinic_cannot_put_words_in_a_readers_mouth(rig):
 
 def test_verify_names_each_bad_layer_and_none_is_served_or_backed_up(rig, tmp_path):
     case_id, reader = rig.send(rig.clinic()), rig.reader()
-    assert backup.verify(rig.hub) == backup.CheckReport(24)
+    assert checks.verify(rig.hub) == checks.CheckReport(24)
     damaged, missing, *_ = (rig.hub.folder / "archive").glob("*/*")
     damaged.write_bytes(damaged.read_bytes()[:-1] + b"?!")
     missing.unlink()

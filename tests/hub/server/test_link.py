@@ -127,5 +127,5 @@ def test_another_site_cannot_touch_the_case(rig, parrot):
 
 def test_another_version_is_told_what_to_do(rig):
     with pytest.raises(InvalidStatus) as refusal:
-        Parrot(rig.clinic(sending=False), "telemammo.2")
+        Parrot(rig.clinic(sending=False), "telemammo.1")
     assert b"Install the hub's version" in refusal.value.response.body
