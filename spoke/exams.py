@@ -27,7 +27,7 @@ from shared.wire.protocol import sha256
 from spoke.encoding import compression
 from spoke.encoding.job_runner import queue_layers
 from spoke.settings import SpokeSettings
-from spoke.store import case_store, jobs, outbox
+from spoke.store import case_store, jobs, outbox, recovery
 from spoke.store.jobs import Task
 from spoke.store.originals import OriginalStore, StoredImage
 from spoke.tables import cases
@@ -241,6 +241,7 @@ class Exams:
         if told and isinstance(told[0], events.Opened):
             case = case_store.queue_events(connection, case.id, [told.pop(0)], actor)
             connection.execute(cases.update().where(cases.c.id == case.id), {"with_cad": with_cad})
+        recovery.take_back(connection, self._store, case.id, offered)
         films = {film.image.id: film for film in offered}
         for image in intake.images:
             self._store.register(connection, case.id, films[image.id])

@@ -209,8 +209,7 @@ def _log(connection: sa.Connection, intake: Intake, film: _IncomingImage, site_i
 def _stored(
     connection: sa.Connection, case: Case, picture_id: str, picture: layering.Layered, stage: Stage
 ) -> events.LayerStored:
-    # Number 0: these are no spoke's parts, and a spoke learns from the count what a restored hub has lost.
-    shared = {"site_id": case.site, "case_id": case.id, "picture_id": picture_id, "number": 0}
+    shared = {"site_id": case.site, "case_id": case.id, "picture_id": picture_id}
     rows = [
         shared | {"id": new_id(), "layer": index, "size": len(data), "sha256": sha256(data)}
         for index, data in enumerate(picture.layers)
