@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hub.admin.commands import app as copies_app
+from hub.admin.commands import open_hub
 from shared.runtime.cli import DataOption, JsonOption, data_folder, print_json, print_table, remember_data
 
 if TYPE_CHECKING:
     from hub.admin.checks import CheckReport
-    from hub.centre import Hub
 
 app = typer.Typer(
     help="The centre: serve, enrol sites, add users, export cases, back up.",
@@ -37,10 +38,7 @@ class RoleName(StrEnum):
     ADMIN = "admin"
 
 
-def open_hub(context: typer.Context, data: Path | None) -> "Hub":
-    from hub.centre import Hub
-
-    return context.with_resource(Hub(data_folder(context, data, "hub")))
+app.add_typer(copies_app, name="copies")
 
 
 @app.command()

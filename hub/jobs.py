@@ -98,6 +98,17 @@ def add(
     return True
 
 
+def is_waiting(connection: sa.Connection, lane: str, case_id: str) -> bool:
+    """Return whether a lane has work left on a case."""
+    query = sa.select(errands.c.id).where(_WAITING, errands.c.lane == lane, errands.c.case_id == case_id)
+    return connection.scalar(query.limit(1)) is not None
+
+
+def hurry(connection: sa.Connection, lane: str) -> None:
+    """Make a lane's waiting jobs due now."""
+    connection.execute(errands.update().where(_WAITING, errands.c.lane == lane), {"due_at": time.time()})
+
+
 def is_called_off(connection: sa.Connection, lane: str, case_id: str) -> bool:
     """Return whether a person has cancelled this work on a case, and nobody has asked for it since."""
     same = (errands.c.lane == lane, errands.c.case_id == case_id)

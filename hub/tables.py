@@ -263,6 +263,36 @@ deliveries = sa.Table(
     sa.Column("instance_uid", sa.String(64), primary_key=True),
 )
 
+# Each object that has left the hub, or may have: see `hub.cases.copies`.
+copies = sa.Table(
+    "copies",
+    metadata,
+    sa.Column("case_id", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("medium", sa.Text, primary_key=True),
+    sa.Column("place", sa.Text, primary_key=True),
+    sa.Column("instance_uid", sa.String(64), primary_key=True),
+    sa.Column("record", sa.Text),
+    sa.Column("outdated", sa.Boolean, nullable=False, index=True),
+    sa.Column("rejected", sa.Boolean, nullable=False),
+)
+
+id_prefixes = sa.Table(
+    "id_prefixes",
+    metadata,
+    sa.Column("pacs", sa.Text, primary_key=True),
+    sa.Column("site_id", sa.ForeignKey("sites.id"), primary_key=True),
+    sa.Column("prefix", sa.Text, nullable=False),
+)
+
+held_sends = sa.Table(
+    "held_sends",
+    metadata,
+    sa.Column("case_id", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("pacs", sa.Text, primary_key=True),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("cleared_for", sa.Text),  # the patient for whom an admin has lifted the hold
+)
+
 # What all hubs on one database share besides: their keys, and how far each rule has read the log.
 notes = sa.Table(
     "notes",

@@ -7,6 +7,7 @@ import httpx
 
 from hub import jobs
 from hub.admin import storage_warnings
+from hub.admin.outside import OutsideCopies, format_outdated
 from hub.centre import Hub
 from hub.jobs import ClaimedJob
 from shared.cases import formatting
@@ -64,7 +65,29 @@ def current(hub: Hub) -> list[Alert]:
     every_site = hub.sites.all()
     with hub.database.read() as connection:
         found += [Alert(**each._asdict()) for each in storage_warnings.current(connection, every_site, now)]
-    return found + _unattended(hub) + _follow_up(hub)
+    return found + _outside(OutsideCopies(hub.database)) + _unattended(hub) + _follow_up(hub)
+
+
+def _outside(outside: OutsideCopies) -> list[Alert]:
+    wrong = [
+        Alert(
+            kind="wrong_copy",
+            key=f"wrong copy {each.case_id} {each.place} {[copy.instance_uid for copy in each.copies]}",
+            text=format_outdated(each),
+            case=each.case_id,
+        )
+        for each in outside.outdated()
+    ]
+    return wrong + [
+        Alert(
+            kind="held_send",
+            key=f"held {each.case_id} {each.pacs}",
+            text=f"A case of {each.site} is held from {each.pacs}. {each.reason}",
+            site=each.site,
+            case=each.case_id,
+        )
+        for each in outside.held()
+    ]
 
 
 def _unattended(hub: Hub) -> list[Alert]:

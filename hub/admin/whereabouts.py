@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import sqlalchemy as sa
 
-from hub.admin.export import case_datasets
+from hub.admin.export import Exporter
 from hub.centre import Hub
 from hub.tables import deliveries
 from shared.cases.case import Case
@@ -32,4 +32,8 @@ def whereabouts(hub: Hub, case: Case) -> Whereabouts:
 
 def _instance_uids(hub: Hub, case: Case, images: set[str]) -> set[str]:
     only = case.model_copy(update={"withdrawn": {*case.images, *case.pages} - images})
-    return {str(each.dataset.SOPInstanceUID) for each in case_datasets(hub, only) if each.is_original}
+    return {
+        str(each.dataset.SOPInstanceUID)
+        for each in Exporter(hub.cases, hub.archive).objects(only)
+        if each.is_original
+    }

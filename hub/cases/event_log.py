@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hub.cases import case_logs, cycle_times, follow_up_rows, recall_stats, release_policy
+from hub.cases import case_logs, copies, cycle_times, follow_up_rows, recall_stats, release_policy
 from hub.tables import case_keys, case_records, cases, events, sites
 from shared.cases import rules
 from shared.cases.admission import search_keys
@@ -67,6 +67,7 @@ def append(connection: sa.Connection, event: Event, by_the_rules: bool = True) -
         if isinstance(event.fact, Opened | Corrected | ImageAdded):
             _file(connection, case)
         case_logs.record(connection, case, event)
+        copies.follow(connection, case, event)
         cycle_times.record(connection, case, event)
         recall_stats.record(connection, case, event)
         follow_up_rows.record(connection, case, event)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from hub import jobs
+from hub.admin.outside import SEND_LANE
 from hub.cases import event_log
 from hub.centre import Hub
 from hub.settings import Pacs
@@ -19,7 +20,7 @@ from shared.wire.api import Destinations, PrintOrder, PriorOrder, PriorStudy, Se
 
 _T = TypeVar("_T")
 
-SEND_LANE, PRINT_LANE, PRIOR_LANE = "sending to {}", "printing on {}", "priors from {}"
+PRINT_LANE, PRIOR_LANE = "printing on {}", "priors from {}"
 """Stored, in each job's row and id: changing one orphans the jobs that wait."""
 
 

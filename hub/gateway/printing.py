@@ -14,7 +14,8 @@ from pynetdicom.sop_class import (  # type: ignore[attr-defined]
     BasicGrayscalePrintManagementMeta,
 )
 
-from hub.cases import event_log
+from hub.cases import copies, event_log
+from hub.cases.copies import Copy, Medium, Place
 from hub.centre import Hub
 from hub.gateway import orders
 from hub.gateway.peers import associated, require_success
@@ -22,6 +23,8 @@ from hub.jobs import ClaimedJob
 from hub.settings import Printer
 from shared.cases.case import Case
 from shared.dicom.common_modules import dataset_of
+from shared.dicom.uids import derived_uid
+from shared.errors import UnreachableError
 from shared.imaging import windowing
 from shared.imaging.pictures import Image
 
@@ -37,6 +40,11 @@ def print_film(hub: Hub, name: str, job: ClaimedJob) -> str:
         case = event_log.load(connection, job.case_id)
     image = orders.printable(case, orders.PrintTask.model_validate_json(job.record).image)
     film = _labelled(_picture(hub, case, image), label(case, image))
+    editions = copies.editions_of(case, [image.id])
+    printed = Copy(instance_uid=derived_uid(image.id, "print", editions[image.id]), editions=editions)
+    with hub.database.write() as connection:
+        if not copies.record(connection, case.id, Place(Medium.PRINT, name), printed):
+            raise UnreachableError("The clinic has just corrected the case.")
     _print(hub, hub.settings.dicom.printers[name], film, job)
     hub.cases.record_access(case.id, job.actor, f"printed on {name}")
     return "Printed."
@@ -53,7 +61,9 @@ def label(case: Case, image: Image) -> list[str]:
     exam = f"PRIOR of {image.prior_date}" if image.prior_date else str(case.details.exam_date)
     return [
         str(case.details.patient),
-        f"{image.label}   {exam}   {case.site_name}",
+        "   ".join(
+            [image.name, exam, case.site_name, *(["MIRRORED to fit its label"] if image.is_mirrored else [])]
+        ),
         f"{quality} Not true size.",
     ]
 

@@ -9,12 +9,13 @@ from functools import partial
 from pydicom import uid
 from pydicom.dataset import Dataset
 from pynetdicom import build_context, build_role, evt
-from pynetdicom.association import Association
 
+from hub.admin import outside
 from hub.centre import Hub
 from hub.gateway import receiving
 from hub.gateway.filing import Importer, confirmed_case
-from hub.gateway.orders import PriorTask
+from hub.gateway.finding import FIND, FIND_S, literal, matches, patient_of, study_query
+from hub.gateway.orders import PriorTask, prior_source
 from hub.gateway.peers import associated, require_success
 from hub.jobs import ClaimedJob
 from hub.settings import Pacs
@@ -23,36 +24,30 @@ from shared.cases.case import Case
 from shared.cases.patients import Patient
 from shared.dicom import scp
 from shared.dicom.common_modules import dataset_of
-from shared.dicom.mending import mend
+from shared.dicom.values import text
 from shared.errors import RefusedError, UnreachableError
 from shared.wire.api import PriorStudy
 
-FIND, MOVE, GET = (uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{n}") for n in (1, 2, 3))  # Study Root, PS3.4 C.6.2.3
-_FIND_S = 10  # a reader is waiting
-_MAX_ANSWERS = 200
-_ASKED_FOR = (
-    "PatientID",
-    "PatientName",
-    "PatientBirthDate",
-    "IssuerOfPatientID",
-    "StudyInstanceUID",
-    "StudyDate",
-    "StudyDescription",
-    "NumberOfStudyRelatedInstances",
-)
+MOVE, GET = (uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{n}") for n in (2, 3))  # Study Root, PS3.4 C.6.2.3
 _CANCEL = 0xC000  # C-STORE has no status of its own for this
 _UNKNOWN_DESTINATION = 0xA801  # PS3.4 C.4.2.1.5
 
 
-def find(hub: Hub, pacs: Pacs, case: Case) -> list[PriorStudy]:
-    """Patient ids are per site, so the hospital may know her by another, and this id may be someone else's."""
+def find(hub: Hub, name: str, case: Case) -> list[PriorStudy]:
+    """Return the patient's earlier exams in a PACS, and those that may be, newest first.
+
+    Patient ids are per site, so the hospital may know the patient by another, and this id may be someone else's.
+    """
+    pacs = prior_source(hub, name)
+    with hub.database.read() as connection:
+        prefix = outside.prefix_of(connection, name, case.site)
     patient, found = case.details.patient, {}
-    with associated(hub.settings.dicom, pacs, [build_context(FIND)], _FIND_S) as association:
-        for query in _queries(patient):
-            for match in _matches(pacs, association, query):
+    with associated(hub.settings.dicom, pacs, [build_context(FIND)], FIND_S) as association:
+        for query in _queries(patient, prefix):
+            for match in matches(pacs, association, query):
                 # Without an id or a date, an exam can be neither confirmed nor hung.
                 with contextlib.suppress(ValueError):
-                    if (study := _study(match, patient)).exam_date < case.details.exam_date:
+                    if (study := _study(match, patient, prefix)).exam_date < case.details.exam_date:
                         found[study.study_uid] = study
     return sorted(found.values(), key=lambda study: study.exam_date, reverse=True)
 
@@ -95,17 +90,7 @@ def _series_of(hub: Hub, pacs: Pacs, study: PriorStudy) -> list[Dataset]:
         )
 
     with associated(hub.settings.dicom, pacs, [build_context(FIND)]) as association:
-        return [query(match.SeriesInstanceUID) for match in _matches(pacs, association, query(""))]
-
-
-def _matches(pacs: Pacs, association: Association, query: Dataset) -> Iterator[Dataset]:
-    for number, (status, match) in enumerate(association.send_c_find(query, FIND)):
-        require_success(pacs, status)
-        if number > _MAX_ANSWERS:
-            raise RefusedError(f"{pacs.ae_title} gives over {_MAX_ANSWERS} answers for this patient.")
-        if match is not None:
-            mend(match, pacs.character_set)  # as its images will be, or the names would differ
-            yield match
+        return [query(match.SeriesInstanceUID) for match in matches(pacs, association, query(""))]
 
 
 def _get(hub: Hub, pacs: Pacs, query: Dataset, importer: Importer, job: ClaimedJob) -> Dataset:
@@ -142,37 +127,27 @@ def _move(hub: Hub, pacs: Pacs, query: Dataset) -> Dataset:
     return final
 
 
-def _queries(patient: Patient) -> Iterator[Dataset]:
-    searches = [{"PatientID": _literal(patient.id)}]
+def _queries(patient: Patient, prefix: str) -> Iterator[Dataset]:
+    searches = [{"PatientID": literal(each + patient.id)} for each in dict.fromkeys(["", prefix])]
     if patient.birth_date and (words := re.findall(r"[^\s,^=]{2,}", patient.name)):
         # A typed name may have the family name at either end.
         names = words[:1] if re.search("[,^]", patient.name) else dict.fromkeys([words[0], words[-1]])
         born = f"{patient.birth_date:%Y%m%d}"
-        searches += [{"PatientName": f"{_literal(name)[:63]}*", "PatientBirthDate": born} for name in names]
+        searches += [{"PatientName": f"{literal(name)[:63]}*", "PatientBirthDate": born} for name in names]
     for search in searches:
-        keys = dict.fromkeys(_ASKED_FOR, "") | search
-        yield dataset_of(
-            SpecificCharacterSet="ISO_IR 192", QueryRetrieveLevel="STUDY", ModalitiesInStudy="MG", **keys
-        )
+        yield study_query(ModalitiesInStudy="MG", **search)
 
 
-def _literal(text: str) -> str:
-    """DICOM cannot escape a wildcard, but one that stands for a single character lists no strangers."""
-    return text.replace("*", "?")
-
-
-def _study(match: Dataset, hers: Patient) -> PriorStudy:
-    def text(keyword: str) -> str:
-        return str(match.get(keyword) or "").strip()
-
-    born = text("PatientBirthDate").strip("0") and date.fromisoformat(text("PatientBirthDate"))
-    patient = Patient(id=text("PatientID"), name=text("PatientName").rstrip("^ "), birth_date=born or None)
+def _study(match: Dataset, patient: Patient, prefix: str) -> PriorStudy:
+    theirs = Patient.model_validate(dict(patient_of(match)))
     return PriorStudy(
-        study_uid=text("StudyInstanceUID"),
-        patient=patient,
-        issuer=text("IssuerOfPatientID")[:64],
-        exam_date=date.fromisoformat(text("StudyDate")),
-        description=text("StudyDescription")[:64],
-        images=int(text("NumberOfStudyRelatedInstances") or 0) or None,
-        differs=patient.conflicts_with(hers),
+        study_uid=text(match, "StudyInstanceUID"),
+        patient=theirs,
+        issuer=text(match, "IssuerOfPatientID")[:64],
+        exam_date=date.fromisoformat(text(match, "StudyDate")),
+        description=text(match, "StudyDescription")[:64],
+        images=int(text(match, "NumberOfStudyRelatedInstances") or 0) or None,
+        differs=not (
+            theirs.may_be(patient) and any(theirs.has_id(each + patient.id) for each in ("", prefix))
+        ),
     )

@@ -1,8 +1,7 @@
 """Sending cases to a PACS, by rule or by order."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
 
 import sqlalchemy as sa
 from pydicom import uid
@@ -10,18 +9,20 @@ from pydicom.dataset import Dataset
 from pynetdicom import build_context
 
 from hub import jobs
-from hub.admin.export import case_datasets
-from hub.cases import event_log
-from hub.centre import Hub
-from hub.gateway import orders
+from hub.admin.export import ExportedObject, Exporter
+from hub.admin.outside import SEND_LANE
+from hub.cases import copies, event_log
+from hub.cases.copies import Copy, Medium, Place
+from hub.gateway import collisions, orders
 from hub.gateway.peers import PeerFullError, associated, require_stored
 from hub.jobs import RULE, ClaimedJob
-from hub.settings import Pacs
+from hub.settings import DicomSettings, Pacs
 from hub.tables import deliveries, events, notes
 from shared.cases.case import Case
-from shared.cases.events import CadState
+from shared.cases.events import Accessed, CadState
 from shared.cases.states import State
 from shared.errors import RefusedError, TelemammoError, UnreachableError
+from shared.runtime.database import Database
 from shared.runtime.workers import Worker
 
 _UNCOMPRESSED = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
@@ -34,11 +35,11 @@ _IDLE_KINDS = ("accessed", "receipt")
 class SendingRule:
     """Follows the log from the moment that it was first set, so the archive's past is not poured into a PACS."""
 
-    def __init__(self, hub: Hub, name: str) -> None:
-        self._hub, self._name, self._pacs = hub, name, hub.settings.dicom.pacs[name]
+    def __init__(self, database: Database, name: str, pacs: Pacs) -> None:
+        self._database, self._name, self._pacs = database, name, pacs
         self._sites = {site.casefold() for site in self._pacs.sites}
         self._note = f"rule for {name}"
-        with hub.database.write() as connection:
+        with database.write() as connection:
             if self._cursor(connection) is None:
                 connection.execute(
                     notes.insert(), {"name": self._note, "value": str(event_log.head(connection))}
@@ -46,7 +47,7 @@ class SendingRule:
 
     def follow(self) -> bool:
         """True if there is more of the log to read."""
-        with self._hub.database.read() as connection:
+        with self._database.read() as connection:
             start = int(self._cursor(connection) or 0)
             stop = min(event_log.head(connection), start + _EVENTS_AT_ONCE)
             touched = sa.select(events.c.case_id).where(
@@ -55,14 +56,9 @@ class SendingRule:
             case_ids = set(filter(None, connection.scalars(touched)))
             due = [case for case_id in case_ids if self._covers(case := event_log.load(connection, case_id))]
         if stop > start:
-            lane, task = orders.SEND_LANE.format(self._name), orders.SendTask(lossy=self._pacs.lossy)
-            with self._hub.database.write() as connection:
+            with self._database.write() as connection:
                 for case in due:
-                    if jobs.is_called_off(connection, lane, case.id):
-                        continue
-                    jobs.add(
-                        connection, lane, self._version(case), f"Send to {self._name}", task, RULE, case.id
-                    )
+                    queue_send(connection, self._name, case, self._pacs.lossy)
                 unmoved = notes.update().where(notes.c.name == self._note, notes.c.value == str(start))
                 connection.execute(unmoved, {"value": str(stop)})
         return stop == start + _EVENTS_AT_ONCE
@@ -84,58 +80,126 @@ class SendingRule:
             and bool(orders.sendable(case, self._pacs.lossy))
         )
 
-    def _version(self, case: Case) -> object:
-        """Changes when the PACS should have more. A detail region does not make another compressed copy go."""
-        images = [image.id for image in orders.sendable(case, self._pacs.lossy)]
-        version = case.revision, images, case.transfer.value
-        # Findings go with a decision or with closing, not stroke by stroke as they are drawn.
-        is_settled = case.findings and case.verdict
-        return (*version, len(case.verdicts), case.state.value) if is_settled else version
+
+def queue_send(connection: sa.Connection, name: str, case: Case, lossy: bool, *occasion: object) -> bool:
+    """Queue a send that nobody asked for. Return False if it is queued already, or a person has cancelled it."""
+    # The key changes when the PACS should have more. A detail region does not make another compressed copy go.
+    key = [
+        case.revision,
+        [image.id for image in orders.sendable(case, lossy)],
+        case.transfer.value,
+        *occasion,
+    ]
+    if case.findings and case.verdict:  # they go with a decision or with closing, not stroke by stroke
+        key += [len(case.verdicts), case.state.value]
+    if case.editions:
+        key.append(sum(case.editions.values()))
+    lane, task = SEND_LANE.format(name), orders.SendTask(lossy=lossy)
+    if jobs.is_called_off(connection, lane, case.id):
+        return False
+    return jobs.add(connection, lane, tuple(key), f"Send to {name}", task, RULE, case.id)
 
 
-def deliver(hub: Hub, name: str, worker: Worker, job: ClaimedJob) -> str:
-    """Send a PACS each object of a case that it lacks. One that it refuses holds back no other."""
-    pacs = hub.settings.dicom.pacs[name]
-    with hub.database.read() as connection:
-        case = event_log.load(connection, job.case_id)
-        query = sa.select(deliveries.c.instance_uid).filter_by(case_id=case.id, pacs=name)
-        delivered = set(connection.scalars(query))
-    orders.require_not_withdrawn(case)
-    if not orders.is_complete(case):
-        raise UnreachableError("Waiting for a new view to be complete.")
-    task = orders.SendTask.model_validate_json(job.record)
-    lossy = task.lossy
-    left_out = set(case.images) - {image.id for image in orders.sendable(case, lossy)}
-    # A report is no use without the images that it marks, and documents are compressed copies too.
-    waiting = left_out - case.withdrawn
-    marked = {each.image for each in case.findings.values() if not case.images[each.image].prior_date}
-    held_back = {"cad": waiting & set(case.cad.images), "findings": waiting & marked}
-    chosen = case.model_copy(
-        update={"withdrawn": case.withdrawn | left_out | set(() if lossy else case.pages)}
-    )
-    failures: list[tuple[str, TelemammoError]] = []
-    for each in case_datasets(hub, chosen):
-        instance = {"case_id": case.id, "pacs": name, "instance_uid": str(each.dataset.SOPInstanceUID)}
-        if instance["instance_uid"] in delivered or held_back.get(each.name):
-            continue
+class PacsSender:
+    """Does the jobs that send cases to one PACS."""
+
+    def __init__(
+        self, database: Database, exporter: Exporter, dicom: DicomSettings, name: str, worker: Worker
+    ) -> None:
+        self._database, self._exporter, self._dicom, self._worker = database, exporter, dicom, worker
+        self._name, self._pacs, self._place = name, dicom.pacs[name], Place(Medium.PACS, name)
+
+    def deliver(self, job: ClaimedJob) -> str:
+        """Send each object of a case that the PACS lacks. One that it refuses holds back no other."""
+        task = orders.SendTask.model_validate_json(job.record)
+        with self._database.read() as connection:
+            case = event_log.load(connection, job.case_id)
+            query = sa.select(deliveries.c.instance_uid).filter_by(case_id=case.id, pacs=self._name)
+            delivered = set(connection.scalars(query))
+        orders.require_not_withdrawn(case)
+        if not orders.is_complete(case):
+            raise UnreachableError("Waiting for a new view to be complete.")
+        prefix = collisions.clear_id(self._database, self._dicom, self._name, case)
+        failures: list[tuple[str, TelemammoError]] = []
+        for each in self._objects(case, task.lossy):
+            if each.dataset.SOPInstanceUID in delivered:
+                continue
+            each.dataset.PatientID = prefix + case.details.patient.id
+            try:
+                self._send(job, task, case, each.as_copy(case, lossy=task.lossy, prefix=prefix), each.dataset)
+            except (RefusedError, PeerFullError) as error:
+                failures.append((str(each.image.label) if each.image else each.name, error))
+                continue
+            except UnreachableError as error:
+                raise UnreachableError(f"{task.how_far} {error}") from error
+            task = self._note_sent(job, task, each.dataset)
+        if failures:
+            raise _failure(task.how_far, failures)
+        job.stop_if_cancelled(f"{task.how_far} No more were left to stop.")
+        if case.cad.state is CadState.RUNNING and job.actor == RULE:
+            raise UnreachableError(f"{task.how_far} Waiting for CAD to look at the changed exam.")
+        return task.how_far
+
+    def store(self, dataset: Dataset, at_last_moment: Callable[[], None]) -> None:
+        """Send one object. `at_last_moment` is called once the PACS has answered the call, and may raise."""
+        syntax = dataset.file_meta.TransferSyntaxUID
+        offers = [[syntax], _UNCOMPRESSED] if syntax.is_compressed else [_UNCOMPRESSED]
+        contexts = [build_context(dataset.SOPClassUID, list(offer)) for offer in offers]
+        with associated(self._dicom, self._pacs, contexts) as association:
+            if syntax.is_compressed and all(
+                syntax not in each.transfer_syntax for each in association.accepted_contexts
+            ):
+                dataset = self._worker.run(_DECODE_TIMEOUT_S, _decompressed, dataset)
+            at_last_moment()
+            require_stored(self._pacs, association.send_c_store(dataset))
+
+    def _objects(self, case: Case, lossy: bool) -> Iterator[ExportedObject]:
+        left_out = set(case.images) - {image.id for image in orders.sendable(case, lossy)}
+        # A report is no use without the images that it marks, and documents are compressed copies too.
+        waiting = left_out - case.withdrawn
+        marked = {each.image for each in case.findings.values() if not case.images[each.image].prior_date}
+        held_back = {
+            "cad": case.cad.state is CadState.RUNNING or waiting & set(case.cad.images),
+            "findings": waiting & marked,
+        }
+        chosen = case.model_copy(
+            update={"withdrawn": case.withdrawn | left_out | set(() if lossy else case.pages)}
+        )
+        return (each for each in self._exporter.objects(chosen) if not held_back.get(each.name))
+
+    def _send(self, job: ClaimedJob, task: orders.SendTask, case: Case, copy: Copy, dataset: Dataset) -> None:
+        """The copy is recorded first: a PACS that stops answering may hold it all the same."""
+        is_first_offer = False
+
+        def record() -> None:
+            nonlocal is_first_offer
+            job.stop_if_cancelled(task.how_far)  # a slow PACS may have taken long to answer the call
+            with self._database.write() as connection:
+                earlier = copies.standing(connection, case.id, self._place)
+                if not copies.record(connection, case.id, self._place, copy):
+                    raise UnreachableError("The clinic has just corrected the case.")
+            is_first_offer = all(each.instance_uid != copy.instance_uid for each in earlier)
+
+        job.stop_if_cancelled(task.how_far)
         try:
-            _store(hub, pacs, worker, each.dataset, partial(job.stop_if_cancelled, task.how_far))
-        except (RefusedError, PeerFullError) as error:
-            failures.append((str(each.image.label) if each.image else each.name, error))
-            continue
-        except UnreachableError as error:
-            raise UnreachableError(f"{task.how_far} {error}") from error
-        if not task.sent:
-            hub.cases.record_access(case.id, job.actor, f"sent to {name}")
-        task = task.model_copy(update={"sent": task.sent + 1})
-        with hub.database.write() as connection:
+            self.store(dataset, record)
+        except (RefusedError, PeerFullError):
+            if is_first_offer:
+                with self._database.write() as connection:
+                    copies.forget(connection, case.id, self._place, [copy.instance_uid])
+            raise
+
+    def _note_sent(self, job: ClaimedJob, task: orders.SendTask, dataset: Dataset) -> orders.SendTask:
+        instance = {"case_id": job.case_id, "pacs": self._name, "instance_uid": str(dataset.SOPInstanceUID)}
+        with self._database.write() as connection:
+            if not task.sent:
+                sent = Accessed(how=f"sent to {self._name}")
+                event_log.append(connection, event_log.new_event(sent, actor=job.actor, case=job.case_id))
             if not connection.execute(deliveries.select().filter_by(**instance)).first():
                 connection.execute(deliveries.insert(), instance)
+            task = task.model_copy(update={"sent": task.sent + 1})
             job.report(connection, task.how_far, task)
-    if failures:
-        raise _failure(task.how_far, failures)
-    job.stop_if_cancelled(f"{task.how_far} No more were left to stop.")
-    return task.how_far
+        return task
 
 
 def _failure(how_far: str, failures: list[tuple[str, TelemammoError]]) -> TelemammoError:
@@ -149,23 +213,6 @@ def _failure(how_far: str, failures: list[tuple[str, TelemammoError]]) -> Telema
     for comment in dict.fromkeys(note for _, error in failures for note in getattr(error, "__notes__", ())):
         summary.add_note(comment)
     return summary
-
-
-def _store(
-    hub: Hub, pacs: Pacs, worker: Worker, dataset: Dataset, stop_if_cancelled: Callable[[], None]
-) -> None:
-    syntax = dataset.file_meta.TransferSyntaxUID
-    offers = [[syntax], _UNCOMPRESSED] if syntax.is_compressed else [_UNCOMPRESSED]
-    stop_if_cancelled()
-    with associated(
-        hub.settings.dicom, pacs, [build_context(dataset.SOPClassUID, list(offer)) for offer in offers]
-    ) as association:
-        if syntax.is_compressed and all(
-            syntax not in each.transfer_syntax for each in association.accepted_contexts
-        ):
-            dataset = worker.run(_DECODE_TIMEOUT_S, _decompressed, dataset)
-        stop_if_cancelled()  # a slow PACS may have taken long to answer the call
-        require_stored(pacs, association.send_c_store(dataset))
 
 
 def _decompressed(dataset: Dataset) -> Dataset:

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
+from hub.admin.export import Exporter
+from hub.admin.outside import SEND_LANE
 from hub.centre import Hub
-from hub.gateway import orders, printing, priors, receiving, sending
+from hub.gateway import orders, printing, priors, receiving, retracting, sending
 from hub.gateway.filing import FINISH_LANE, Importer
 from hub.jobs import Work
 from shared.runtime.workers import Worker
@@ -22,12 +24,18 @@ def serving(hub: Hub) -> Iterator[tuple[dict[str, Work], list[Callable[[], bool]
         worker = stack.enter_context(closing(Worker(low_priority=True)))
         importer = Importer(hub.database, hub.sites, hub.archive, hub.blobs, hub.folder, worker)
         lanes: dict[str, Work] = {FINISH_LANE: importer.finish_if_quiet}
-        for name in dicom.pacs:
-            lanes[orders.SEND_LANE.format(name)] = partial(sending.deliver, hub, name, worker)
+        exporter, followers = Exporter(hub.cases, hub.archive), []
+        for name, pacs in dicom.pacs.items():
+            sender = sending.PacsSender(hub.database, exporter, dicom, name, worker)
+            retractor = retracting.Retractor(hub.database, exporter, name, sender)
+            followers.append(retractor.follow)
+            if pacs.send != "never":
+                followers.append(sending.SendingRule(hub.database, name, pacs).follow)
+            lanes[SEND_LANE.format(name)] = sender.deliver
+            lanes[retracting.LANE.format(name)] = retractor.reject
             lanes[orders.PRIOR_LANE.format(name)] = partial(priors.retrieve, hub, name, importer)
         for name in dicom.printers:
             lanes[orders.PRINT_LANE.format(name)] = partial(printing.print_film, hub, name)
-        rules = [sending.SendingRule(hub, name) for name, pacs in dicom.pacs.items() if pacs.send != "never"]
         if dicom.devices or any(pacs.priors == "move" for pacs in dicom.pacs.values()):
             stack.enter_context(receiving.listening(hub, importer))
-        yield lanes, [rule.follow for rule in rules]
+        yield lanes, followers

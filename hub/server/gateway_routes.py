@@ -46,11 +46,11 @@ def find_priors(case_id: Id, search: PriorSearch, hub: TheHub, reader: Reader) -
     """Earlier mammograms under the patient's id, or under her family name and birth date. Newest first."""
     from hub.gateway.priors import find  # a hub with no PACS never loads the DICOM libraries
 
-    pacs = orders.prior_source(hub, search.pacs)
+    orders.prior_source(hub, search.pacs)
     case = hub.cases.get(case_id)
     hub.cases.record_access(case_id, reader.name, f"searched {search.pacs} for priors")
     try:
-        return find(hub, pacs, case)
+        return find(hub, search.pacs, case)
     except UnreachableError as error:  # as a 503, it would read as the hub's own failure
         raise RefusedError(str(error)) from error
 

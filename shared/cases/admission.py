@@ -271,19 +271,26 @@ def _find_visit(
         if case.details.patient.has_id(patient.id) and not case.details.patient.conflicts_with(patient)
     ]
     for case in _standing(on_file):
-        if _has_study(case, offer) and case not in cases and case.former_patients and not said.patient:
-            why = f"{offer.name} is of an exam that was corrected to {case.details.patient}. Say whose it is."
-            return Ask(Doubt.CORRECTED, why)
+        is_renamed = any(not each.conflicts_with(patient) for each in case.earlier_patients)
+        if (
+            _has_study(case, offer)
+            and case not in cases
+            and is_renamed
+            and Doubt.CORRECTED not in said.confirmed
+        ):
+            why = f"{offer.name} is of an exam that was corrected to {case.details.patient}."
+            return Ask(Doubt.CORRECTED, f"{why} Is it of {patient} all the same?")
     for case in cases:
         if _has_study(case, offer) and (
             offer.exam_date in (None, *case.exam_dates) or _is_companion(case, offer)
         ):
             return _view(case, offer, said)
-    if offer.study_uid and not offer.exam_date and not said.patient:
-        return Ask(Doubt.NO_DATE, f"{offer.name} has no date. Say which visit it is of.")
     taken_on, label = offer.exam_date or today, offer.image.label
     unclosed = [case for case in cases if case.state is not State.CLOSED]
     same_day = [case for case in unclosed if case.details.exam_date == taken_on]
+    is_undated = offer.study_uid and not offer.exam_date and Doubt.NO_DATE not in said.confirmed
+    if is_undated and (same_day or not said.patient):
+        return Ask(Doubt.NO_DATE, f"{offer.name} has no date. Is it of today's visit?")
     for case in same_day:
         if not (case.finished and _repeats(case, offer)):
             return _view(case, offer, said)

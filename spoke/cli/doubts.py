@@ -7,7 +7,7 @@ from shared.cases.admission import AdmissionError, Doubt
 from shared.cases.patients import tidy
 from shared.errors import InputError
 
-_OF_PATIENT = frozenset([Doubt.KNOWN_PATIENT, Doubt.LIKE_ID])
+_OF_PATIENT = frozenset([Doubt.KNOWN_PATIENT, Doubt.LIKE_ID, Doubt.CORRECTED])
 _OF_VISIT = frozenset([Doubt.NO_DATE, Doubt.OTHER_VISIT])
 _ADVICE = {
     **dict.fromkeys(_OF_PATIENT, "If they are right, pass --confirm-patient."),

@@ -18,6 +18,7 @@ def upgrade() -> None:
     _file_cases_by_key()
     _serve_the_dashboard()
     _compare_by_hash()
+    _track_copies()
 
 
 def _time_readable() -> None:
@@ -155,3 +156,44 @@ def _compare_by_hash() -> None:
         term = int.from_bytes(hashlib.sha256(f"{log['length']}/{event_id}".encode()).digest()[:5])
         log.update(length=log["length"] + 1, digest=(log["digest"] + term) % 2**40, has_losses=False)
     op.bulk_insert(case_logs, list(logs.values()))
+
+
+def _track_copies() -> None:
+    """Of what a PACS already holds only the UIDs are known. All of a corrected case's are suspect."""
+    copies = op.create_table(
+        "copies",
+        sa.Column("case_id", sa.String(length=16), nullable=False),
+        sa.Column("medium", sa.Text(), nullable=False),
+        sa.Column("place", sa.Text(), nullable=False),
+        sa.Column("instance_uid", sa.String(length=64), nullable=False),
+        sa.Column("record", sa.Text(), nullable=True),
+        sa.Column("outdated", sa.Boolean(), nullable=False),
+        sa.Column("rejected", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["case_id"], ["cases.id"]),
+        sa.PrimaryKeyConstraint("case_id", "medium", "place", "instance_uid"),
+    )
+    op.create_index("ix_copies_outdated", "copies", ["outdated"])
+    op.execute(
+        "INSERT INTO copies (case_id, medium, place, instance_uid, outdated, rejected) "
+        "SELECT case_id, 'pacs', pacs, instance_uid, FALSE, FALSE FROM deliveries"
+    )
+    changes = sa.table("events", sa.column("case_id"), sa.column("kind"))
+    changed = sa.select(changes.c.case_id).where(changes.c.kind.in_(["corrected", "relabelled", "withdrawn"]))
+    op.execute(copies.update().where(copies.c.case_id.in_(changed)).values(outdated=True))
+    op.create_table(
+        "id_prefixes",
+        sa.Column("pacs", sa.Text(), nullable=False),
+        sa.Column("site_id", sa.String(length=16), nullable=False),
+        sa.Column("prefix", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["site_id"], ["sites.id"]),
+        sa.PrimaryKeyConstraint("pacs", "site_id"),
+    )
+    op.create_table(
+        "held_sends",
+        sa.Column("case_id", sa.String(length=16), nullable=False),
+        sa.Column("pacs", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("cleared_for", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["case_id"], ["cases.id"]),
+        sa.PrimaryKeyConstraint("case_id", "pacs"),
+    )
