@@ -9,7 +9,8 @@ import pytest
 from shared.cases.events import FindingRemoved
 from shared.cases.findings import Figure, FindingKind, Position, Sector
 from shared.dicom.findings import findings_objects
-from shared.dicom.images import derived_image, original_image
+from shared.dicom.images import derived_image
+from shared.dicom.originals import original_image
 from shared.files import describe, read_source
 from shared.imaging import codestream
 from shared.imaging.geometry import ORIENTATIONS
