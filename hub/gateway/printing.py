@@ -51,10 +51,10 @@ def print_film(hub: Hub, name: str, job: ClaimedJob) -> str:
 
 
 def label(case: Case, image: Image) -> list[str]:
-    held, source = case.held(image.id), image.provenance
+    held = case.held(image.id)
     if not (held.lossless or case.original_of(image.id)):
         quality = f"LOSSY {image.ratio(held.size_bytes):.0f}:1. For triage, not for final interpretation."
-    elif source and source.was_lossy:
+    elif image.was_lossy:
         quality = "LOSSY at its source. For triage, not for final interpretation."
     else:
         quality = "Lossless original."
@@ -75,8 +75,7 @@ def _picture(hub: Hub, case: Case, image: Image) -> NDArray[np.uint8]:
     grey = image.greyscale
     voi = (grey.luts or grey.windows or (image.auto_window,))[0]
     shades = windowing.apply_table(pixels, windowing.grey_table(grey, voi))
-    aspect = image.spacing.row_mm / image.spacing.column_mm if image.spacing else 1
-    size = np.array([image.columns, image.rows * aspect])
+    size = np.array([image.columns, image.rows * image.aspect])
     scale = float(np.clip(size.max(), *_SIDES) / size.max())
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
     shades = cv2.resize(

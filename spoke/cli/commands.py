@@ -100,7 +100,7 @@ def send(
         with advised():
             case = queue_files(clinic, paths, typed, typer.echo)
         labels = ", ".join(
-            f"{image.label}{f' of {image.prior_date}' if image.prior_date else ''}"
+            f"{image.name}{f' of {image.prior_date}' if image.prior_date else ''}"
             for image in case.live_images
         )
         typer.echo(

@@ -3,6 +3,7 @@
 import pytest
 from pydicom import uid
 
+from cad.preprocessing import unsupported_reason
 from shared.errors import InputError
 from shared.files import NotAViewError, describe, find_files, read_source
 from shared.imaging.kinds import ImageKind
@@ -160,3 +161,10 @@ def test_the_order_of_modifiers_makes_no_other_view():
 @pytest.mark.parametrize(("stated", "implant"), [("YES", True), ("NO", False), (None, None)])
 def test_implant_present_is_kept(read, stated, implant):
     assert describe.describe(read(BreastImplantPresent=stated)).implant is implant
+
+
+@pytest.mark.parametrize("tags", [SYNTHETIC, CONTRAST, {"PresentationIntentType": "FOR PROCESSING"}])
+def test_cad_looks_only_at_true_views(read, tags):
+    image = read(**tags).mammogram
+    assert image.kind in unsupported_reason(image)
+    assert unsupported_reason(read().mammogram) is None
