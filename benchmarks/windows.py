@@ -134,8 +134,8 @@ def _station(clinic: Clinic, case_id: str) -> dict[str, float]:
         "open the case": partial(station.show_case, case_id),
         "look again": station.dispatcher.refresh,
         "send a message": say,
-        "she has left": station.exam.presence_button.click,
-        "new exam": station.new_button.click,
+        "she has left": station.exam.heading.presence_button.click,
+        "new exam": station.sidebar.new_button.click,
     }.items():
         until_shown(lambda: None)  # so that no earlier look is under way
         figures[name] = median_ms(partial(until_shown, action), 1)

@@ -55,7 +55,7 @@ def check_clinic(clinic: Clinic) -> Iterator[CheckResult]:
     else:
         yield CheckResult("Line", False, "This clinic is not enrolled. Run `telemammo spoke enrol CODE`.")
     owed = backlog(clinic)
-    is_low = worklist.is_disk_low(owed)
+    is_low = owed.is_disk_low
     yield CheckResult(
         "Disk", not is_low, f"{worklist.format_disk(owed)}. {worklist.LOW_DISK_TEXT * is_low}".strip()
     )

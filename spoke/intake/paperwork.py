@@ -13,13 +13,13 @@ from spoke.encoding.documents import Document
 from spoke.store import case_store
 
 
-def attach(clinic: Clinic, case: Case, document: Document, name: str | Path) -> Case:
+def attach(clinic: Clinic, case: Case, document: Document, name: str | Path, actor: str = "") -> Case:
     """Add a document's pages to a case, unless it is another patient's. Pages that came before are passed over."""
     if document.patient and document.patient.conflicts_with(case.details.patient):
         raise InputError(
             f"{name} is of patient {document.patient}, not {case.details.patient}. It was left out."
         )
-    return clinic.exams.add_pages(case.id, document.title or "Document", document.pages, once=True)
+    return clinic.exams.add_pages(case.id, document.title or "Document", document.pages, actor, once=True)
 
 
 def attach_to_its_study(clinic: Clinic, document: Document, name: str) -> Case:

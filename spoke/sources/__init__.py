@@ -7,12 +7,13 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from shared.errors import InputError
 from shared.files import Profile, find_files
+from shared.imaging.kinds import NotAViewError
 from shared.imaging.pictures import MAX_IMAGES
 from shared.runtime.disk import private_folder
 
@@ -40,13 +41,15 @@ class ChosenFiles:
 
     paths: Sequence[Path]
     profile: Profile
+    passed_over: list[NotAViewError] = field(default_factory=list)
+    """The sound files that a run found to be no views."""
 
     def run(self, deliver: Deliver, stop: threading.Event) -> None:
         """One bad file does not hold back the others."""
         problems: list[InputError] = []
         files: list[Path] = []
         try:
-            files = find_files(self.paths, MAX_IMAGES, problems.append)
+            files = find_files(self.paths, MAX_IMAGES, self.passed_over.append)
         except InputError as error:
             problems.append(error)
         for file in files:
@@ -55,11 +58,16 @@ class ChosenFiles:
                     deliver(Arrival(file, self.profile, file.name))
             except InputError as error:
                 problems.append(error)
-        if problems:
-            text = "\n".join(dict.fromkeys(map(str, problems)))
-            for folder in sorted({path.parent for path in self.paths}, key=str, reverse=True):
-                text = text.replace(f"{folder}{os.sep}", "")  # the technologist has just chosen it
-            raise InputError(text)
+        self.passed_over.extend(each for each in problems if isinstance(each, NotAViewError))
+        if faults := [each for each in problems if not isinstance(each, NotAViewError)]:
+            raise InputError(self.worded(faults))
+
+    def worded(self, errors: Sequence[InputError]) -> str:
+        """Return the errors a line each, without the folder that the technologist has just chosen from."""
+        text = "\n".join(dict.fromkeys(map(str, errors)))
+        for folder in sorted({path.parent for path in self.paths}, key=str, reverse=True):
+            text = text.replace(f"{folder}{os.sep}", "")
+        return text
 
 
 def spool(data_folder: Path) -> "tempfile.TemporaryDirectory[str]":

@@ -2,16 +2,15 @@
 
 import gc
 import sys
-import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 
 from shared.errors import SignInError
 from shared.ui.theme import application, run_until_closed
 from spoke.clinic import Clinic
-from spoke.intake.routing import SourceRunner
+from spoke.intake.reloading import ReloadingSources
 from spoke.service.runner import Service
 from spoke.station.ui.window import Station
 
@@ -28,14 +27,19 @@ def run(folder: Path) -> None:
             station.sign_in_page.entered.connect(
                 lambda: sending.enter_context(service), Qt.ConnectionType.SingleShotConnection
             )
-        with SourceRunner(clinic), closing(station.dispatcher):
+        watch = QTimer(station, interval=1000)
+        watch.timeout.connect(lambda: station.dispatcher.run_in_background(lambda: service.pause(0)))
+        watch.start()
+        with ReloadingSources(clinic), closing(station.dispatcher):
             run_until_closed()
+        if station.damage:
+            raise station.damage
         if not clinic.is_idle():
             print("The window is closed. Sending goes on until the queue is empty.", flush=True)
         while not clinic.is_idle():
             if (line := clinic.line()).shut_out:
                 raise SignInError(f"{line.problem} The cases stay queued.")
-            time.sleep(0.2)
+            service.pause(0.2)
 
 
 def open_station(clinic: Clinic, technologist: str) -> Station:

@@ -1,76 +1,63 @@
-"""An exam as the technologist builds it: a form, slots, and films that she has yet to check.
+"""An exam as the technologist builds it: a form, and films that wait in slots to be checked.
 
-A film in a slot is still in the tray, so a crash loses none. Its slot is only a proposal until she checks it.
+A film in a slot is still in the tray, so a crash loses none. Its slot is only a proposal until it is checked.
+Which patient and visit a film may join is for `shared.cases.admission` to say, here as at every door.
 """
 
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date
-from itertools import combinations
+from typing import Any
 
 from shared.cases import events
-from shared.cases.admission import Doubt
+from shared.cases.admission import Doubt, OnFile, Prior, Refuse, Statement, admit
 from shared.cases.case import Case
+from shared.cases.intake import Intake
+from shared.cases.patients import Patient
+from shared.cases.relabelling import other_side
 from shared.cases.states import State
 from shared.errors import InputError
-from shared.files.describe import ImageProperties
-from shared.imaging.geometry import MIRROR, Orientation
-from shared.imaging.pictures import Image
-from shared.imaging.views import STANDARD_VIEWS, ViewLabel
+from shared.imaging.geometry import Orientation
+from shared.imaging.views import STANDARD_VIEWS, View, ViewLabel
 from spoke.clinic import Clinic
+from spoke.encoding.documents import Document
+from spoke.intake import paperwork
 from spoke.intake.tray import Tray, TrayItem
-from spoke.station.model.form import Form
-from spoke.store.originals import StoredImage
+from spoke.station.model.film_checks import FilmChecks
+from spoke.station.model.form import Form, format_whose
+from spoke.station.model.slots import Slot, SlotRole, feeder_order, lay_out
 
-_PATIENT_DOUBTS = (Doubt.KNOWN_PATIENT, Doubt.LIKE_ID)
-FREE_SLOTS = 2  # the Pittsburgh feeder took six films
-
-
-class DoubtError(InputError):
-    """Something looks like a slip. If it is meant, ask again with `despite_doubts`."""
+_DAY_S = 86_400
 
 
-@dataclass(frozen=True)
-class Slot:
-    """Empty, holding a film that is not checked yet, or showing an image of the case."""
+class UnansweredError(InputError):
+    """A film cannot be sent until the technologist has seen it large and answered its question."""
 
-    label: ViewLabel | None = None
-    prior_date: date | None = None
-    replaces: str | None = None
-    free: int | None = None
-    """Which of the free slots it is."""
-    requested: bool = False
-    held: TrayItem | None = None
-    turn: Orientation = field(default_factory=Orientation)
-    """Hers, on top of the one that was measured."""
-    image: Image | None = None
+    def __init__(self, slot: Slot) -> None:
+        super().__init__(f"Look at {slot.held.file_name if slot.held else slot.name} first.")
+        self.slot = slot
 
-    @property
-    def picture(self) -> Image | ImageProperties | None:
-        return self.held.scan if self.held else self.image
 
-    @property
-    def hanging(self) -> Orientation:
-        if self.held:
-            return self.held.scan.hanging(self.label).then(self.turn)
-        return self.image.hanging if self.image else Orientation()
+class MissingViewsError(InputError):
+    """The exam would end with empty slots. The same call succeeds with a reason, which may be empty for an order."""
 
-    @property
-    def doubt(self) -> str:
-        stated = self.held and self.held.scan.label
-        if stated and self.label and (stated.side, stated.view) != (self.label.side, self.label.view):
-            return f"Its file says {stated}."
-        return ""
+    def __init__(self, slots: Sequence[Slot]) -> None:
+        super().__init__(f"There is no film for {', '.join(str(slot.label) for slot in slots)}.")
+        self.needs_reason = any(slot.role is SlotRole.STANDARD for slot in slots)
 
 
 class Draft:
-    def __init__(self, clinic: Clinic, case_id: str | None = None) -> None:
-        self.case_id, self.form = case_id, Form()
-        self._clinic, self._tray = clinic, Tray(clinic)
+    """A new exam, or films that are to join a case. The session's thread alone uses it."""
+
+    def __init__(self, clinic: Clinic, checks: FilmChecks, case_id: str | None = None) -> None:
+        self.case_id, self.form, self.form_version = case_id, Form(), 0
+        self._clinic, self._tray, self._checks = clinic, Tray(clinic), checks
         self._placed: dict[str, Slot] = {}
-        self._free: list[ViewLabel | None] = [None] * FREE_SLOTS
+        self._planned: list[ViewLabel] = []
+        self.reports: list[Document] = []
+        """Those that wait for the exam to be sent."""
         self._started_at: float | None = None
 
     @property
@@ -80,94 +67,115 @@ class Draft:
     def case(self) -> Case | None:
         return self._clinic.case(self.case_id) if self.case_id else None
 
-    def slots(self) -> list[Slot]:
-        """What was asked for, the standard views, any others, the free slots, then priors."""
+    def slots(self, *, wait: bool = False) -> list[Slot]:
+        """Return every slot. With `wait`, not before each held film's check has ended."""
         case = self.case()
         if case and case.state is State.WITHDRAWN:
             return []
-        sent = [
-            Slot(each.label, each.prior_date, each.replaces, image=each)
-            for each in (case.live_images if case else ())
-        ]
-        rest = self._dated(case) + sent
-
-        def first(label: ViewLabel, among: Iterable[Slot], requested: bool = False) -> Slot:
-            found = next((slot for slot in among if slot.label == label and not slot.prior_date), None)
-            if found:
-                rest.remove(found)
-            return replace(found or Slot(label), requested=requested)
-
-        asked = [first(label, (s for s in rest if s.held), True) for label in (case.wanted if case else ())]
-        standard = [first(label, sorted(rest, key=lambda slot: not slot.image)) for label in STANDARD_VIEWS]
-        if case and (case.finished or case.verdicts):
-            # A view that the exam ended without is not awaited, unless its film was withdrawn.
-            lost = {image.label for image in case.images.values() if not image.prior_date} - set(case.wanted)
-            standard = [slot for slot in standard if slot.picture or slot.label in lost]
-        extra = sorted((slot for slot in rest if not slot.prior_date), key=lambda slot: not slot.image)
-        priors = sorted(
-            (slot for slot in rest if slot.prior_date), key=lambda slot: str(slot.prior_date), reverse=True
-        )
-        free = [
-            Slot(label, free=number)
-            for number, label in enumerate(self._free)
-            if label or number < max(1, FREE_SLOTS - len(extra))
-        ]
-        return [*asked, *standard, *extra, *free, *priors]
+        exam, ratio = case or self._as_case(), self._clinic.ratio()
+        held = [self._judged(replace(slot, ratio=ratio), exam, wait) for slot in self._placed.values()]
+        return lay_out(case, [_advised(slot, held) for slot in held], self._planned)
 
     def suggested_form(self) -> Form:
-        """What the first film with DICOM tags says."""
-        for held in (slot.held for slot in self._placed.values()):
-            if held and held.patient:
-                return Form.from_tags(
-                    held.patient,
-                    held.scan.provenance.accession
-                    if held.scan.provenance and not self._is_earlier(held, None)
-                    else "",
-                )
+        """Return what the first film with DICOM tags says. A prior's accession is not this exam's."""
+        for slot in self.slots() if self.case_id is None else ():
+            if slot.held and slot.held.patient:
+                source = None if slot.prior_date else slot.held.scan.provenance
+                return Form.from_tags(slot.held.patient, source.accession if source else "")
         return Form()
 
     def fill_in(self, form: Form) -> None:
         self.form, self._started_at = form, self._started_at or time.monotonic()
 
+    def take_form(self, form: Form) -> None:
+        """Replace the form by one that was not typed, which the window must then show."""
+        self.fill_in(form)
+        self.form_version += 1
+
+    def whose(self) -> str:
+        """Return the patient as the case or the form has it."""
+        return format_whose(self.case(), self.form)
+
+    def add_report(self, report: Document, actor: str) -> None:
+        if case := self.case():
+            paperwork.attach(self._clinic, case, report, report.title, actor)
+        else:
+            self.reports.append(report)
+
+    def plan(self, label: ViewLabel) -> None:
+        """Add an empty slot for another view, which the feeder fills after the standard ones."""
+        self._planned.append(label)
+
+    def unplan(self, label: ViewLabel | None) -> None:
+        self._planned = [each for each in self._planned if each != label]
+
+    def place(self, held: TrayItem, target: Slot | None = None) -> None:
+        """Put a film in a slot, or where its file says. A film that was in that slot goes back to the tray."""
+        target = target or Slot()
+        self._started_at = self._started_at or time.monotonic()
+        if target.held:
+            self._placed.pop(target.held.id, None)
+        replaces = target.image.id if target.image and not target.prior_date else target.replaces
+        self._placed[held.id] = Slot(target.label or held.scan.label, target.prior_date, replaces, held=held)
+        self._checks.of(held)
+
+    def move(self, slot: Slot, target: Slot) -> None:
+        """Move a held film to another slot. One that is held there changes places with it."""
+        if slot.held is None or slot.held.id not in self._placed or slot.key == target.key:
+            return
+        self.place(slot.held, replace(target, held=None, image=None))
+        if target.held and target.held.id in self._placed:
+            self._placed[target.held.id] = Slot(slot.label, slot.prior_date, held=target.held)
+
+    def put_back(self, held_ids: Iterable[str]) -> None:
+        for held_id in held_ids:
+            self._placed.pop(held_id, None)
+
+    def hand_over(self, other: "Draft") -> None:
+        """Give every held film to another exam, under the label that it has here."""
+        for slot in self._placed.values():
+            other._placed[slot.key] = replace(slot, replaces=None, repeat_reason="")
+        self._placed.clear()
+
     def drop_raw_twins(self) -> None:
-        """A raw image gives way to its processed twin."""
+        """Let each raw image give way to its processed twin."""
         placed = [slot.held for slot in self._placed.values() if slot.held]
         shown = [held for held in placed if not held.for_processing]
         for raw in placed:
             if any(raw.is_raw_twin_of(held.scan.label, held.patient, held.exam_date) for held in shown):
                 self._drop(raw)
 
-    def place(self, held: TrayItem, target: Slot | None = None) -> None:
-        """A film that was in that slot goes back to the tray."""
-        target = target or Slot()
-        self._started_at = self._started_at or time.monotonic()
-        if target.held:
-            self._placed.pop(target.held.id, None)
-        if target.free is not None:
-            self._free[target.free] = None
-        replaces = target.image.id if target.image and not target.prior_date else target.replaces
-        self._placed[held.id] = Slot(target.label or held.scan.label, target.prior_date, replaces, held=held)
+    def name(self, slot: Slot, label: ViewLabel) -> None:
+        """The technologist has seen a held film large, and says which view it is."""
+        if (placed := self._as_seen(slot)) is None:
+            return
+        if label == placed.label:
+            self._change(slot, is_vouched_for=True, overruled=(*slot.overruled, *slot.disagreements))
+        else:  # what was said under another label does not hold under this one
+            self._placed[slot.key] = Slot(label, placed.prior_date, held=slot.held, is_vouched_for=True)
 
-    def put_back(self, held_ids: Iterable[str]) -> None:
-        for held_id in held_ids:
-            self._placed.pop(held_id, None)
+    def say_face_down(self, slot: Slot) -> None:
+        """The technologist has seen a held film large, as scanned, and says that it was face down."""
+        self._change(slot, face_down=True)
 
-    def relabel(self, slot: Slot, label: ViewLabel | None, actor: str) -> None:
-        if slot.free is not None:
-            self._free[slot.free] = label
-        elif slot.held:
-            self._change(slot.held, label=label, replaces=None)  # another view is no retake of that one
-        elif slot.image and label and self.case_id:
-            hanging = slot.hanging if label.side is slot.image.label.side else slot.hanging.then(MIRROR)
-            self._clinic.exams.relabel(self.case_id, slot.image.id, label, hanging, actor)
+    def give_reason(self, slots: Iterable[Slot], reason: str) -> None:
+        """Say why these held films repeat a view."""
+        for slot in slots:
+            self._change(slot, repeat_reason=reason)
 
-    def turn(self, slot: Slot, turn: Orientation, actor: str) -> None:
-        if slot.held:
-            self._change(slot.held, turn=slot.turn.then(turn))
-        elif slot.image and self.case_id:
-            self._clinic.exams.relabel(
-                self.case_id, slot.image.id, slot.image.label, slot.hanging.then(turn), actor
-            )
+    def turn(self, slot: Slot, turn: Orientation) -> None:
+        self._change(slot, turn=slot.turn.then(turn))
+
+    def swap_sides(self) -> None:
+        """Give each held film of this exam the other side's label."""
+        for slot in self.slots():
+            if slot.held and slot.label and not slot.prior_date:
+                self._placed[slot.key] = Slot(other_side(slot.label), held=slot.held)
+
+    def remeasure(self, held: TrayItem) -> None:
+        """Take a new record of a film that may be in a slot."""
+        if placed := self._placed.get(held.id):
+            self._change(placed, held=held)
 
     def send(
         self,
@@ -175,104 +183,100 @@ class Draft:
         actor: str,
         *,
         finish: bool,
-        despite_doubts: bool = False,
-        confirmed_patient: bool = False,
+        confirmed: frozenset[Doubt] = frozenset(),
+        missing_reason: str | None = None,
     ) -> Case:
-        """She has checked these slots against the form. Their films start to upload, all or none."""
-        case, slots = self.case(), self.slots()
-        checked = [slot for slot in seen if slot.held]
-        waiting = [slot for slot in slots if slot.held]
-        # Nothing goes that she did not see: a film may have come, or moved, since.
-        if any(slot not in waiting for slot in checked) or (finish and len(checked) != len(waiting)):
+        """The technologist has checked these slots against the form. Their films start to upload, all or none."""
+        case, slots = self.case(), self.slots(wait=True)
+        held = [slot for slot in slots if slot.held]
+        shown = [slot for slot in seen if slot.held]
+        checked = [slot for slot in held if any(map(slot.is_as_seen, shown))]
+        # Nothing goes unseen: a film may have come, or moved, since.
+        if len(checked) != len(shown) or (finish and len(checked) != len(held)):
             raise InputError("The films have just changed. Check them again.")
-        films = [self._film(slot, case) for slot in checked]
-        details = None if case else self._details(films)
-        if not despite_doubts and (doubts := _doubts(checked, slots if finish else [])):
-            raise DoubtError(" ".join(doubts))
+        if unanswered := next((slot for slot in checked if slot.question), None):
+            raise UnansweredError(unanswered)
+        films = [slot.film for slot in checked if slot.film]
+        opened = None if case else self._opened(checked)
+        if finish and missing_reason is None and (empty := feeder_order(slots, case)):
+            raise MissingViewsError(empty)
         exams = self._clinic.exams
-        if case:
-            case = exams.add(case.id, films, actor, finished=finish)
+        if opened:
+            case = exams.open(opened, films, actor, finished=finish, confirmed=confirmed, in_window=True)
         else:
-            assert details is not None
-            entry_s = min(time.monotonic() - (self._started_at or time.monotonic()), 86_400)
-            opened = events.Opened(details=details, presence=self.form.presence, entry_s=round(entry_s, 1))
-            case = exams.open(
-                opened, films, actor, finished=finish, confirmed=_PATIENT_DOUBTS if confirmed_patient else ()
+            case = exams.add(
+                str(self.case_id), films, actor, finished=finish, confirmed=confirmed, in_window=True
             )
         self.case_id = case.id
-        for held in filter(None, (slot.held for slot in checked)):
-            self._drop(held)
+        self._planned = (
+            [] if finish else [each for each in self._planned if each not in {s.label for s in checked}]
+        )
+        for film in filter(None, (slot.held for slot in checked)):
+            self._drop(film)
+        if missing_reason and case.unexplained_views:
+            case = exams.omit_views(case.id, case.unexplained_views, missing_reason, actor)
+        while self.reports:
+            self.add_report(self.reports.pop(0), actor)
         return case
 
-    def correct(self, form: Form, actor: str, *, confirmed_patient: bool = False) -> None:
-        """After sending. The radiologist is told, and a decision on the case is voided."""
-        case = self.case()
-        if case and form != Form.of(case.details):
-            self._clinic.exams.correct(
-                case.id,
-                form.details(case.details.study_uid),
-                actor,
-                confirmed=_PATIENT_DOUBTS if confirmed_patient else (),
-            )
-
-    def _details(self, films: list[StoredImage]) -> events.Details:
-        current = [film.image for film in films if not film.image.prior_date]
+    def _opened(self, checked: Sequence[Slot]) -> events.Opened:
+        current = [slot.held.scan for slot in checked if slot.held and not slot.prior_date]
         if not current:
             hint = (
-                f" If those of {films[0].image.prior_date} are the exam, type that as its date."
-                if films
+                f" If those of {checked[0].prior_date} are the exam, type that as its date."
+                if checked
                 else ""
             )
             raise InputError(f"Add a film of this exam first.{hint}")
-        study = next((image.provenance for image in current if image.provenance), None)
-        return self.form.details(study.study_uid if study else "")
+        studies = (scan.provenance.study_uid for scan in current if scan.provenance)
+        details = self.form.details(next(filter(None, studies), ""))
+        entry_s = min(time.monotonic() - (self._started_at or time.monotonic()), _DAY_S)
+        return events.Opened(details=details, presence=self.form.presence, entry_s=round(entry_s, 1))
 
-    def _film(self, slot: Slot, case: Case | None) -> StoredImage:
-        assert slot.held is not None
-        if slot.label is None:
-            raise InputError(f"Choose the side and view of {slot.held.name}, or move it to the tray.")
-        replaces = None if slot.prior_date else slot.replaces
-        return slot.held.film(slot.label, self._clinic.ratio()).changed(
-            hanging=slot.hanging,
-            prior_date=slot.prior_date,
-            replaces=replaces,
-            repeat_reason="Taken again." if replaces else "",
-        )
-
-    def _dated(self, case: Case | None) -> list[Slot]:
-        """A film whose tags date it before the exam is a prior, whatever slot it was put in."""
-        return [
-            replace(slot, prior_date=slot.held.exam_date)
-            if slot.held and self._is_earlier(slot.held, case)
-            else slot
-            for slot in self._placed.values()
-        ]
-
-    def _is_earlier(self, held: TrayItem, case: Case | None) -> bool:
+    def _as_case(self) -> Case:
+        """The case that a new exam would be, as far as its date goes."""
         taken_on = date.today()
         with suppress(InputError):  # half typed
-            taken_on = case.details.exam_date if case else self.form.taken_on()
-        return held.exam_date is not None and held.exam_date < taken_on
+            taken_on = self.form.taken_on()
+        details = events.Details(patient=Patient(id="?"), exam_date=taken_on)
+        return Intake.opening(events.Opened(details=details)).case
 
-    def _change(self, held: TrayItem, **fields: object) -> None:
-        if slot := self._placed.get(held.id):
-            self._placed[held.id] = replace(slot, **fields)  # type: ignore[arg-type]
+    def _judged(self, slot: Slot, exam: Case, wait: bool) -> Slot:
+        """The slot with its film's check, and what admission would say of it now."""
+        assert slot.held is not None
+        film = (slot if slot.label else replace(slot, label=STANDARD_VIEWS[0])).film
+        assert film is not None
+        offer = film if self.case_id else replace(film, patient=None)  # the form may be half typed
+        outcome = admit(offer, [exam], date.today(), Statement(case=exam.id))
+        found: dict[str, Any] = {
+            "check": self._checks.of(slot.held, wait=wait),
+            "is_on_file": isinstance(outcome, OnFile),
+        }
+        if isinstance(outcome, Prior):
+            found["prior_date"] = outcome.image.prior_date
+        elif isinstance(outcome, Refuse) and slot.label:
+            found["is_repeat"] = outcome.doubt is Doubt.REPEATED_VIEW
+            found["refusal"] = outcome.doubt.value if type(outcome) is Refuse else ""
+        return replace(slot, **found)
+
+    def _change(self, slot: Slot, **fields: Any) -> None:
+        if placed := self._as_seen(slot):
+            self._placed[slot.key] = replace(placed, **fields)
+
+    def _as_seen(self, slot: Slot) -> Slot | None:
+        """What is said of a film under one label says nothing once it has another."""
+        placed = self._placed.get(slot.key)
+        return placed if placed and placed.label == slot.label else None
 
     def _drop(self, held: TrayItem) -> None:
         self._placed.pop(held.id, None)
         self._tray.release(held)
 
 
-def feeder_order(slots: Sequence[Slot]) -> list[Slot]:
-    """The labelled slots that have no film yet."""
-    return [slot for slot in slots if slot.label and not slot.picture]
-
-
-def _doubts(checked: Sequence[Slot], finishing: Sequence[Slot]) -> list[str]:
-    doubts = [f"The film in {slot.label} may be misplaced. {slot.doubt}" for slot in checked if slot.doubt]
-    for one, other in combinations(checked, 2):
-        if one.held and other.held and one.held.scan.pixels_sha256 == other.held.scan.pixels_sha256:
-            doubts.append(f"{one.label} and {other.label} are the same film.")
-    if missing := [str(slot.label) for slot in feeder_order(finishing)]:
-        doubts.append(f"There is no film for {', '.join(missing)}.")
-    return doubts
+def _advised(slot: Slot, held: Sequence[Slot]) -> Slot:
+    """Nothing can be done about how a prior was positioned."""
+    if slot.label is None or slot.prior_date:
+        return slot
+    oblique = ViewLabel(side=slot.label.side, view=View.MLO)
+    mlo = next((each.check for each in held if each.label == oblique and not each.prior_date), None)
+    return replace(slot, advice=slot.check.advice(slot.label, mlo))

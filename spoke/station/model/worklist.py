@@ -9,101 +9,54 @@ import sqlalchemy as sa
 
 from shared.cases import formatting
 from shared.cases.case import Case
-from shared.cases.events import Origin, Presence
+from shared.cases.events import Presence
 from shared.cases.states import State
-from shared.imaging.pictures import Stage
+from spoke import lookup
 from spoke.clinic import Clinic, Progress
 from spoke.intake.routing import source_problems
-from spoke.service.retention import LOW_DISK_BYTES, Backlog, backlog
+from spoke.service.retention import Backlog, backlog
+from spoke.station.model.answer import items_tone
+from spoke.station.model.delivery import outstanding
+from spoke.station.model.rows import Row
 from spoke.store.outbox import Priority
 from spoke.store.state import LinkStatus
 from spoke.tables import cases, events, jobs, parts
 
-_LOW_DISK_DAYS = 14
-_MESSAGE_BYTES = 1000
+_TROUBLE_EVERY_S = 10
 LOW_DISK_TEXT = "The disk is nearly full: tell the hub's admin."
 
 
 @dataclass(frozen=True)
-class Row:
-    progress: Progress
-    seconds_left: float | None = None
-    """Counting the cases that are ahead of it on the line."""
-    overdue_minutes: float = math.inf
-
-    @property
-    def case(self) -> Case:
-        return self.progress.case
-
-    @property
-    def is_waiting(self) -> bool:
-        return self.case.state is State.OPEN and self.case.presence is Presence.WAITING
-
-    @property
-    def overdue(self) -> bool:
-        return self.is_waiting and time.time() - self.case.opened_at.timestamp() > 60 * self.overdue_minutes
-
-    @property
-    def needs_call_back(self) -> bool:
-        """A patient of an earlier day has left, whether or not anyone said so."""
-        case = self.case
-        is_earlier = case.opened_at.astimezone().date() < date.today() and case.state is not State.WITHDRAWN
-        return case.needs_call_back or (case.follow_up and is_earlier)
-
-    @property
-    def has_new_answer(self) -> bool:
-        return self.case.verdict is not None and self.case.verdict.id in self.case.unseen
-
-    @property
-    def unread(self) -> int:
-        return sum(origin is Origin.READER for origin in self.case.unseen.values())
-
-    @property
-    def problem(self) -> str:
-        refusals = [f"The hub refused a part. {reason}" for reason in self.progress.refusals]
-        return next(iter([*refusals, *self.progress.failures]), "")
-
-    @property
-    def format_transfer(self) -> str:
-        stage = self.progress.summary.transfer
-        if stage.reaches(Stage.COMPLETE) and self.progress.bytes_left < _MESSAGE_BYTES:
-            return "All sent"
-        left = (
-            formatting.size(self.progress.bytes_left)
-            if self.seconds_left is None
-            else formatting.duration(self.seconds_left)
-        )
-        return f"{'Sending' if stage is Stage.RECEIVING else stage.words.capitalize()}, {left} left"
-
-    @property
-    def format_state(self) -> str:
-        case = self.case
-        if case.state is State.WITHDRAWN:
-            return "Withdrawn"
-        if case.verdict:
-            return "More is asked for" if case.follow_up else "Answered"
-        if not case.finished:
-            return "Exam not finished"
-        return (
-            f"{case.reader} is reading"
-            if case.reader
-            else "Overdue"
-            if self.overdue
-            else "Waiting for an answer"
-        )
-
-
-@dataclass(frozen=True)
 class Overview:
+    """The clinic at one moment: its cases, its line, its disk and its sources."""
+
     rows: list[Row]
     """Today's cases and older ones that are not settled, newest first."""
+    found: list[Row] | None
+    """What a search has found, or None while there is no search."""
     line: LinkStatus
     backlog: Backlog
     source_problems: tuple[str, ...]
 
     @property
-    def call_backs(self) -> list[Row]:
-        return [row for row in self.rows if row.needs_call_back]
+    def today(self) -> list[Row]:
+        """All but the older cases that wait only for their follow-up."""
+        return [row for row in self.rows if row.is_current or not row.case.follow_up]
+
+    @property
+    def follow_ups(self) -> list[Row]:
+        """The cases with anything open, the most pressing first."""
+        asked = [row for row in self.rows if row.case.follow_up]
+        return sorted(
+            asked, key=lambda row: (-items_tone(row.case), min(item.due for item in row.case.open_items))
+        )
+
+    @property
+    def format_elsewhere(self) -> str:
+        """Empty unless cases that were made for another site are held back."""
+        held = [row for row in self.rows if row.progress.other_site and row.case.state is not State.WITHDRAWN]
+        sites = ", ".join(dict.fromkeys(str(row.progress.other_site) for row in held))
+        return f"Held back: {formatting.count(len(held), 'case')} made for {sites}." if held else ""
 
     @property
     def format_phone(self) -> str:
@@ -112,30 +65,66 @@ class Overview:
         overdue = any(row.overdue for row in self.rows)
         if not overdue and self.line.connected and hub.readers:
             return ""
-        ring = f"Ring the hub on {hub.phone}." if hub.phone else "Ring the hub." * overdue
-        return f"{'A case is overdue. ' * overdue}{ring}"
+        ring = f"Ring the hub on {hub.phone}." if hub.phone else ""
+        return f"A case is overdue. {ring or 'Ring the hub.'}" if overdue else ring
 
 
 class ClinicWorklist:
-    """Looks again only at the cases that have changed, so that it can be asked several times a second."""
+    """The cases to list. It looks again only at those that have changed, so it can be asked several times a second."""
 
     def __init__(self, clinic: Clinic) -> None:
         self._clinic = clinic
-        self._known: dict[str, tuple[object, Progress]] = {}
+        self._known: dict[str, tuple[object, Row]] = {}
+        self._found: list[Case] | None = None
+        self._troubled: list[str] = []
+        self._elsewhere: dict[str, str] = {}
+        self._looked_at = -math.inf
+
+    def search(self, text: str) -> None:
+        """Find any patient by id or name. Empty text ends the search."""
+        self._found = lookup.find(self._clinic.database, text) if text.strip() else None
 
     def overview(self, also: str | None = None) -> Overview:
         """`also` is a case to list whatever its age."""
         line = self._clinic.line()
+        if time.monotonic() - self._looked_at > _TROUBLE_EVERY_S:
+            self.look_for_trouble()
         self._known = {
             case_id: known
             if (known := self._known.get(case_id)) and known[0] == version
-            else (version, self._clinic.progress(case_id))
+            else (version, self.row(case_id, line))
             for case_id, version in self._versions(line, also).items()
         }
-        rows = [Row(progress, None, line.hub.overdue_minutes) for _, progress in self._known.values()]
+        rows = _with_times([replace(row, line=line) for _, row in self._known.values()], line)
         return Overview(
-            _with_times(rows, line)[::-1], line, backlog(self._clinic), source_problems(self._clinic)
+            rows[::-1],
+            self._rows_found(rows, line),
+            line,
+            backlog(self._clinic),
+            source_problems(self._clinic),
         )
+
+    def look_for_trouble(self) -> None:
+        """Find the cases of any age that are stuck or were made for another site. It reads every case."""
+        self._troubled = self._clinic.cases_in_trouble()
+        self._elsewhere = {each.case.id: each.site_name for each in self._clinic.cases_elsewhere()}
+        self._looked_at = time.monotonic()
+
+    def row(self, case_id: str, line: LinkStatus) -> Row:
+        """Return one case's row, with no time left in it."""
+        with self._clinic.database.read() as connection:
+            unconfirmed = outstanding(connection, case_id, line)
+        return Row(self._clinic.progress(case_id), line, unconfirmed)
+
+    def _rows_found(self, listed: list[Row], line: LinkStatus) -> list[Row] | None:
+        """A case that is not listed has nothing left to send."""
+        if self._found is None:
+            return None
+        by_id = {row.case.id: row for row in listed}
+        self._found = [by_id[case.id].case if case.id in by_id else case for case in self._found]
+        return [
+            by_id.get(case.id) or Row(Progress(case, 0, None, True, [], []), line) for case in self._found
+        ]
 
     def _versions(self, line: LinkStatus, also: str | None) -> dict[str, object]:
         """For each case to list, oldest first, something that changes whenever its progress does."""
@@ -146,18 +135,27 @@ class ClinicWorklist:
             sa.select(cases.c.id).where(cases.c.unsettled == sa.true()),
             sa.select(parts.c.case_id).where(is_unsent, parts.c.tier <= Priority.PRIOR),
             sa.select(sa.literal(also)),
+            sa.select(cases.c.id).where(cases.c.id.in_([*self._troubled, *self._elsewhere])),
+        )
+        states = (
+            sa.func.count(parts.c.hub_number),
+            sa.func.total(parts.c.hub_number),
+            sa.func.count(parts.c.refusal),
         )
         signs = [
             sa.select(sa.func.max(events.c.number)).where(events.c.case_id == cases.c.id),
             sa.select(sa.func.max(parts.c.seq)).where(parts.c.case_id == cases.c.id),
-            sa.select(sa.func.count(parts.c.hub_number)).where(parts.c.case_id == cases.c.id),
+            sa.select(sa.func.printf("%d %d %d", *states)).where(parts.c.case_id == cases.c.id),
             sa.select(sa.func.count() + sa.func.count(jobs.c.failure)).where(jobs.c.case_id == cases.c.id),
         ]
         query = sa.select(cases.c.id, *(sign.scalar_subquery() for sign in signs))
         with self._clinic.database.read() as connection:
             moving = set(connection.scalars(sa.select(parts.c.case_id).where(parts.c.id.in_(line.sent))))
             rows = connection.execute(query.where(cases.c.id.in_(listed)).order_by(cases.c.number))
-            return {row.id: (row, line.sent if row.id in moving else None) for row in rows}
+            return {
+                row.id: (row, line.sent if row.id in moving else None, row.id in self._elsewhere)
+                for row in rows
+            }
 
 
 def format_link(line: LinkStatus) -> str:
@@ -177,10 +175,6 @@ def format_readers(line: LinkStatus) -> str:
     )
 
 
-def is_disk_low(owed: Backlog) -> bool:
-    return owed.disk_free_bytes < LOW_DISK_BYTES or (owed.days_left or _LOW_DISK_DAYS) < _LOW_DISK_DAYS
-
-
 def format_disk(owed: Backlog) -> str:
     free = f"{formatting.size(owed.disk_free_bytes)} free"
     if owed.days_left is not None:
@@ -188,15 +182,25 @@ def format_disk(owed: Backlog) -> str:
             f" ({'over a year' if owed.days_left > 365 else formatting.count(int(owed.days_left), 'day')})"
         )
     held = f", {formatting.count(owed.images, 'original')} to send ({formatting.size(owed.size_bytes)})"
-    return free + held * bool(owed.images)
+    return free + held if owed.images else free
 
 
 def _with_times(rows: list[Row], line: LinkStatus) -> list[Row]:
-    """Waiting patients' cases complete first, oldest first."""
+    """All that any waiting patient's release needs goes first, oldest case first. Then the rest, in the same order."""
     if not (line.connected and line.rate_bps):
         return rows
-    ahead_bytes, seconds = 0, {}
-    for row in sorted(rows, key=lambda row: row.case.presence is not Presence.WAITING):
-        ahead_bytes += row.progress.bytes_left
-        seconds[row.case.id] = ahead_bytes * 8 / line.rate_bps
-    return [replace(row, seconds_left=seconds[row.case.id]) for row in rows]
+    queue = sorted(rows, key=lambda row: row.case.presence is not Presence.WAITING)
+    waiting = [row for row in queue if row.case.presence is Presence.WAITING]
+    ahead_bytes, to_release, to_end = 0, {}, {}
+    for row in waiting:
+        ahead_bytes += row.progress.bytes_to_release
+        to_release[row.case.id] = ahead_bytes * 8 / line.rate_bps
+    for row in queue:
+        ahead_bytes += row.progress.bytes_left - (
+            row.progress.bytes_to_release if row.case.id in to_release else 0
+        )
+        to_end[row.case.id] = ahead_bytes * 8 / line.rate_bps
+    return [
+        replace(row, seconds_to_release=to_release.get(row.case.id), seconds_left=to_end[row.case.id])
+        for row in rows
+    ]

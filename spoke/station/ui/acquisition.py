@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from numpy.typing import NDArray
@@ -10,35 +11,39 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from shared.cases import formatting
-from shared.cases.case import Case
-from shared.cases.patients import parse_past_date, tidy
-from shared.errors import InputError, TelemammoError
-from shared.imaging.geometry import Orientation
+from shared.cases.patients import tidy
+from shared.errors import TelemammoError
 from shared.imaging.pictures import MAX_IMAGES
 from shared.imaging.views import STANDARD_VIEWS
-from shared.ui.layouts import Grow, hbox
+from shared.ui.layouts import Grow, hbox, vbox
 from shared.ui.theme import button, plain_label
-from spoke.encoding.documents import MAX_PAGES, read_pages
+from spoke.encoding.documents import MAX_PAGES, Document, read_pages
 from spoke.sources import ChosenFiles, ImageSource
 from spoke.sources.digitizer import Digitizer
-from spoke.station.model.acquisition import Acquisition
-from spoke.station.model.draft import Draft, Slot
+from spoke.station.model.acquisition import Acquisition, read_reports
+from spoke.station.model.draft import Draft
+from spoke.station.model.form import parse_prior_date
+from spoke.station.model.slots import Slot
+from spoke.station.model.snapshot import Snapshot
 from spoke.station.ui.dispatcher import Dispatcher
-from spoke.station.ui.pictures import PictureView
+from spoke.station.ui.pictures import PictureView, ShownPicture
 from spoke.station.ui.prompts import Prompt, choose_files, text_field
+from spoke.station.ui.widgets import named
 
 
 class AcquisitionBar(QWidget):
-    """Shown while something is being read or scanned."""
+    """Starts reading or scanning, and shows its progress while it runs."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__()
         self._dispatcher, self._clinic = dispatcher, dispatcher.session.clinic
         self._running: dict[threading.Event, ImageSource | None] = {}
-        self.words, self.bar = plain_label(wrap=False), QProgressBar(textVisible=False)
-        self.bar.setFixedHeight(8)
+        self.words, self.bar = (
+            plain_label(wrap=False),
+            named(QProgressBar(textVisible=False), "Reading films"),
+        )
         self.cancel_button = button("Stop", self.cancel)
-        self.setLayout(hbox(self.words, Grow(self.bar), self.cancel_button))
+        self.setLayout(hbox(Grow(vbox(Grow(), self.words, self.bar, Grow(), spacing=4)), self.cancel_button))
         self._timer = QTimer(self, interval=100)
         self._timer.timeout.connect(self._show_progress)
         self.hide()
@@ -86,13 +91,14 @@ class AcquisitionBar(QWidget):
             source = Digitizer(self._clinic.settings.digitizer, self._clinic.folder, limit)
             self._take(draft, source, targets, Slot(prior_date=prior_date))
 
-    def ask_for_priors(self, draft: Draft, exam_date: date) -> None:
+    def ask_for_priors(self, snapshot: Snapshot) -> None:
+        draft, case = snapshot.draft, snapshot.case
         typed = text_field("Date of that exam, like 2024-03-24")
 
         def dated() -> date:
-            if (taken_on := parse_past_date(typed.text(), "date")) >= exam_date:
-                raise InputError("A prior is from before this exam. Check the date.")
-            return taken_on
+            return parse_prior_date(
+                typed.text(), case.details.exam_date if case else snapshot.form.taken_on()
+            )
 
         choices: dict[str, Callable[[], object]] = {
             "Choose files": lambda: self.choose(draft, Slot(prior_date=dated()))
@@ -109,44 +115,64 @@ class AcquisitionBar(QWidget):
             detail="DICOM files carry their own date: just add them as films.",
         )
 
-    def add_report(self, case: Case, paths: Sequence[Path]) -> None:
-        self._start(
-            None,
-            lambda _: [page for path in paths for page in read_pages(path)],
-            lambda pages: self._confirm_report(case, pages),
-        )
+    def add_reports(self, draft: Draft, paths: Sequence[Path]) -> None:
+        """Read reports, and show each before it joins the exam. Plain pictures are the pages of one."""
+        character_set = self._clinic.settings.files.character_set
+        self._start(None, lambda _: read_reports(paths, character_set), partial(self._confirm_reports, draft))
 
-    def scan_report(self, case: Case) -> None:
+    def scan_report(self, draft: Draft) -> None:
         assert self._clinic.settings.page_scanner is not None
         source = Digitizer(self._clinic.settings.page_scanner, self._clinic.folder, MAX_PAGES, pages=True)
 
-        def scan(stop: threading.Event) -> list[NDArray]:
+        def scan(stop: threading.Event) -> list[Document]:
             pages: list[NDArray] = []
             source.run(lambda arrival: pages.extend(read_pages(arrival.path)), stop)
-            return [] if stop.is_set() else pages
+            return [Document(pages)] if pages and not stop.is_set() else []
 
-        self._start(source, scan, lambda pages: self._confirm_report(case, pages))
+        self._start(source, scan, partial(self._confirm_reports, draft))
 
-    def _confirm_report(self, case: Case, pages: list[NDArray]) -> None:
-        if not (pages and self._dispatcher.technologist):
-            return
-        first, title = PictureView(), text_field("Title, such as Report of 2024", 100)
+    def _confirm_reports(self, draft: Draft, reports: list[Document]) -> None:
+        """One at a time, under the name of the patient that each would go to."""
         actor = self._dispatcher.technologist
-        first.setMinimumSize(520, int(0.55 * self.window().height()))
-        first.show_picture(pages[0], Orientation(), pages[0].shape)
 
-        def send() -> None:
-            name = tidy(title.text()).replace("\\", "/")[:100] or "Report"
-            self._dispatcher.submit(lambda: self._clinic.exams.add_pages(case.id, name, pages, actor))
+        def ask(whose: str) -> None:
+            report, page = reports[0], reports[0].pages[0]
+            first, title = PictureView("The first page"), text_field("Title, such as Report of 2024", 100)
+            first.setMinimumSize(520, int(0.5 * self.window().height()))
+            first.show_picture(ShownPicture(page, page.shape))
+            title.setText(report.title)
 
-        choices = {f"Send {formatting.count(len(pages), 'page')}": send}
-        Prompt(self, "Is this her report?", choices, [title, first], detail=str(case.details.patient))
+            def add() -> None:
+                titled = report._replace(title=tidy(title.text()).replace("\\", "/")[:100] or "Report")
+                prompt.wait_for(self._dispatcher, lambda: draft.add_report(titled, actor))
+
+            if self._dispatcher.technologist:
+                choices = {f"Add {formatting.count(len(report.pages), 'page')}": add}
+                prompt = Prompt(self, "Is this her report?", choices, [title, first], detail=whose)
+                prompt.finished.connect(lambda: self._confirm_reports(draft, reports[1:]))
+
+        if reports and actor:
+            self._dispatcher.submit(draft.whose, ask)
 
     def _take(self, draft: Draft, source: ImageSource, targets: Sequence[Slot], others: Slot) -> None:
-        self._dispatcher.failed.emit("")
         session = self._dispatcher.session
         acquisition = Acquisition(session.tray, session.inbox, draft, source, targets, others)
-        self._start(source, acquisition.run, lambda _: None)
+
+        def take(stop: threading.Event) -> str:
+            try:
+                acquisition.run(stop)
+            except TelemammoError as error:
+                return str(error)
+            return ""
+
+        def taken(problem: str) -> None:
+            if said := "\n".join(filter(None, [problem, acquisition.notes()])):
+                self._dispatcher.failed.emit(said)
+            if documents := acquisition.documents():
+                self.add_reports(draft, documents)
+
+        self._dispatcher.failed.emit("")
+        self._start(source, take, taken)
 
     def _start(
         self, source: ImageSource | None, work: Callable[[threading.Event], object], done: Callable

@@ -1,33 +1,111 @@
-"""The radiologist's answer, across the top of the patient's page."""
+"""The radiologist's answer across the top of the patient's page, and what is still to do about it."""
 
-from PySide6.QtWidgets import QFrame
+from collections.abc import Callable
+from functools import partial
 
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFrame, QWidget
+
+from shared.cases import formatting
 from shared.cases.case import Case
-from shared.cases.conversation import format_decision
-from shared.cases.events import Answer
-from shared.cases.states import State
-from shared.ui.layouts import vbox
-from shared.ui.theme import plain_label, set_role
+from shared.cases.follow_up import FollowUpItem
+from shared.cases.follow_up_words import format_item, format_standing
+from shared.ui import design
+from shared.ui.layouts import Grow, hbox, panel, vbox
+from shared.ui.theme import button, plain_label, say, set_role
+from spoke.station.model.answer import Tone, guidance, item_tone, items_to_show
+from spoke.station.ui.style import LOOKS
+from spoke.station.ui.widgets import ElidedLabel, IconLabel
+
+_BANNER_ICON = 36
 
 
 class AnswerBanner(QFrame):
+    """What to do now, in the colour and with the icon of its urgency."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("answer")
-        self.headline, self.note = plain_label(role="headline"), plain_label()
-        self.setLayout(vbox(self.headline, self.note, margins=(16, 10, 16, 10), spacing=2))
+        self.tone = Tone.PLAIN
+        self.icon, self.headline, self.note = (
+            IconLabel(_BANNER_ICON),
+            plain_label(role="headline"),
+            plain_label(),
+        )
+        words = vbox(self.headline, self.note, spacing=0)
+        self.setLayout(hbox(self.icon, Grow(words), margins=(12, 6, 12, 8), spacing=12))
+        self.hide()
 
     def show_case(self, case: Case | None) -> None:
-        verdict = case and case.verdict
-        is_void = bool(case and case.state is State.OPEN and case.verdicts and case.verdicts[-1].voided)
-        self.setVisible(bool(verdict or is_void))
-        if verdict:
-            self.headline.setText(format_decision(verdict.decision))
-            signed = f"{verdict.reader}, {verdict.at.astimezone():%H:%M}"
-            said = " ".join(verdict.decision.text.split())
-            self.note.setText(f"{signed}: {said[:200]}{'…' * (len(said) > 200)}" if said else signed)
-            set_role(self, "release" if verdict.decision.answer is Answer.NO_FURTHER else "act")
-        elif is_void:
-            self.headline.setText("The answer no longer stands.")
-            self.note.setText("Something that it rested on was corrected. Wait for a new one.")
-            set_role(self, "act")
+        said = guidance(case) if case else None
+        self.setVisible(said is not None)
+        if said is None:
+            return
+        look, is_filled = LOOKS[said.tone], said.tone >= Tone.WARNING
+        self.headline.setText(f"Urgent. {said.headline}" if said.tone is Tone.URGENT else said.headline)
+        say(self.note, said.note)
+        self.icon.show_icon(look.icon, design.BLACK if is_filled else look.colour)
+        if said.tone is not self.tone:
+            self.tone = said.tone
+            set_role(self, look.role)
+            self.setStyleSheet(f"QLabel {{ color: {design.BLACK if is_filled else design.TEXT}; }}")
+
+
+class FollowUpRows(QWidget):
+    """A row for each thing that was asked of the patient, under the number to ring."""
+
+    attempt_wanted = Signal()
+    slip_wanted = Signal()
+    ending_wanted = Signal(object)
+    reopening_wanted = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.buttons: dict[str, QWidget] = {}
+        """By the item's words."""
+        self._shown: object = None
+        self._rows: list[QWidget] = []
+        self.phone = ElidedLabel("strong")
+        self.attempt_button = button("Log an attempt…", self.attempt_wanted.emit)
+        self.slip_button = button("Referral slip…", self.slip_wanted.emit)
+        self._calls = panel(hbox(Grow(self.phone), self.attempt_button, self.slip_button))
+        self._list = vbox(self._calls, spacing=design.GAP_SMALL)
+        self.setLayout(self._list)
+        self.hide()
+
+    def show_case(self, case: Case | None) -> None:
+        items = items_to_show(case) if case else []
+        self.setVisible(bool(items))
+        if (
+            case is None
+            or (shown := (case.id, case.details.phone, items, list(map(format_standing, items))))
+            == self._shown
+        ):
+            return
+        self._shown, self.buttons = shown, {}
+        self._calls.setVisible(any(item.is_open for item in items))
+        self.phone.setText(
+            f"Phone: {case.details.phone}" if case.details.phone else "No phone number is on file."
+        )
+        for row in self._rows:
+            row.hide()
+            row.deleteLater()
+        self._rows = [self._row(case, item) for item in items]
+        for position, row in enumerate(self._rows):
+            self._list.insertWidget(position, row)
+
+    def _row(self, case: Case, item: FollowUpItem) -> QWidget:
+        look, what = LOOKS[item_tone(case, item)], format_item(item)
+        icon, standing = IconLabel(), ElidedLabel(look.role if item.is_overdue() else "dim")
+        icon.show_icon(look.icon, look.colour)
+        last = item.attempts[-1] if item.attempts and item.is_open else None
+        tried = f"last {formatting.moment(last.at)}, {last.by}: {last.note}" if last else ""
+        standing.setText(formatting.joined([format_standing(item), tried]))
+        act: Callable[[], object] = partial(
+            (self.ending_wanted if item.is_open else self.reopening_wanted).emit, item
+        )
+        made = self.buttons[what] = button("Record the outcome…" if item.is_open else "Open it again…", act)
+        made.setAccessibleName(f"{made.text()} {what}")
+        return panel(
+            hbox(icon, plain_label(what, "strong", wrap=False), Grow(standing), made, spacing=design.GAP)
+        )

@@ -8,9 +8,11 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, TypeVar
 
+import shiboken6
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from shared.errors import TelemammoError, format_safely
+from shared.runtime.database import DamagedDatabaseError
 from shared.ui.background import Background
 from spoke.station.model.session import Snapshot, StationSession
 
@@ -26,13 +28,15 @@ class Dispatcher(QObject):
     refreshed = Signal(object)
     """A Snapshot."""
     failed = Signal(str)
+    damaged = Signal(object)
+    """Once, with the error: the database cannot be used any more."""
 
     def __init__(self, session: StationSession, parent: QObject) -> None:
         super().__init__(parent)
         self.session, self.technologist = session, ""
         """The name is empty while the window is locked."""
         self._background = Background(self)
-        self._refreshes = 0
+        self._refreshes, self._is_acting = 0, False
         self._is_closed, self._is_drained = False, threading.Event()
         self._owner = threading.Thread(target=self._own, name="session", daemon=True)
         self._owner.start()
@@ -45,22 +49,52 @@ class Dispatcher(QObject):
         action: Callable[[], _T],
         done: Callable[[_T], object] | None = None,
         failed: Callable[[TelemammoError], object] | None = None,
+        asker: QObject | None = None,
     ) -> None:
-        """Run an action on the session in its turn, and then show what it left."""
-        self._post(action, done, failed or self.report)
+        """Run an action on the session in its turn, and then show what it left.
+
+        If `asker` is gone by then, `done` is not called and a failure is reported to the window.
+        """
+        self._post(
+            action, _unless_gone(asker, done, None), _unless_gone(asker, failed or self.report, self.report)
+        )
         self.refresh()
+
+    def submit_once(self, action: Callable[[], object], failed: Callable[[TelemammoError], object]) -> None:
+        """Like `submit`, but not while the last such action is under way or unseen: that would be a double click."""
+
+        def fail(error: TelemammoError) -> None:
+            self._is_acting = False
+            failed(error)
+
+        def shown(_: object) -> None:
+            self._is_acting = False
+
+        if not self._is_acting:
+            self._is_acting = True
+            self.submit(action, lambda _: self._post(lambda: None, shown, fail), fail)
 
     def run_in_background(
         self,
         action: Callable[[], _T],
         done: Callable[[_T], object] | None = None,
         failed: Callable[[TelemammoError], object] | None = None,
+        asker: QObject | None = None,
     ) -> None:
         """Run what takes long, such as scanning or dialling. It reaches the session only through the inbox."""
-        self._background.run(action, self._while_open(done), self._while_open(failed or self.report))
+        done, failed = (
+            _unless_gone(asker, done, None),
+            _unless_gone(asker, failed or self.report, self.report),
+        )
+        self._background.run(action, self._while_open(done), self._while_open(failed))
 
     def report(self, error: TelemammoError) -> None:
-        self.failed.emit(str(error))
+        if isinstance(error, DamagedDatabaseError):
+            if self._timer.isActive():
+                self._timer.stop()
+                self.damaged.emit(error)
+        else:
+            self.failed.emit(str(error))
 
     def refresh(self) -> None:
         self._refreshes += 1
@@ -86,6 +120,7 @@ class Dispatcher(QObject):
         self._timer.stop()
         self.session.inbox.post(self._is_drained.set)
         self._owner.join()
+        self.session.close()
 
     def _own(self) -> None:
         while not self._is_drained.is_set():
@@ -124,6 +159,16 @@ class Dispatcher(QObject):
     def _refresh_failed(self, error: TelemammoError) -> None:
         self._refreshes -= 1
         self.report(error)
+
+
+def _unless_gone(
+    asker: QObject | None, call: Callable[[Any], object] | None, instead: Callable[[Any], object] | None
+) -> Callable[[Any], object]:
+    def answer(value: object) -> None:
+        if chosen := call if asker is None or shiboken6.isValid(asker) else instead:
+            chosen(value)
+
+    return answer
 
 
 def _explained(error: Exception) -> TelemammoError:

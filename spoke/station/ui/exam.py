@@ -1,258 +1,298 @@
-"""One patient's page: her details, her films, the answer and the chat."""
+"""One patient's page: the details, the films, the answer and the chat."""
 
 from collections.abc import Sequence
-from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QWidget
 
-from shared.cases import formatting
-from shared.cases.admission import AdmissionError, Doubt
-from shared.cases.case import Case
-from shared.cases.events import Message, Origin, Pin, Presence
-from shared.cases.states import State
-from shared.errors import TelemammoError
+from shared.cases.events import Message, Origin, Pin
 from shared.imaging.geometry import Point
-from shared.imaging.views import ViewLabel
+from shared.ui import design
 from shared.ui.chat import ChatPanel
-from shared.ui.layouts import Aligned, Grow, hbox, vbox
+from shared.ui.layouts import Grow, hbox, panel, vbox
 from shared.ui.theme import button, plain_label, say, set_role
-from spoke.station.model.draft import DoubtError, Slot
+from spoke.station.model import steps
+from spoke.station.model.answer import NOTE_CHARACTERS
 from spoke.station.model.form import Form
-from spoke.station.model.session import Snapshot
+from spoke.station.model.slots import Slot
+from spoke.station.model.snapshot import Snapshot
 from spoke.station.ui.acquisition import AcquisitionBar
-from spoke.station.ui.answer import AnswerBanner
+from spoke.station.ui.answer import AnswerBanner, FollowUpRows
+from spoke.station.ui.board import FilmBoard
+from spoke.station.ui.cards import Card, dragged_film, is_droppable, local_paths
+from spoke.station.ui.case_actions import CaseActions
 from spoke.station.ui.details import DetailsForm
 from spoke.station.ui.dispatcher import Dispatcher
-from spoke.station.ui.menus import Actions, pop_up
-from spoke.station.ui.prompts import Prompt
-from spoke.station.ui.slots import Card, SlotGrid, local_paths
+from spoke.station.ui.film_actions import FilmActions
+from spoke.station.ui.heading import ExamHeading
+from spoke.station.ui.progress import TransferBar
+from spoke.station.ui.prompts import pop_up
+from spoke.station.ui.send_actions import SendActions
+from spoke.station.ui.viewer import FilmViewer
+from spoke.station.ui.widgets import keep_room, large_button
 
-_PROBLEM_LINES = 4
+_PROBLEM_LINES = 3
+_CHAT_WIDTHS = 290, 400
+_WIDE = 1450
+"""A page this wide has room for the chat beside any job."""
+_SEND_WIDTH = 170
 
 
 class ExamPage(QWidget):
+    """The exam that is on screen. Its bottom row never moves, and each button there keeps one meaning."""
+
     new_exam_wanted = Signal()
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__(acceptDrops=True)
         self._dispatcher, self._exams = dispatcher, dispatcher.session.clinic.exams
         self.snapshot: Snapshot | None = None
-        self._is_pinning = self._is_sending = False
-        self.title, self.status = plain_label(role="title"), plain_label(role="dim")
-        self.answer, self.details, self.grid = AnswerBanner(), DetailsForm(), SlotGrid()
+        self._is_pinning = False
+        self._wants_chat: bool | None = None
+        self._asked_about: set[str] = set()
+        self.heading, self.answer, self.follow_ups = ExamHeading(), AnswerBanner(), FollowUpRows()
+        self.details, self.board = DetailsForm(), FilmBoard()
         self.problem = plain_label(role="warning")
-        self.acquisition, self.chat = AcquisitionBar(dispatcher), ChatPanel(Origin.CLINIC)
-        self.presence_button = button("", self._toggle_presence)
-        self.outcome_button = button("Record outcome…", self._record_outcome)
-        self.case_button = button("More ▾", lambda: pop_up(self.case_button, self.actions_now().for_case()))
-        self.scan_button = button("Scan films", self._scan)
-        self.files_button = button("Choose files…", lambda: self.acquisition.choose(self._seen().draft))
-        self.add_button = button("Add ▾", lambda: pop_up(self.add_button, self.actions_now().for_adding()))
-        self.send_button = button("Send exam", self._next_step, "next")
+        self.size_button = button(
+            "Set the pixel size…", lambda: self.case_actions().ask_for_pixel_size(), "warning"
+        )
+        no_size = plain_label(
+            "These films do not say their pixel size, so CAD cannot run on them.", "warning"
+        )
+        self._no_size = panel(hbox(Grow(no_size), self.size_button))
+        self.trouble = plain_label(role="warning")
+        self.retry_button = button("Try again", lambda: self.case_actions().retry(), "warning")
+        self.move_button = button("Send to this site…", lambda: self.case_actions().move_here(), "warning")
+        self._troubles = panel(hbox(Grow(self.trouble), self.retry_button, self.move_button))
+        self.acquisition, self.transfer = AcquisitionBar(dispatcher), TransferBar()
+        self.chat = ChatPanel(Origin.CLINIC, with_heading=False)
+        self.scan_button = large_button("Scan films", self._scan, "scanner", "F5")
+        self.files_button = large_button("Choose files…", self._choose_files, "folder-open-outline", "Ctrl+O")
+        self.add_button = large_button(
+            "Add ▾", lambda: pop_up(self.add_button, self.case_actions().additions())
+        )
+        self.next_button = large_button("Next patient", self.new_exam_wanted.emit)
+        self.send_button = large_button(
+            "Send exam", lambda: self._send(self._seen().slots, finish=True), key="Ctrl+Return"
+        )
         self._lay_out()
-        dispatcher.failed.connect(self._say_problem)
+        self._connect()
+
+    def _lay_out(self) -> None:
+        for each in (self.next_button, self.send_button):
+            keep_room(each)
+        self.send_button.setMinimumWidth(_SEND_WIDTH)
+        self.chat.setMinimumWidth(_CHAT_WIDTHS[0])
+        self.chat.setMaximumWidth(_CHAT_WIDTHS[1])
+        work = vbox(
+            self._troubles,
+            self.answer,
+            self.follow_ups,
+            self.details,
+            Grow(self.board),
+            self._no_size,
+            spacing=design.GAP,
+        )
+        sources = self.scan_button, self.files_button, self.add_button
+        progress = Grow(hbox(self.acquisition, self.transfer, margins=(design.GAP, 0, design.GAP, 0)))
+        bottom = hbox(*sources, progress, self.next_button, self.send_button, spacing=design.GAP)
+        middle = hbox(Grow(work, 3), Grow(self.chat), spacing=12)
+        self.setLayout(vbox(self.heading, Grow(middle), self.problem, bottom, spacing=design.GAP))
+        self.problem.hide()
+
+    def _connect(self) -> None:
+        heading, rows = self.heading, self.follow_ups
+        self._dispatcher.failed.connect(self._say_problem)
+        heading.presence_button.clicked.connect(lambda: self.case_actions().toggle_presence())
+        heading.case_button.clicked.connect(
+            lambda: pop_up(heading.case_button, self.case_actions().menu(self.film_actions().swap_sides))
+        )
+        heading.chat_button.clicked.connect(self._toggle_chat)
+        rows.attempt_wanted.connect(lambda: self.case_actions().log_attempt())
+        rows.slip_wanted.connect(lambda: self.case_actions().print_slip())
+        rows.ending_wanted.connect(lambda item: self.case_actions().end_item(item))
+        rows.reopening_wanted.connect(lambda item: self.case_actions().reopen_item(item))
         self.details.edited.connect(self._fill_in)
-        self.grid.card_added.connect(self._connect_card)
+        self.board.card_added.connect(self._connect_card)
+        self.board.finding_pressed.connect(self.enlarge)
         self.chat.message_written.connect(self._say)
         self.chat.seen.connect(self._mark_seen)
         self.chat.pin_requested.connect(self._start_pin)
         self.chat.pin_clicked.connect(self._show_pin)
 
-    def _lay_out(self) -> None:
-        buttons = self.outcome_button, self.presence_button, self.case_button
-        names = vbox(self.title, self.status, spacing=0)
-        heading = hbox(Grow(names), *(Aligned(each, Qt.AlignmentFlag.AlignTop) for each in buttons))
-        steps = hbox(self.scan_button, self.files_button, self.add_button, Grow(), self.send_button)
-        films = Grow(self.grid), self.problem, self.acquisition
-        page = vbox(heading, self.answer, self.details, *films, steps, spacing=8)
-        self.setLayout(hbox(Grow(page, 7), Grow(self.chat, 2), spacing=14))
-        self.chat.setMinimumWidth(290)
-        self.chat.setMaximumWidth(420)
-        for widget in (self.problem, self.answer):
-            widget.hide()
+    def _connect_card(self, card: Card) -> None:
+        card.pressed.connect(self._press)
+        card.menu_wanted.connect(self._open_menu)
+        card.checked.connect(lambda slot: self._send([slot], finish=False))
+        card.files_dropped.connect(self._drop_files)
+        card.film_dropped.connect(lambda slot, held_id: self.film_actions().drop(held_id, slot))
 
-    def actions_now(self) -> Actions:
-        return Actions(self, self._dispatcher, self.acquisition, self._seen())
+    def case_actions(self) -> CaseActions:
+        return CaseActions(self, self._dispatcher, self.acquisition, self._seen())
 
-    def show_sight(self, snapshot: Snapshot) -> None:
+    def film_actions(self, parent: QWidget | None = None, snapshot: Snapshot | None = None) -> FilmActions:
+        return FilmActions(parent or self, self._dispatcher, self.acquisition, snapshot or self._seen())
+
+    def enlarge(self, slot: Slot) -> FilmViewer:
+        return FilmViewer(self, self._dispatcher, self.film_actions, self._seen(), slot)
+
+    def show_snapshot(self, snapshot: Snapshot) -> None:
         before, self.snapshot, case = self.snapshot, snapshot, snapshot.case
-        is_another = before is None or before.draft is not snapshot.draft
-        if is_another:
-            self._is_pinning = False
+        if before is None or before.draft is not snapshot.draft:
+            before, self._is_pinning, self._wants_chat = None, False, None
             self._say_problem("")
-            self.grid.verticalScrollBar().setValue(0)
-        if is_another or (case and case.details) != (before and before.case and before.case.details):
-            self.details.show_form(Form.of(case.details) if case else snapshot.form)
-        if case is None:
-            self.details.suggest(snapshot.suggested)
-        if is_another and case is None:
-            self.details.fields["patient_id"].setFocus()
-        self._show_heading(snapshot)
+        self._show_form(before, snapshot)
+        self.heading.show_snapshot(snapshot)
+        self._show_troubles(snapshot)
         self.answer.show_case(case)
-        # The form stays while she checks films against it, so that nothing moves under her hand.
-        is_building = case is None or not (case.finished or case.verdicts or case.state is State.WITHDRAWN)
-        self.details.setVisible(is_building)
-        self.details.setEnabled(case is None)
-        self.grid.show_slots(snapshot)
-        self.chat.show_case(case, snapshot.events)
-        self._show_steps(snapshot)
+        self.follow_ups.show_case(case)
+        self._no_size.setVisible(any(not slot.held.scan.spacing for slot in snapshot.slots if slot.held))
+        self._show_chat(snapshot)
+        self.board.show_board(snapshot)
+        self._show_bottom(snapshot)
+        self._ask_about_repeats(snapshot)
+        if snapshot.row and snapshot.row.new_answers and not self.window().isMinimized():
+            self._mark_seen(snapshot.row.new_answers)
 
     def forget(self) -> None:
         """On locking."""
         self.chat.show_case(None, [])
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(bool(local_paths(event.mimeData())))
+        event.setAccepted(is_droppable(event.mimeData()))
 
     def dropEvent(self, event: QDropEvent) -> None:
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
-        self._drop(None, local_paths(event.mimeData()))
+        if held_id := dragged_film(event.mimeData()):
+            self.film_actions().drop(held_id, None)
+        else:
+            self._drop_files(None, local_paths(event.mimeData()))
 
     def _seen(self) -> Snapshot:
         assert self.snapshot is not None  # the page is shown only once there is one
         return self.snapshot
 
-    def _show_heading(self, snapshot: Snapshot) -> None:
+    def _show_form(self, before: Snapshot | None, snapshot: Snapshot) -> None:
+        case = snapshot.case
+        if (
+            before is None
+            or before.form_version != snapshot.form_version
+            or _details(before) != _details(snapshot)
+        ):
+            self.details.show_form(Form.of(case.details) if case else snapshot.form)
+        if case is None:
+            self.details.suggest(snapshot.suggested)
+        # The form stays while films are checked against it, so that nothing moves under the hand.
+        self.details.setVisible(snapshot.is_building)
+        self.details.setEnabled(case is None)
+        if before is None and case is None:
+            self.details.fields["patient_id"].setFocus()
+
+    def _show_troubles(self, snapshot: Snapshot) -> None:
+        progress = snapshot.row.progress if snapshot.row else None
+        other_site = progress.other_site if progress and snapshot.takes_films else None
+        problems = progress.problems if progress else []
+        if other_site and not problems:
+            problems = [f"This case was made for {other_site}, so no answer to it comes here."]
+        self._troubles.setVisible(bool(problems))
+        self.trouble.setText("\n".join(problems[:_PROBLEM_LINES]))
+        self.move_button.setVisible(bool(other_site))
+        self.retry_button.setVisible(not other_site)
+
+    def _show_chat(self, snapshot: Snapshot) -> None:
+        """It gives way to films that need work, unless it holds something unread or was asked for."""
         row, case = snapshot.row, snapshot.case
-        if row and case:
-            patient = case.details.patient
-            self.title.setText(f"{patient.display_name or 'Name not given'} · {patient.id}")
-            pages = sum(page not in case.withdrawn for page in case.pages)
-            parts = [
-                row.format_state,
-                row.format_transfer,
-                formatting.cad(row.progress.summary),
-                formatting.count(pages, "report page") * bool(pages),
-            ]
-            self.status.setText(
-                row.problem or formatting.joined(parts[:1] if case.state is State.WITHDRAWN else parts)
-            )
-            self.presence_button.setText(
-                "She has left" if case.presence is Presence.WAITING else "She is here"
-            )
-        else:
-            self.title.setText("New exam")
-            self.status.setText("Add her films, type her details, check each film's label, then send.")
-        set_role(self.status, "warning" if row and (row.problem or row.overdue) else "dim")
-        is_live = case is not None and case.state is not State.WITHDRAWN
-        self.presence_button.setVisible(is_live)
-        self.outcome_button.setVisible(
-            is_live
-            and bool(case and case.follow_up and not (case.wanted and case.presence is Presence.WAITING))
-        )
-        self.case_button.setVisible(is_live or case is None)
+        is_cut_short = bool(case and case.verdict and len(case.verdict.decision.text) > NOTE_CHARACTERS)
+        if row and (row.has_unread_messages or (is_cut_short and row.new_answers)):
+            self._wants_chat = True
+        has_room = self.width() >= _WIDE or not (snapshot.board.is_order or snapshot.held_slots)
+        by_itself = has_room and not snapshot.is_building
+        is_shown = case is not None and (by_itself if self._wants_chat is None else self._wants_chat)
+        self.chat.setVisible(is_shown)
+        self.heading.chat_button.setChecked(is_shown)
+        self.chat.show_case(case, snapshot.events)
 
-    def _show_steps(self, snapshot: Snapshot) -> None:
-        case, has_films = snapshot.case, any(slot.held for slot in snapshot.slots)
-        is_live = case is None or case.state is not State.WITHDRAWN
-        self.scan_button.setVisible(
-            is_live and self._dispatcher.session.clinic.settings.digitizer is not None
-        )
-        self.scan_button.setEnabled(self.acquisition.digitizer is None)
-        for made in (self.files_button, self.add_button):
-            made.setVisible(is_live)
-        is_awaited = not has_films and bool(snapshot.empty_slots)
-        has_digitizer = not self.scan_button.isHidden()
-        set_role(self.scan_button, "primary" * is_awaited)
-        set_role(self.files_button, "primary" * (is_awaited and not has_digitizer))
-        if snapshot.is_done:
-            step, is_possible = "Next patient", True
-        elif case and not has_films and not case.finished:
-            step, is_possible = "Finish exam", not self.acquisition.is_busy
-        else:
-            step, is_possible = (
-                "Send and finish" if case else "Send exam",
-                has_films and not self.acquisition.is_busy,
-            )
-        self.send_button.setText(step)
-        self.send_button.setEnabled(is_possible)
+    def _show_bottom(self, snapshot: Snapshot) -> None:
+        has_digitizer, is_busy = snapshot.settings.digitizer is not None, self.acquisition.is_busy
+        self.scan_button.setVisible(has_digitizer)
+        self.scan_button.setEnabled(snapshot.takes_films and self.acquisition.digitizer is None)
+        for each in (self.files_button, self.add_button):
+            each.setEnabled(snapshot.takes_films)
+        is_done = steps.is_done(snapshot)
+        is_awaited = bool(snapshot.empty_slots) and not (snapshot.held_slots or is_done)
+        set_role(self.scan_button, "primary" if is_awaited else "")
+        set_role(self.files_button, "primary" if is_awaited and not has_digitizer else "")
+        self.transfer.setVisible(not is_busy)
+        self.transfer.show_row(snapshot.row)
+        words, is_possible = steps.sending(snapshot)
+        if self.send_button.text() != words:
+            shortcut = self.send_button.shortcut()
+            self.send_button.setText(words)
+            self.send_button.setShortcut(shortcut)  # which Qt takes from the text
+        self.send_button.setEnabled(is_possible and not is_busy)
+        set_role(self.send_button, "next")
+        self.next_button.setVisible(snapshot.case is not None)
+        set_role(self.next_button, "next" if is_done else "")
 
-    def _connect_card(self, card: Card) -> None:
-        card.pressed.connect(self._press)
-        card.menu_wanted.connect(lambda slot, anchor: pop_up(anchor, self.actions_now().for_film(slot)))
-        card.checked.connect(lambda slot: self._send(self._seen(), [slot], finish=False))
-        card.labelled.connect(self._relabel)
-        card.dropped.connect(self._drop)
+    def _ask_about_repeats(self, snapshot: Snapshot) -> None:
+        """As soon as the films are in, and once for each."""
+        repeats = {slot.key for slot in snapshot.slots if slot.is_repeat}
+        if repeats - self._asked_about and not self.acquisition.is_busy:
+            self._asked_about |= repeats
+            self._send_actions().ask_about_repeats(snapshot.slots)
 
     def _say_problem(self, text: str) -> None:
         lines = text.splitlines()
-        more = [f"And {len(lines) - _PROBLEM_LINES} more."] * (len(lines) > _PROBLEM_LINES)
+        more = [f"And {len(lines) - _PROBLEM_LINES} more."] if len(lines) > _PROBLEM_LINES else []
         say(self.problem, "\n".join(lines[:_PROBLEM_LINES] + more))
 
     def _fill_in(self) -> None:
         draft, form = self._seen().draft, self.details.form
         self._dispatcher.submit(lambda: draft.fill_in(form))
 
-    def _drop(self, slot: Slot | None, paths: list) -> None:
+    def _drop_files(self, slot: Slot | None, paths: list[Path]) -> None:
         snapshot = self._seen()
-        if snapshot.case and all(path.suffix.lower() == ".pdf" for path in paths):
-            self.acquisition.add_report(snapshot.case, paths)
-        elif snapshot.slots:
-            self.acquisition.add_files(snapshot.draft, paths, None if slot and slot.image else slot)
+        reports = [path for path in paths if path.suffix.lower() == ".pdf"]
+        if reports and snapshot.takes_films:
+            self.acquisition.add_reports(snapshot.draft, reports)
+        if (films := [path for path in paths if path not in reports]) and snapshot.takes_films:
+            self.acquisition.add_files(snapshot.draft, films, None if slot and slot.image else slot)
+
+    def _choose_files(self) -> None:
+        self.acquisition.choose(self._seen().draft)
 
     def _scan(self) -> None:
-        snapshot = self._seen()
-        self.acquisition.scan(snapshot.draft, snapshot.empty_slots)
+        self.acquisition.scan(self._seen().draft, self._seen().empty_slots)
 
-    def _relabel(self, slot: Slot, label: ViewLabel | None) -> None:
-        draft, actor = self._seen().draft, self._dispatcher.technologist
-        self._dispatcher.submit(lambda: draft.relabel(slot, label, actor))
+    def _open_menu(self, slot: Slot, anchor: QWidget) -> None:
+        items = self.film_actions().menu(slot)
+        if (item := slot.item) and not slot.held:
+            items["It cannot be taken…"] = lambda: self.case_actions().end_item(item)
+        pop_up(anchor, items)
 
-    def _press(self, slot: Slot, _: Point | None) -> None:
+    def _press(self, slot: Slot) -> None:
         if not slot.picture:
-            self.acquisition.choose(self._seen().draft, slot)
-        elif self._is_pinning and (image := slot.image):
+            return self.acquisition.choose(self._seen().draft, slot)
+        viewer = self.enlarge(slot)
+        if self._is_pinning and slot.image:
             self._is_pinning = False
             self._say_problem("")
-            self.actions_now().enlarge(
-                slot, picked=lambda at: self.chat.set_pin(Pin(image=image.id, x=at[0], y=at[1]))
-            )
-        else:
-            self.actions_now().enlarge(slot)
+            viewer.point_picked.connect(self._pin)
+            viewer.ask_for_a_point()
+        return None
 
-    def _next_step(self) -> None:
-        snapshot = self._seen()
-        if snapshot.is_done:
-            self.new_exam_wanted.emit()
-        else:
-            self._send(snapshot, snapshot.slots, finish=True)
+    def _send_actions(self) -> SendActions:
+        return SendActions(self, self._dispatcher, self.acquisition, self._seen())
 
-    def _send(self, snapshot: Snapshot, slots: Sequence[Slot], **options: bool) -> None:
-        def failed(error: TelemammoError) -> None:
-            self._is_sending = False
-            if isinstance(error, DoubtError):
-                again = {"Send anyway": partial(self._send, snapshot, slots, **options, despite_doubts=True)}
-                Prompt(self, "Is the exam as you meant it?", again, detail=str(error), cancel="Go back")
-            elif isinstance(error, AdmissionError) and error.doubt in (Doubt.KNOWN_PATIENT, Doubt.LIKE_ID):
-                again = {
-                    "Yes, it is right": partial(
-                        self._send, snapshot, slots, **options, confirmed_patient=True
-                    )
-                }
-                Prompt(self, "Is this the right patient?", again, detail=str(error), cancel="Go back")
-            else:
-                self._dispatcher.report(error)
+    def _send(self, slots: Sequence[Slot], *, finish: bool) -> None:
+        self._send_actions().send(slots, self.enlarge, finish=finish)
 
-        def sent(_: Case) -> None:
-            self._is_sending = False
-
-        if not self._is_sending:  # a double click
-            self._is_sending, actor = True, self._dispatcher.technologist
-            self._say_problem("")
-            self._dispatcher.submit(lambda: snapshot.draft.send(slots, actor, **options), sent, failed)
-
-    def _toggle_presence(self) -> None:
-        if case := self._seen().case:
-            presence = Presence.GONE if case.presence is Presence.WAITING else Presence.WAITING
-            actor = self._dispatcher.technologist
-            self._dispatcher.submit(lambda: self._exams.set_presence(case.id, presence, actor))
-
-    def _record_outcome(self) -> None:
-        if case := self._seen().case:
-            self.actions_now().record_call_back(case)
+    def _toggle_chat(self, is_wanted: bool) -> None:
+        self._wants_chat = is_wanted
+        self._show_chat(self._seen())
 
     def _say(self, message: Message) -> None:
         if case := self._seen().case:
@@ -261,13 +301,20 @@ class ExamPage(QWidget):
 
     def _mark_seen(self, event_ids: list[str]) -> None:
         if (case := self._seen().case) and (actor := self._dispatcher.technologist):
-            self._dispatcher.submit(lambda: self._exams.mark_seen(case.id, event_ids, actor))
+            self._dispatcher.submit(lambda: self._dispatcher.session.mark_seen(case.id, event_ids, actor))
 
     def _start_pin(self) -> None:
         self._is_pinning = True
         self._say_problem("Click the film that you want to point at.")
 
+    def _pin(self, slot: Slot, at: Point) -> None:
+        self.chat.set_pin(Pin(image=slot.key, x=at[0], y=at[1]))
+
     def _show_pin(self, pin: Pin) -> None:
         for slot in self._seen().slots:
-            if slot.image and slot.image.id == pin.image:
-                self.actions_now().enlarge(slot, (pin.x, pin.y))
+            if slot.key == pin.image:
+                self.enlarge(slot).point_at((pin.x, pin.y))
+
+
+def _details(snapshot: Snapshot) -> object:
+    return snapshot.case and snapshot.case.details

@@ -3,19 +3,28 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QComboBox, QWidget
 
-from shared.errors import TelemammoError
+from shared.errors import InputError, TelemammoError
 from shared.ui.layouts import Aligned, Grow, panel, vbox
 from shared.ui.theme import button, plain_label, say
 from spoke.clinic import Clinic
 from spoke.station.ui.dispatcher import Dispatcher
-from spoke.station.ui.prompts import text_field
+from spoke.station.ui.prompts import pin_field, text_field
+from spoke.station.ui.widgets import named
 from spoke.store.technologists import Technologists, check_name_and_pin
 
 
+def check_new_pin(name: str, pin: str, again: str) -> str:
+    """Return the name as it will be shown. A PIN is hidden as it is typed, so a new one is typed twice."""
+    name = check_name_and_pin(name, pin)
+    if again != pin:
+        raise InputError("The two PINs differ. Type them again.")
+    return name
+
+
 class SignInPage(QWidget):
-    """It asks only for what is missing, and shows nothing about any patient."""
+    """The page that sets a clinic up or signs a technologist in. It shows nothing about any patient."""
 
     entered = Signal(str)
 
@@ -25,10 +34,12 @@ class SignInPage(QWidget):
         self.is_enrolled = self._is_staffed = False
         self.title, self.advice = plain_label(role="headline"), plain_label(role="dim")
         self.code, self.name = text_field("Enrolment code", 2000), text_field("Your name", 64)
-        self.names, self.pin = QComboBox(), text_field("PIN", 12)
+        self.names, self.pin = named(QComboBox(), "Your name"), pin_field("PIN")
+        self.pin_again = pin_field("The PIN again")
         self.go = button("", self._enter, "next")
+        self.go.setObjectName("large")
         self.problem, self.news = plain_label(role="warning"), plain_label(role="accent")
-        fields = self.code, self.name, self.names, self.pin
+        fields = self.code, self.name, self.names, self.pin, self.pin_again
         for field in fields:
             field.setMinimumHeight(42)
         below = self.go, self.problem, self.news
@@ -36,8 +47,11 @@ class SignInPage(QWidget):
         form.setFixedWidth(400)
         centred = Aligned(form, Qt.AlignmentFlag.AlignHCenter)
         self.setLayout(vbox(Grow(share=2), centred, Grow(share=3), margins=None))
-        for typed in (self.code, self.name, self.pin):
+        for typed in (self.code, self.name, self.pin_again):
             typed.returnPressed.connect(self.go.click)
+        self.pin.returnPressed.connect(
+            lambda: self.go.click() if self._is_staffed else self.pin_again.setFocus()
+        )
 
     def prepare(self, last_name: str = "") -> None:
         names, enrolment = self._staff.names(), self._clinic.enrolment()
@@ -53,25 +67,25 @@ class SignInPage(QWidget):
         self.names.addItems(names)
         self.names.setCurrentText(last_name)
         self.pin.clear()
-        # A new PIN is typed only once, so she must see it.
-        self.pin.setEchoMode(QLineEdit.EchoMode.Password if names else QLineEdit.EchoMode.Normal)
+        self.pin_again.clear()
         say(self.problem, "")
         for widget, is_needed in (
             (self.code, not enrolment),
             (self.name, not names),
+            (self.pin_again, not names),
             (self.names, bool(names)),
         ):
             widget.setVisible(is_needed)
         (self.code if not enrolment else self.pin if names else self.name).setFocus()
 
     def _enter(self) -> None:
-        code, pin = self.code.text(), self.pin.text()
+        code, pin, again = self.code.text(), self.pin.text(), self.pin_again.text()
         name = self.names.currentText() if self._is_staffed else self.name.text()
         is_enrolled, is_staffed = self.is_enrolled, self._is_staffed
 
         def enter() -> str:
-            # She is checked first, since a code can be used only once.
-            known_as = self._staff.sign_in(name, pin) if is_staffed else check_name_and_pin(name, pin)
+            # The technologist is checked first, since a code can be used only once.
+            known_as = self._staff.sign_in(name, pin) if is_staffed else check_new_pin(name, pin, again)
             if not is_enrolled:
                 self._clinic.enrol(code)
             return known_as if is_staffed else self._staff.add(name, pin)

@@ -1,30 +1,57 @@
-"""The theme with larger targets than the reading room's: she is standing, with a patient beside her."""
+"""The shared look with larger targets: the technologist is standing, with a patient close by."""
 
-from shared.ui import theme
+from typing import NamedTuple
+
+from shared.ui import design
+from spoke.station.model.answer import Tone
+
+
+class ToneLook(NamedTuple):
+    """How a tone is shown. The icon says the same as the colour."""
+
+    role: str
+    colour: str
+    icon: str
+
+
+LOOKS = {
+    Tone.PLAIN: ToneLook("", design.TEXT, "information-outline"),
+    Tone.CLEAR: ToneLook("clear", design.CLEAR, "check-circle-outline"),
+    Tone.WARNING: ToneLook("warning", design.WARNING, "alert-outline"),
+    Tone.URGENT: ToneLook("urgent", design.URGENT, "alert-octagon"),
+}
 
 STYLE = f"""
-QWidget {{ font-size: 10.5pt; }}
-QPushButton {{ min-height: 26px; padding: 5px 14px; }}
-QPushButton[role="quiet"] {{ min-height: 20px; padding: 2px 9px; }}
-QPushButton[role="quiet"]:disabled {{ background: transparent; border-color: transparent; color: transparent; }}
-QPushButton[role="next"], QPushButton[role="news"] {{
-    background: {theme.ACCENT}; border-color: {theme.ACCENT}; color: black; font-weight: 600; }}
-QPushButton[role="next"] {{ min-height: 34px; min-width: 150px; font-size: 12pt; }}
-QPushButton[role="next"]:disabled {{ background: {theme.RAISED}; border-color: {theme.RAISED}; color: {theme.DIM}; }}
-QLabel[role="title"] {{ font-size: 14pt; }}
-QLabel[role="headline"] {{ font-size: 17pt; font-weight: 600; }}
-QLineEdit:disabled {{ background: {theme.CHROME}; color: {theme.TEXT}; border-color: {theme.RAISED}; }}
-QFrame#card {{ background: {theme.RAISED}; border: 1px solid {theme.RAISED}; border-radius: 6px; }}
-QFrame#card[role="unchecked"] {{ border-color: {theme.ACCENT}; }}
-QFrame#card[role="asked"] {{ border-color: {theme.WARNING}; }}
-QFrame#answer {{ background: {theme.WARNING}; border-radius: 6px; }}
-QFrame#answer[role="release"] {{ background: {theme.ACCENT}; }}
-QFrame#answer QLabel {{ color: black; }}
-QDialog {{ border: 1px solid {theme.DIM}; }}
+QWidget {{ font-size: {design.BODY_PT}pt; }}
+QPushButton {{ min-height: {design.TARGET - 6}px; padding: 4px 12px; }}
+QPushButton[role="next"] {{
+    background: {design.ACCENT}; border-color: {design.ACCENT}; color: black; font-weight: 600; }}
+QPushButton[role="next"]:disabled {{ background: {design.CHROME}; border-color: {design.EDGE}; color: {design.DIM}; }}
+QPushButton:checked {{ font-weight: 600; text-decoration: underline; }}
+QPushButton#large {{ min-height: {design.TARGET_LARGE - 10}px; font-size: {design.BODY_PT + 1}pt; }}
+QLineEdit {{ min-height: {design.TARGET - 10}px; }}
+QLineEdit:disabled {{ background: {design.CHROME}; color: {design.TEXT}; border-color: {design.RAISED}; }}
+QComboBox {{ min-height: {design.TARGET - 2}px; }}
+QCheckBox {{ min-height: {design.TARGET - 4}px; }}
+QLabel[role="title"] {{ font-size: {design.TITLE_PT}pt; }}
+QLabel[role="headline"] {{ font-size: {design.TITLE_PT + 2}pt; font-weight: 600; }}
+QFrame#card {{ background: {design.RAISED}; border: 1px solid {design.RAISED}; border-radius: {design.RADIUS}px; }}
+QFrame#card[role="unchecked"] {{ border-color: {design.ACCENT}; }}
+QFrame#card[role="warning"] {{ border-color: {design.WARNING}; }}
+QFrame#card[role="target"] {{ border: 1px dashed {design.TEXT}; background: {design.ACCENT_DARK}; }}
+QFrame#answer {{ background: {design.RAISED}; border-radius: {design.RADIUS}px; }}
+QFrame#answer[role="clear"] {{ background: {design.CLEAR_DARK}; border: 1px solid {design.CLEAR}; }}
+QFrame#answer[role="warning"] {{ background: {design.WARNING}; }}
+QFrame#answer[role="urgent"] {{ background: {design.URGENT}; }}
+QProgressBar {{ background: {design.RAISED}; border: none; border-radius: 3px; max-height: 6px; }}
+QProgressBar::chunk {{ background: {design.ACCENT}; border-radius: 3px; }}
+QProgressBar[role="warning"]::chunk {{ background: {design.WARNING}; }}
+QProgressBar[role="clear"]::chunk {{ background: {design.CLEAR}; }}
+QDialog {{ border: 1px solid {design.DIM}; }}
 QListWidget {{ background: transparent; }}
-QTabWidget::pane {{ border: none; padding-top: 6px; }}
-QTabBar::tab {{ padding: 8px 7px; color: {theme.DIM}; border-bottom: 2px solid {theme.EDGE}; }}
-QTabBar::tab:selected {{ color: {theme.TEXT}; border-color: {theme.ACCENT}; }}
+QTabWidget::pane {{ border: none; }}
+QTabBar::tab {{ padding: 8px 12px; }}
+QTabBar::tab:focus {{ background: {design.RAISED}; }}
 QMenu::item {{ padding: 8px 22px; }}
-QMenu::item:selected {{ background: {theme.ACCENT_DARK}; }}
+QMenu::item:selected {{ background: {design.ACCENT_DARK}; }}
 """

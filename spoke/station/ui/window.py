@@ -1,101 +1,104 @@
 """The station's one window."""
 
 from collections.abc import Callable
+from datetime import date
+from functools import partial
 
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import (
-    QApplication,
-    QDialog,
-    QMenu,
-    QStackedWidget,
-    QTabWidget,
-    QWidget,
-)
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QCloseEvent, QResizeEvent, QShortcut
+from PySide6.QtWidgets import QApplication, QDialog, QMenu, QStackedWidget, QWidget
 
 from shared.cases import formatting
+from shared.cases.patients import parse_past_date, tidy
+from shared.errors import TelemammoError
+from shared.ui import design
+from shared.ui.icons import icon_button
 from shared.ui.idle import IdleWatch
-from shared.ui.layouts import Grow, hbox, vbox
-from shared.ui.theme import button, literal, plain_label, say, set_role
+from shared.ui.layouts import Grow, hbox, panel, vbox
+from shared.ui.theme import button, literal, say, set_role
 from shared.wire.hub_code import HubCode
 from spoke.clinic import Clinic
 from spoke.intake.tray import TrayItem
-from spoke.station.model import worklist
-from spoke.station.model.draft import Slot
-from spoke.station.model.session import Snapshot, StationSession
+from spoke.station.model import papers
+from spoke.station.model.answer import Tone
+from spoke.station.model.session import StationSession
+from spoke.station.model.snapshot import Snapshot
+from spoke.station.ui.actions import save_paper
 from spoke.station.ui.dispatcher import Dispatcher
 from spoke.station.ui.exam import ExamPage
-from spoke.station.ui.lists import EntryList, TrayPanel, case_entry
-from spoke.station.ui.menus import pop_up
-from spoke.station.ui.prompts import Prompt, text_field
-from spoke.station.ui.sign_in import SignInPage
+from spoke.station.ui.prompts import Prompt, pin_field, pop_up, text_field
+from spoke.station.ui.settings import open_settings
+from spoke.station.ui.sidebar import StationSidebar
+from spoke.station.ui.sign_in import SignInPage, check_new_pin
+from spoke.station.ui.status_bar import StatusLine
 from spoke.station.ui.style import STYLE
-from spoke.store.technologists import Technologists, check_name_and_pin
+from spoke.store.technologists import Technologists
+
+_SIDEBAR_WIDTHS = 256, 320
 
 
 class Station(QWidget):
+    """The technologist's window: a sign-in page, and behind it the lists and one patient's page."""
+
     def __init__(self, clinic: Clinic, technologist: str = "") -> None:
         """With `technologist`, it opens signed in and never locks."""
         super().__init__(windowTitle="telemammo station", styleSheet=STYLE)
         self._clinic, self._can_lock = clinic, not technologist
         self._announced: set[str] = set()
-        self._news: str | None = None
         self._may_close = False
+        self.damage: TelemammoError | None = None
         self.dispatcher = Dispatcher(StationSession(clinic), self)
-        self.sign_in_page, self.exam, self.tray = (
-            SignInPage(clinic, self.dispatcher),
-            ExamPage(self.dispatcher),
-            TrayPanel(),
+        self.sign_in_page, self.sidebar = SignInPage(clinic, self.dispatcher), StationSidebar()
+        self.exam, self.status = ExamPage(self.dispatcher), StatusLine()
+        self.log_button = icon_button("printer-outline", "Print a day's log", self._ask_for_log)
+        self.settings_button = icon_button(
+            "cog-outline", "Settings", lambda: open_settings(self, self.dispatcher)
         )
-        self.today = EntryList("No exams yet today.")
-        self.call_backs = EntryList(
-            "Nobody to call back. A patient is listed here if more is asked for after she has left."
+        self.staff_button = button("", lambda: pop_up(self.staff_button, self._staff_menu()), "quiet")
+        self._tools = panel(
+            hbox(self.log_button, self.settings_button, self.staff_button, spacing=design.GAP_SMALL)
         )
-        self.tabs = QTabWidget(documentMode=True, usesScrollButtons=False)
-        self.tabs.setFixedWidth(272)
-        self.new_button = button("New exam", lambda: self.show_case(None), "primary")
-        self.news_button = button("", lambda: self.show_case(self._news), "news")
-        self.her_button = button("", lambda: pop_up(self.her_button, self._her_menu()))
-        self.line, self.readers, self.disk = (plain_label(wrap=False) for _ in range(3))
-        self.alarm = plain_label(role="warning")
-        self._pages, self._desk_page = QStackedWidget(), QWidget()
-        self._lay_out()
+        self._pages, self._desk_page = (
+            QStackedWidget(),
+            panel(hbox(self.sidebar, Grow(self.exam), spacing=12)),
+        )
+        self._pages.addWidget(self.sign_in_page)
+        self._pages.addWidget(self._desk_page)
+        foot = hbox(Grow(self.status), self._tools, spacing=design.GAP_LARGE)
+        self.setLayout(vbox(Grow(self._pages), foot, margins=(12, 10, 12, 4), spacing=design.GAP_SMALL))
+        self.resize(1366, 730)
         self._idle = IdleWatch(60 * clinic.settings.lock_minutes, self)
-        self._idle.idle.connect(self.lock)
-        self.dispatcher.refreshed.connect(self._show_sight)
-        self.sign_in_page.entered.connect(self._sign_in)
-        self.exam.new_exam_wanted.connect(lambda: self.show_case(None))
-        for entries in (self.today, self.call_backs):
-            entries.chosen.connect(self.show_case)
-        self.tray.place_wanted.connect(self._place)
-        self.tray.discard_wanted.connect(self._discard)
-        self.tray.enlarge_wanted.connect(lambda slot: self.exam.actions_now().enlarge(slot))
-        self.tray.notice_read.connect(self._drop_notice)
+        self._connect()
         if technologist:
             self._sign_in(technologist)
             self.dispatcher.refresh_now()
         else:
-            self._show_door("")
+            self._show_sign_in("")
             self.dispatcher.refresh()
 
-    def _lay_out(self) -> None:
-        widget: QWidget
-        for widget in (self.today, self.call_backs, self.tray):
-            self.tabs.addTab(widget, "")
-        self.tabs.tabBar().setDrawBase(False)
-        self.tabs.tabBar().setExpanding(True)
-        lists = vbox(self.new_button, self.news_button, Grow(self.tabs), spacing=6)
-        self._desk_page.setLayout(hbox(lists, Grow(self.exam), spacing=14))
-        self._pages.addWidget(self.sign_in_page)
-        self._pages.addWidget(self._desk_page)
-        foot = hbox(self.line, self.readers, Grow(self.alarm), self.disk, self.her_button, spacing=22)
-        set_role(self.her_button, "quiet")
-        set_role(self.disk, "dim")
-        self.setLayout(vbox(Grow(self._pages), foot, margins=(12, 12, 12, 6)))
-        self.resize(1366, 730)
+    def _connect(self) -> None:
+        session, tray = self.dispatcher.session, self.sidebar.tray
+        self._idle.idle.connect(self.lock)
+        self.dispatcher.damaged.connect(self._give_up)
+        QShortcut("Ctrl+L", self, self.lock)
+        self.dispatcher.refreshed.connect(self._show_snapshot)
+        self.sign_in_page.entered.connect(self._sign_in)
+        self.exam.new_exam_wanted.connect(lambda: self.show_case(None))
+        self.sidebar.case_wanted.connect(self.show_case)
+        self.sidebar.search.textChanged.connect(
+            lambda text: self.dispatcher.submit(lambda: session.worklist.search(text))
+        )
+        tray.place_wanted.connect(lambda held: self.exam.film_actions().take_from_tray(held))
+        tray.discard_wanted.connect(self._discard)
+        tray.enlarge_wanted.connect(self.exam.enlarge)
+        tray.notice_read.connect(
+            lambda subject: self.dispatcher.submit(lambda: session.tray.note(subject, None))
+        )
 
     def show_case(self, case_id: str | None) -> None:
         """With None, the new exam."""
+        if case_id is None:
+            self.sidebar.search.clear()
         self.dispatcher.submit(lambda: self.dispatcher.session.open(case_id))
 
     def lock(self) -> None:
@@ -104,18 +107,17 @@ class Station(QWidget):
             for popup in (*self.findChildren(QDialog), *self.findChildren(QMenu)):
                 popup.close()
             self.exam.forget()
-            self._show_door(last_name)
+            self._show_sign_in(last_name)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        narrowest, widest = _SIDEBAR_WIDTHS
+        self.sidebar.setFixedWidth(min(widest, max(narrowest, event.size().width() // 6)))
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._can_lock and not self._may_close and (warnings := self._closing_warnings()):
             event.ignore()
-            Prompt(
-                self,
-                "Close the station?",
-                {"Close": self._close_anyway},
-                detail="\n\n".join(warnings),
-                cancel="Keep it open",
-            )
+            choices = {"Close": self._close_anyway}
+            Prompt(self, "Close the station?", choices, detail="\n\n".join(warnings), cancel="Keep it open")
             return
         self.exam.acquisition.cancel()
         self._idle.stop()
@@ -135,126 +137,82 @@ class Station(QWidget):
             warnings.append("New images are taken in only while this window or the sender is running.")
         return warnings
 
+    def _give_up(self, damage: TelemammoError) -> None:
+        self.damage, self._may_close = damage, True
+        self._pages.setEnabled(False)
+        Prompt(self, "The station cannot go on.", {}, detail=str(damage), cancel="Close").finished.connect(
+            self._close_anyway
+        )
+
     def _close_anyway(self) -> None:
         self._may_close = True
         QTimer.singleShot(0, self, self.close)
 
-    def _show_door(self, last_name: str) -> None:
+    def _show_sign_in(self, last_name: str) -> None:
         self._pages.setCurrentWidget(self.sign_in_page)
-        self.her_button.hide()
+        self._tools.hide()
         self.sign_in_page.prepare(last_name)
 
     def _sign_in(self, name: str) -> None:
         self.dispatcher.technologist = name
-        self.her_button.setText(literal(f"{name} ▾"))
-        self.her_button.show()
+        self.staff_button.setText(literal(f"{name} ▾"))
+        self._tools.show()
         if enrolment := self._clinic.enrolment():
             self.setWindowTitle(f"{enrolment.name} · telemammo station")
         self._idle.restart()
         self.dispatcher.refresh()
 
-    def _show_sight(self, snapshot: Snapshot) -> None:
-        self._show_line(snapshot)
+    def _show_snapshot(self, snapshot: Snapshot) -> None:
+        is_signed_in = bool(self.dispatcher.technologist)
+        self.status.show_overview(
+            snapshot.overview, is_enrolled=is_signed_in or self.sign_in_page.is_enrolled
+        )
         self._announce(snapshot)
-        if not self.dispatcher.technologist:
-            return
-        overview, current = snapshot.overview, snapshot.case_id
-        self.today.show_entries([case_entry(row, snapshot) for row in overview.rows], current)
-        self.call_backs.show_entries([case_entry(row, snapshot) for row in overview.call_backs], current)
-        self.tray.show_sight(snapshot)
-        counts = {
-            "Today": 0,
-            "Call back": len(overview.call_backs),
-            "Tray": len(snapshot.tray) + len(snapshot.notices),
-        }
-        for position, (name, count) in enumerate(counts.items()):
-            if self.tabs.tabText(position) != (text := f"{name} ● {count}" if count else name):
-                self.tabs.setTabText(position, text)
-        self._pages.setCurrentWidget(self._desk_page)
-        self.exam.show_sight(snapshot)
-
-    def _show_line(self, snapshot: Snapshot) -> None:
-        line, owed = snapshot.overview.line, snapshot.overview.backlog
-        self.line.setText(
-            worklist.format_link(line)
-            if self.sign_in_page.is_enrolled or self.dispatcher.technologist
-            else ""
-        )
-        set_role(self.line, "warning" if line.problem else "dim")
-        say(self.readers, worklist.format_readers(line))
-        set_role(self.readers, "dim" if line.hub.readers else "warning")
-        low = worklist.LOW_DISK_TEXT * worklist.is_disk_low(owed)
-        offline = f"{line.problem} Cases stay queued." if line.problem else ""
-        self.alarm.setText(
-            " ".join(
-                filter(
-                    None, [offline, snapshot.overview.format_phone, low, *snapshot.overview.source_problems]
-                )
-            )
-        )
-        self.disk.setText(f"Disk: {worklist.format_disk(owed)}")
+        if is_signed_in:
+            self._pages.setCurrentWidget(self._desk_page)
+            self.sidebar.show_snapshot(snapshot)
+            self.exam.show_snapshot(snapshot)
 
     def _announce(self, snapshot: Snapshot) -> None:
-        """An answer that she has not seen stays in front of her, whichever case she is on."""
-        answered = [row.case for row in snapshot.overview.rows if row.has_new_answer]
-        if fresh := {case.verdicts[-1].id for case in answered} - self._announced:
+        """Sound once for each new answer, and count them on the locked screen."""
+        answered = [row for row in snapshot.overview.rows if row.new_answers]
+        if fresh := {each for row in answered for each in row.new_answers} - self._announced:
             self._announced |= fresh
             QApplication.alert(self)
             QApplication.beep()
-        elsewhere = [case for case in answered if case.id != snapshot.case_id]
-        self._news = elsewhere[-1].id if elsewhere else None
-        self.news_button.setVisible(bool(elsewhere))
-        if elsewhere:
-            patient = elsewhere[-1].details.patient
-            name = self.fontMetrics().elidedText(
-                patient.display_name or patient.id, Qt.TextElideMode.ElideRight, 200
-            )
-            self.news_button.setText(literal(f"The answer has come for\n{name}"))
-        say(
-            self.sign_in_page.news,
-            f"{formatting.count(len(answered), 'new answer')}. Sign in to read." if answered else "",
-        )
-
-    def _place(self, held: TrayItem) -> None:
-        """A film with no label of its own can go straight to an empty slot."""
-        assert self.exam.snapshot is not None
-        draft, session = self.exam.snapshot.draft, self.dispatcher.session
-
-        def into(slot: Slot | None) -> Callable[[], object]:
-            return lambda: self.dispatcher.submit(lambda: session.place_from_tray(draft, held, slot))
-
-        empty = {f"As {slot.label}": into(slot) for slot in self.exam.snapshot.empty_slots}
-        if held.scan.label or not empty:
-            into(None)()
-        else:
-            pop_up(self.tray.place_button, empty | {"As another view": into(None)})
+        urgent = sum(row.standing[0] is Tone.URGENT for row in answered)
+        counted = formatting.count(len(answered), "new answer") + (f", {urgent} urgent" if urgent else "")
+        say(self.sign_in_page.news, f"{counted}. Sign in to read." if answered else "")
+        set_role(self.sign_in_page.news, "urgent" if urgent else "accent")
 
     def _discard(self, held: TrayItem) -> None:
-        discard = {
-            "Discard": lambda: self.dispatcher.submit(lambda: self.dispatcher.session.tray.release(held))
-        }
-        Prompt(
-            self,
-            "Discard this image?",
-            discard,
-            detail=f"{held.name}\nIt has not been sent, and this copy is deleted.",
-        )
+        discard = partial(self.dispatcher.submit, lambda: self.dispatcher.session.tray.release(held))
+        detail = f"{held.file_name}\nIt has not been sent, and this copy is deleted."
+        Prompt(self, "Discard this image?", {"Discard": discard}, detail=detail)
 
-    def _drop_notice(self, subject: str) -> None:
-        self.dispatcher.submit(lambda: self.dispatcher.session.tray.note(subject, None))
+    def _ask_for_log(self) -> None:
+        typed = text_field("The day, like 2026-03-24")
+        typed.setText(str(date.today()))
 
-    def _her_menu(self) -> dict[str, Callable[[], object]]:
+        def save() -> None:
+            day = parse_past_date(tidy(typed.text()), "day")
+            save_paper(self, self.dispatcher, partial(papers.day_log, self._clinic, day), f"log-{day}.pdf")
+
+        Prompt(self, "Print the log of which day?", {"Make the PDF": save}, [typed])
+
+    def _staff_menu(self) -> dict[str, Callable[[], object]]:
         items: dict[str, Callable[[], object]] = {"Lock": self.lock} if self._can_lock else {}
         return items | {"Add a colleague…": self._add_colleague, "Enrol again…": self._enrol_again}
 
     def _add_colleague(self) -> None:
-        name, pin = text_field("Her name", 64), text_field("Her PIN, 4 to 12 digits", 12)
+        fields = text_field("Name", 64), pin_field("PIN, 4 to 12 digits"), pin_field("The PIN again")
 
         def add() -> None:
-            typed = check_name_and_pin(name.text(), pin.text()), pin.text()
-            self.dispatcher.run_in_background(lambda: Technologists(self._clinic.database).add(*typed))
+            name, pin, again = (field.text() for field in fields)
+            name = check_new_pin(name, pin, again)
+            prompt.wait_for(self.dispatcher, lambda: Technologists(self._clinic.database).add(name, pin))
 
-        Prompt(self, "Add a colleague", {"Add": add}, [name, pin])
+        prompt = Prompt(self, "Add a colleague", {"Add": add}, fields)
 
     def _enrol_again(self) -> None:
         code = text_field("Enrolment code", 2000)
@@ -263,10 +221,5 @@ class Station(QWidget):
             checked = str(HubCode.parse(code.text()))
             self.dispatcher.run_in_background(lambda: self._clinic.enrol(checked))
 
-        Prompt(
-            self,
-            "Enrol again",
-            {"Enrol": enrol},
-            [code],
-            detail="With a new code from the hub's admin. Queued cases are kept.",
-        )
+        detail = "With a new code from the hub's admin. Queued cases are kept."
+        Prompt(self, "Enrol again", {"Enrol": enrol}, [code], detail=detail)

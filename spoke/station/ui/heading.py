@@ -1,0 +1,79 @@
+"""The top of a patient's page: who it is, how the case stands, and its steps."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QPushButton, QWidget
+
+from shared.cases import formatting
+from shared.cases.conversation import format_history, format_identity
+from shared.cases.events import Presence
+from shared.ui import design
+from shared.ui.icons import icon
+from shared.ui.layouts import Grow, hbox, vbox
+from shared.ui.theme import set_role
+from spoke.station.model import steps
+from spoke.station.model.corrections import reports
+from spoke.station.model.snapshot import Snapshot
+from spoke.station.ui.progress import StepsBar
+from spoke.station.ui.style import LOOKS
+from spoke.station.ui.widgets import ElidedLabel, keep_room
+
+_PRESENCE_WIDTH = 120
+
+
+class ExamHeading(QWidget):
+    """The patient's name and the case's state, with the buttons that act on the whole case."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.title, self.identity = ElidedLabel("title"), ElidedLabel()
+        self.history, self.steps = ElidedLabel("dim"), StepsBar()
+        self.status = ElidedLabel()
+        self.presence_button, self.case_button = QPushButton("She has left"), QPushButton("More ▾")
+        self.chat_button = QPushButton(icon("chat-outline"), "Chat")
+        self.chat_button.setCheckable(True)
+        self.presence_button.setMinimumWidth(_PRESENCE_WIDTH)
+        for each in (self.presence_button, self.chat_button):
+            keep_room(each)
+        names = hbox(
+            Grow(self.title), self.presence_button, self.chat_button, self.case_button, spacing=design.GAP
+        )
+        second, third = (
+            hbox(Grow(self.identity), self.steps),
+            hbox(Grow(self.history, 3), Grow(self.status, 2)),
+        )
+        self.setLayout(vbox(names, second, third, spacing=2))
+        self.status.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+
+    def show_snapshot(self, snapshot: Snapshot) -> None:
+        row, case = snapshot.row, snapshot.case
+        self.steps.show_steps(steps.steps_done(snapshot))
+        self.steps.setVisible(snapshot.takes_films)
+        self.case_button.setEnabled(snapshot.takes_films)
+        self.chat_button.setVisible(case is not None)
+        self.presence_button.setVisible(case is not None and snapshot.takes_films)
+        for each in (self.history, self.status):
+            each.setVisible(not snapshot.is_building)
+        if not (row and case):
+            self.title.setText("New exam")
+            self.identity.setText(
+                f"To go with it: {', '.join(snapshot.reports)}"
+                if snapshot.reports
+                else "Add the films, type the details, check each film's label, then send."
+            )
+            set_role(self.identity, "dim")
+            return
+        details, (tone, standing) = case.details, row.standing
+        self.title.setText(details.patient.display_name or "Name not given")
+        exam = "" if row.is_todays else f"exam of {details.exam_date}"
+        self.identity.setText(formatting.joined([format_identity(details.patient, details.exam_date), exam]))
+        set_role(self.identity, "")
+        self.history.setText(format_history(details.history))
+        set_role(self.history, "" if details.history.has_symptoms else "dim")
+        pages = sum(map(len, reports(case).values()))
+        extras = [
+            formatting.count(pages, "report page") if pages else "",
+            formatting.cad(row.progress.summary),
+        ]
+        self.status.setText(formatting.joined(extras if case.verdict else [standing, *extras]))
+        set_role(self.status, "dim" if case.verdict else LOOKS[tone].role or "dim")
+        self.presence_button.setText("She has left" if case.presence is Presence.WAITING else "She is here")

@@ -1,0 +1,108 @@
+"""Sending films, and the questions that stand in the way."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from shared.cases.admission import AdmissionError, Doubt
+from shared.errors import TelemammoError
+from spoke.station.model.draft import MissingViewsError, UnansweredError
+from spoke.station.model.slots import Slot, repeated
+from spoke.station.ui.actions import BoundActions
+from spoke.station.ui.prompts import Prompt, ReasonField
+
+REPEAT_REASONS = "Blurred", "Positioning", "Exposure", "Artefact", "The breast needs two films"
+MISSING_REASONS = (
+    "Mastectomy",
+    "Only one side was ordered",
+    "The patient could not go on",
+    "The film is spoilt",
+)
+# For each doubt that a person can settle, the question and the answer that sends.
+_QUESTIONS = {
+    Doubt.KNOWN_PATIENT: ("Is this the right patient?", "Yes, it is right"),
+    Doubt.LIKE_ID: ("Is this the right patient?", "Yes, it is right"),
+    Doubt.CORRECTED: ("Is this the right patient?", "Yes, it is right"),
+    Doubt.NO_DATE: ("Is this film of this visit?", "Yes, of this visit"),
+    Doubt.OTHER_VISIT: ("Is this film of this visit?", "Yes, of this visit"),
+    Doubt.WITHDRAWN: ("Send a film that was withdrawn?", "Send it again"),
+}
+_ANY_OTHER = "Is the exam as you meant it?", "Send anyway"
+
+
+class SendActions(BoundActions):
+    """Sends the slots that the technologist saw, asking about each doubt in turn."""
+
+    def send(self, slots: Sequence[Slot], look_at: Callable[[Slot], object], **options: Any) -> None:
+        """`look_at` shows a film large. `options` are those of `Draft.send`."""
+
+        def again(**more: Any) -> None:
+            self.send(slots, look_at, **options | more)
+
+        def failed(error: TelemammoError) -> None:
+            if not self._dispatcher.technologist:
+                return
+            if isinstance(error, UnansweredError):
+                look_at(error.slot)
+            elif isinstance(error, MissingViewsError):
+                self._ask_about_missing(error, again)
+            elif isinstance(error, AdmissionError) and error.doubt is Doubt.REPEATED_VIEW:
+                self.ask_about_repeats(slots, again)
+            elif isinstance(error, AdmissionError) and error.can_confirm:
+                question, yes = _QUESTIONS.get(error.doubt, _ANY_OTHER)
+                confirmed = options.get("confirmed", frozenset()) | {error.doubt}
+                Prompt(
+                    self._parent,
+                    question,
+                    {yes: partial(again, confirmed=confirmed)},
+                    detail=str(error),
+                    cancel="Go back",
+                )
+            else:
+                self._dispatcher.report(error)
+
+        self._dispatcher.failed.emit("")
+        self._dispatcher.submit_once(lambda: self._draft.send(slots, self._actor, **options), failed)
+
+    def ask_about_repeats(self, slots: Sequence[Slot], then: Callable[[], object] = lambda: None) -> None:
+        """The likeliest cause of a repeated view is that the next patient's films went to the last one's page."""
+        repeats = repeated(slots)
+        views = ", ".join(dict.fromkeys(str(slot.label) for slot in repeats))
+        reason = ReasonField(
+            "If it is the same patient, why again? The radiologist sees this.", REPEAT_REASONS
+        )
+
+        def same_patient() -> None:
+            why = reason.text()
+            self._submit(lambda: self._draft.give_reason(repeats, why))
+            then()
+
+        choices: dict[str, Callable[[], object]] = {"Same patient": same_patient}
+        if self._case:
+            choices["New patient"] = partial(
+                self._submit, lambda: self._session.give_to_new_patient(self._draft)
+            )
+            question = "She has these views already. Is this a new patient?"
+        else:
+            choices["Move the repeats to the tray"] = partial(
+                self._submit, lambda: self._draft.put_back(slot.key for slot in repeats)
+            )
+            question = "These views are here twice. Are they all one patient's?"
+        Prompt(
+            self._parent,
+            question,
+            choices,
+            [reason],
+            detail=f"{views}\n{self._snapshot.whose}",
+            cancel="Go back",
+        )
+
+    def _ask_about_missing(self, error: MissingViewsError, again: Callable[..., object]) -> None:
+        if error.needs_reason:
+            reason = ReasonField("Why not? The radiologist sees this.", MISSING_REASONS)
+            choices = {"Send without": lambda: again(missing_reason=reason.text())}
+            Prompt(self._parent, "Is a view missing?", choices, [reason], detail=str(error), cancel="Go back")
+        else:
+            detail = f"{error} A view that was asked for stays on the follow-up list."
+            choices = {"Send without": lambda: again(missing_reason="")}
+            Prompt(self._parent, "Is a view missing?", choices, detail=detail, cancel="Go back")
