@@ -4,9 +4,11 @@ A layer is one tile-part (ISO 15444-1 A.4.2), and the first also carries the mai
 layers join without being parsed, and any decoder reads the result.
 """
 
+import math
 import struct
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -26,34 +28,68 @@ _SOT_FIELDS = struct.Struct(">HIBB")
 _TILE_PART_HEADER_BYTES = 14
 _RESOLUTIONS = 7
 _HEADROOM = 4
+_MANTISSA = 2048
 _CODE_BLOCK_64 = 4  # the exponent, less two
+
+
+class Quantizer(NamedTuple):
+    """One band's finest step, less the band's gain, and its number of bit planes (ISO 15444-1 E.1)."""
+
+    step: float
+    planes: int
 
 
 def encode(
     pixels: NDArray, bits: int, layer_bytes: Sequence[int | None], reversible: bool = False
 ) -> list[bytes]:
-    """Layers whose running totals stay within `layer_bytes`. Reversible ones ending in None are lossless."""
-    budget = layer_bytes[-1]
-    if not reversible and budget and (spare_bits := _bits_of_grain(pixels)):
-        # OpenJPEG codes every bit plane and then throws most away. Leaving out those that hold only grain is
-        # a third faster. One more layer checks that the budget ran out well before the planes did.
-        coarse = cv2.multiply(pixels, 1, scale=0.5**spare_bits)
-        *layers, probe = _layers(coarse, bits - spare_bits, [*layer_bytes, _HEADROOM * budget], reversible)
-        if len(probe) > 0.95 * (_HEADROOM - 1) * budget:
-            # Quantization steps are relative to the depth (ISO 15444-1 E.1.1), so this restores the scale.
-            return [_with_depth(layers[0], bits - 1), *layers[1:]]
-    return _layers(pixels, bits, layer_bytes, reversible)
+    """Return layers whose running totals stay within `layer_bytes`. Reversible ones ending in None are lossless."""
+    if not reversible and (budget := layer_bytes[-1]):
+        return _lossy_layers(pixels, bits, [*layer_bytes, _HEADROOM * budget], marked=False)[:-1]
+    return _layers(pixels, bits, layer_bytes, reversible, marked=False)
+
+
+def encode_packets(pixels: NDArray, bits: int, layer_bytes: Sequence[int]) -> tuple[bytes, list[bytes]]:
+    """Return a header and each layer's packets, with a marker after each packet's own header.
+
+    The last layer is to lie well beyond what will be used.
+    """
+    first, *rest = _lossy_layers(pixels, bits, layer_bytes, marked=True)
+    start = _segments(first)[_SOT] - 4 + _TILE_PART_HEADER_BYTES
+    return first[:start], [first[start:], *(layer[_TILE_PART_HEADER_BYTES:] for layer in rest)]
+
+
+def quantizers(header: bytes) -> list[Quantizer]:
+    """Return each band's quantizer, in the codestream's order (ISO 15444-1 A.6.4)."""
+    bits, at = header[_depth_at(header)] + 1, _segments(header)[_QCD]
+    guard_bits, count = header[at] >> 5, (int.from_bytes(header[at - 2 : at]) - 3) // 2
+    fields = (divmod(each, _MANTISSA) for each in struct.unpack_from(f">{count}H", header, at + 1))
+    return [
+        Quantizer(2.0 ** (bits - exponent) * (1 + mantissa / _MANTISSA), guard_bits + exponent - 1)
+        for exponent, mantissa in fields
+    ]
+
+
+def assemble(header: bytes, bodies: Sequence[bytes]) -> list[bytes]:
+    """Return the layers that hold these packets, which have no markers, under a header from `encode_packets`."""
+    head, at = bytearray(header[:-_TILE_PART_HEADER_BYTES]), _segments(header)[_COD]
+    _, order, _, *others = _COD_FIELDS.unpack_from(head, at)
+    _COD_FIELDS.pack_into(head, at, 0, order, len(bodies), *others)
+    first, *rest = (
+        _SOT + b"\0\x0a" + _SOT_FIELDS.pack(0, _TILE_PART_HEADER_BYTES + len(body), index, 0) + _SOD + body
+        for index, body in enumerate(bodies)
+    )
+    return [bytes(head) + first, *rest]
 
 
 def join(layers: Sequence[bytes]) -> bytes:
-    """A whole, standard codestream from a picture's first layers."""
+    """Return a whole, standard codestream from a picture's first layers."""
     head = bytearray(layers[0])
     struct.pack_into(">H", head, _segments(head)[_COD] + 2, len(layers))
     return b"".join([head, *layers[1:], _EOC])
 
 
 def decode(codestream: bytes, level: int = 0) -> NDArray:
-    """The pixels, with each side halved `halvings` times (rounding up), or as often as the picture allows."""
+    """Return the pixels, with each side halved `level` times (rounding up), or as often as the picture allows."""
     levels = _COD_FIELDS.unpack_from(codestream, _segments(codestream)[_COD])[4]
     return openjpeg.decompress(codestream, min(level, levels))
 
@@ -82,9 +118,23 @@ def check(layers: Sequence[bytes], shape: Shape) -> None:
         raise CodestreamError("The JPEG 2000 data is not one tile-part a layer.")
 
 
-def _layers(pixels: NDArray, bits: int, layer_bytes: Sequence[int | None], reversible: bool) -> list[bytes]:
+def _lossy_layers(pixels: NDArray, bits: int, layer_bytes: Sequence[int | None], marked: bool) -> list[bytes]:
+    if spare_bits := _bits_of_grain(pixels):
+        # OpenJPEG codes every bit plane and then throws most away. Leaving out those that hold only grain is
+        # a third faster. A full last layer shows that the others ran out of bytes well before the planes did.
+        coarse = cv2.multiply(pixels, 1, scale=0.5**spare_bits)
+        first, *rest = layers = _layers(coarse, bits - spare_bits, layer_bytes, False, marked)
+        if sum(map(len, layers)) > 0.96 * (layer_bytes[-1] or math.inf):
+            # Quantization steps are relative to the depth (ISO 15444-1 E.1.1), so this restores the scale.
+            return [_with_depth(first, bits - 1), *rest]
+    return _layers(pixels, bits, layer_bytes, False, marked)
+
+
+def _layers(
+    pixels: NDArray, bits: int, layer_bytes: Sequence[int | None], reversible: bool, marked: bool
+) -> list[bytes]:
     resolutions = min(_RESOLUTIONS, min(pixels.shape).bit_length())
-    data = bytearray(openjpeg.compress(pixels, bits, layer_bytes, resolutions, reversible))
+    data = bytearray(openjpeg.compress(pixels, bits, layer_bytes, resolutions, reversible, marked))
     starts = []
     position = _segments(data)[_SOT] - 4
     while data[position : position + 2] == _SOT:

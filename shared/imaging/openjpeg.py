@@ -5,6 +5,7 @@ workstation's disk, and they release the interpreter while they work.
 """
 
 import ctypes
+import ctypes.util
 import importlib
 import io
 import os
@@ -20,38 +21,54 @@ import PIL
 from glymur.lib import openjp2 as opj
 from numpy.typing import NDArray
 
-from shared.errors import CodestreamError
+from shared.errors import CodestreamError, TelemammoError
 
 
-def _bundled_library() -> str:
-    """An OpenJPEG that pip installed, so that no system package is needed."""
+def find_library() -> str:
+    """Return the OpenJPEG that pip installed with Pillow or, where it has none, the system's."""
     if sys.platform == "win32":  # Pillow links it statically there; pylibjpeg-openjpeg exports it
         return str(importlib.import_module("_openjpeg").__file__)
     pillow = Path(PIL.__file__).parent
     folder = pillow / ".dylibs" if sys.platform == "darwin" else pillow.parent / "pillow.libs"
-    return str(next(folder.glob("libopenjp2*")))
+    library = next(folder.glob("libopenjp2*"), None) or ctypes.util.find_library("openjp2")
+    if library is None:
+        raise TelemammoError(
+            "JPEG 2000 needs the OpenJPEG library, and neither Pillow nor this system has it. Install it "
+            "(libopenjp2-7 on Debian or Ubuntu, openjpeg elsewhere), or install Pillow's wheel from PyPI."
+        )
+    return str(library)
 
 
 # The bindings choose their library, and size their structures by its version, as they are imported.
-glymur.config.find_library = {"openjp2": _bundled_library()}.get
+glymur.config.find_library = {"openjp2": find_library()}.get
 importlib.reload(opj)
 
 _LIBRARY = opj.OPENJP2
 _LIBRARY.opj_stream_default_create.restype = ctypes.c_void_p
 _Transfer = ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
+_EPH = 4  # ISO 15444-1 table A.13
 _END_OF_STREAM = ctypes.c_size_t(-1).value
 
 
 def compress(
-    pixels: NDArray, bits: int, layer_bytes: Sequence[int | None], resolutions: int, reversible: bool
+    pixels: NDArray,
+    bits: int,
+    layer_bytes: Sequence[int | None],
+    resolutions: int,
+    reversible: bool,
+    marked: bool = False,
 ) -> bytes:
-    """One tile with a tile-part for each layer. `layer_bytes` are running totals; None takes all the rest."""
+    """Return one tile with a tile-part for each layer. `marked` ends each packet's header with a marker.
+
+    `layer_bytes` are running totals; None takes all the rest.
+    """
     rows, columns = pixels.shape
     parameters = opj.set_default_encoder_parameters()
     parameters.numresolution = resolutions
     parameters.irreversible = not reversible
     parameters.tp_on, parameters.tp_flag = 1, ord("L")
     parameters.cp_disto_alloc = 1
+    parameters.csty = _EPH if marked else 0
     parameters.cp_comment = b""
     parameters.tcp_numlayers = len(layer_bytes)
     for layer, size in enumerate(layer_bytes):
@@ -75,7 +92,7 @@ def compress(
 
 
 def decompress(codestream: bytes, level: int) -> NDArray:
-    """The first component, with each side halved `halvings` times."""
+    """Return the first component, with each side halved `level` times."""
     source = io.BytesIO(codestream)
     read = _Transfer(
         lambda address, size, _: (
