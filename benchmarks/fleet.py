@@ -26,7 +26,7 @@ from shared.wire.protocol import Ack, Batch, Chunk, Events, Layer, Offer, Part, 
 from spoke.link.pacing import FRAMING_BYTES, Pacer
 from telemammo.link_emulator import MODEM
 
-Exam = list[tuple[Image, list[bytes]]]
+Exam = list[tuple[Image, layering.Layered]]
 
 
 @dataclass
@@ -83,9 +83,9 @@ class Spoke:
             self.case_id, self.has_case = new_id(), False
             patient = Patient(id=f"L-{number}-{self.case_id[:6]}", name="Load^Phantom")
             yield self._batch(events.Opened(details=events.Details(patient=patient, exam_date=date.today())))
-            for image, layers in exam:
+            for image, layered in exam:
                 yield self._batch(events.ImageAdded(image=image))
-                for index, (body, (_, stage)) in enumerate(zip(layers, layering.LAYERS, strict=True)):
+                for index, (body, stage) in enumerate(zip(layered.layers, layered.stages, strict=True)):
                     yield self._part(body, Layer(picture=image.id, index=index, stage=stage))
 
     def _batch(self, fact: events.ClinicPayload) -> tuple[Part, bytes]:

@@ -84,7 +84,7 @@ def main(
 def _compress(paths: list[Path], pixel_size: float | None) -> Exam:
     sources = (read_source(path, pixel_size) for path in paths)
     return [
-        (image := describe.describe(each), layering.compress(each.mammogram.pixels, image).layers)
+        (image := describe.describe(each), layering.compress(each.mammogram.pixels, image))
         for each in sources
     ]
 

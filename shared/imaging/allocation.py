@@ -14,7 +14,8 @@ AIM = 0.94
 
 _HEADER_BYTES = 2.0  # for each code-block in each layer that adds to it
 _GOLDEN = 0.6180339887
-_PRICES = (-8.0, 8.0)  # of error, in the bytes of the cut that the search starts from, as powers of two
+_PRICES = (-4.0, 7.0)  # of error, in the bytes of the cut that the search starts from, as powers of two
+_LOST = 4  # limits. A speck in a trough of the grain has hardly any contrast, so its share may be anything.
 _WORSE_SIZE = 8  # the norm that blends the sizes' errors into about the worse of them
 
 
@@ -46,7 +47,7 @@ def weighted_cut(ladder: Ladder, errors: SpeckErrors, least: int, most: Cut) -> 
     options = [_options(ladder, errors, band, least, most[band.blocks]) for band in ladder.bands]
     before, after, (low, high) = ladder.level_cut(least), most, _PRICES
     unit, chosen = float(ladder.lengths(least).sum()), [0] * len(options)
-    for _ in range(9):
+    for _ in range(8):
         middle = (low + high) / 2
         _choose(chosen, options, errors.rounding, unit * 2**middle)
         cut = np.concatenate([each.rungs[row] for each, row in zip(options, chosen, strict=True)])
@@ -99,7 +100,7 @@ def _choose(chosen: list[int], options: Sequence[_Options], rounding: NDArray, p
     total = sum((each.errors[row] for each, row in zip(options, chosen, strict=True)), rounding)
     for at in [*reversed(range(len(options)))] * 2:
         totals = total - options[at].errors[chosen[at]] + options[at].errors
-        error = np.linalg.norm(np.abs(totals).mean(axis=2).astype(float), _WORSE_SIZE, axis=1)
+        error = np.linalg.norm(np.minimum(np.abs(totals), _LOST).mean(axis=2), _WORSE_SIZE, axis=1)
         chosen[at] = int(np.argmin(options[at].size_bytes + price_bytes * error))
         total = totals[chosen[at]]
 

@@ -16,7 +16,7 @@ from shared.imaging.geometry import Spacing
 from shared.imaging.packets import BLOCK_SIDE, Band, Cut, Ladder
 from shared.imaging.specks import STANDARD, Speck
 
-_PLACES, _ROWS = 1500, 192
+_PLACES, _ROWS, _OFFSETS = 2048, 256, 8
 _REACH = 3  # coefficients each way
 _PERIOD = 64  # of the coarsest band's grid
 _MARGIN_PIXELS = 4 * _PERIOD
@@ -62,7 +62,11 @@ class SpeckSample:
     def __init__(self, pixels: NDArray, spacing: Spacing, tissue: NDArray[np.bool_], seed: int) -> None:
         chance = np.random.default_rng(seed)
         rows, inside = _sample_rows(tissue, pixels.shape, chance)
-        row_of, x = np.divmod(chance.choice(np.flatnonzero(inside), _PLACES), pixels.shape[1])
+        candidates = np.flatnonzero(inside)
+        row_of, x = np.divmod(
+            candidates[_spread(_PLACES, len(candidates), chance).astype(int)], inside.shape[1]
+        )
+        x = _at_each_offset(x, pixels.shape[1], np.lexsort((chance.random(_PLACES), rows[row_of] % _OFFSETS)))
         self._pixels, self._places = pixels, np.array([rows[row_of], x])
         self._specks = [Speck(size.width_mm, spacing) for size in STANDARD]
         self._contrasts = []
@@ -70,7 +74,10 @@ class SpeckSample:
         for size, speck in zip(STANDARD, self._specks, strict=True):
             responses = speck.responses(pixels, rows)
             self._contrasts.append(speck.contrast(responses[inside][::4]))
-            allowed.append(size.limit * np.maximum(np.abs(self._contrasts[-1] + responses[row_of, x]), 1e-6))
+            allowed.append(
+                size.limit
+                * np.maximum(np.abs(self._contrasts[-1] + responses[row_of, x]), self._contrasts[-1] / 20)
+            )
         self._allowed = np.array(allowed, np.float32)
         self._rounding = np.array([chance.normal(0, speck.rounding, _PLACES) for speck in self._specks])
 
@@ -131,10 +138,26 @@ def _sample_rows(
 ) -> tuple[NDArray, NDArray[np.bool_]]:
     """Rows spread over the tissue at random offsets, and which of their pixels are in it."""
     cells = np.flatnonzero(tissue.any(axis=1))
-    spread = (np.arange(_ROWS) + chance.random(_ROWS)) * len(cells) / _ROWS
+    spread = _spread(_ROWS, len(cells), chance)
     chosen = cells[spread.astype(int)]
     rows = ((chosen + spread % 1) * shape[0] / tissue.shape[0]).astype(int)
+    rows = _at_each_offset(
+        rows, shape[0], chance.permuted(np.arange(_ROWS).reshape(-1, _OFFSETS), axis=1).ravel()
+    )
     return rows, tissue[chosen][:, np.arange(shape[1]) * tissue.shape[1] // shape[1]]
+
+
+def _spread(count: int, stop: int, chance: np.random.Generator) -> NDArray:
+    """One random number in each of `count` equal parts of the range."""
+    return (np.arange(count) + chance.random(count)) * stop / count
+
+
+def _at_each_offset(positions: NDArray, stop: int, order: NDArray) -> NDArray:
+    """Moved a little, so that in this order they take each offset on the wavelets' grid in turn.
+
+    A speck's error depends twofold on that offset, so leaving it to chance would need many more specks.
+    """
+    return np.minimum(positions - positions % _OFFSETS + np.argsort(order) % _OFFSETS, stop - 1)
 
 
 def _blocks_at(band: Band, places: NDArray) -> NDArray:

@@ -159,7 +159,9 @@ def _case(site: Source, queued_at: float, chance: random.Random) -> Iterator[Eve
     for fact in (*(ImageAdded(image=image) for image in images), Finished()):
         yield after(0, fact, delay_s=offline_s)
     sent = 0.0
-    for number, (share, stage) in enumerate(layering.LAYERS, 1):
+    for number, (share, stage) in enumerate(
+        (*layering.EARLY_LAYERS, (0.55, Stage.READABLE), (1, Stage.COMPLETE)), 1
+    ):
         if chance.random() < site.outage_share / 4:
             clock += chance.expovariate(1 / 60)
             yield event_log.new_event(Connected(), at=datetime.fromtimestamp(clock, UTC), site=site.id)
