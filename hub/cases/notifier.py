@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from hub.cases import event_log
 from hub.tables import events
+from shared.errors import format_safely
 from shared.runtime.database import Database
 
 _POLL_S = 0.1  # for events of other processes; this one pokes
@@ -44,8 +45,8 @@ class EventNotifier:
             self._poked.clear()
             try:
                 changed = await asyncio.to_thread(self._sites_changed)
-            except sa.exc.SQLAlchemyError as error:
-                logger.error("The log cannot be read: %s", error)
+            except Exception as error:  # if this ended, no clinic or reader would hear of anything again
+                logger.error("The log cannot be read: %s", format_safely(error))
                 await asyncio.sleep(1)
                 continue
             for site_id in changed:

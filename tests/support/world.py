@@ -1,13 +1,15 @@
 """A hub and spokes as real processes, and the ways to hurt them."""
 
+import math
 import os
 import random
 import resource
 import shutil
 import subprocess
 import sys
+import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
@@ -46,7 +48,7 @@ class Process:
     def start(self):
         """Returns once it is at work, so that the next fault has something to break."""
         environment = os.environ | {
-            "TELEMAMMO_SILENCE_S": "3",
+            "TELEMAMMO_SILENCE_S": os.environ.get("TELEMAMMO_SILENCE_S", "3"),
             "TELEMAMMO_CAD": "false",
             "TMPDIR": str(self.log.parent),
         }
@@ -79,16 +81,42 @@ class Process:
 
 
 class Site:
+    """A clinic's line, and whichever computer it has now."""
+
     def __init__(self, world, name):
-        self.name = name
+        self.world, self.name = world, name
         self.line = world.stack.enter_context(LinkEmulator(world.speed, world.port))
-        self.clinic = world.stack.enter_context(Clinic(world.folder / name))
+        self._doubted = False
+        self.start(world.folder / name, enrol=True)
+        world.stack.callback(self.stop)
+
+    def start(self, folder, enrol=False):
+        self.folder, self.clinic = folder, Clinic(folder)
         self.clinic.settings.cad = False
-        with Hub(world.folder / "hub") as hub:
-            self.clinic.enrol(str(hub.invite_site(name, self.line.url)))
-        self.process = Process(self.clinic.folder, "spoke", "run")
+        if enrol:
+            self.enrol(self.name)
+        self.process = Process(folder, "spoke", "run")
         self.process.start()
-        world.stack.callback(self.process.kill)
+
+    def stop(self):
+        self.process.kill()
+        self.clinic.close()
+
+    def enrol(self, name):
+        with self.world.open_hub() as hub:
+            code = str(hub.invite_site(name, self.line.url))
+        wait_for(lambda: attempt(self.clinic.enrol, code))
+
+    def doubt(self):
+        """Count nothing that the clinic says until it has compared itself with the hub on a new connection."""
+        self._doubted = True
+
+    def is_in_touch(self):
+        line = self.clinic.line()
+        if self._doubted and line.connected:
+            self.line.cut()
+        self._doubted = self._doubted and line.connected
+        return line.has_history and not self._doubted
 
 
 class World:
@@ -96,6 +124,10 @@ class World:
         self.speed = speed
         self.folder, self.stack, self.port = folder, ExitStack(), free_port()
         self.chance = random.Random(seed)
+        self.people = threading.RLock()
+        """Held by whoever uses the clinics, and by a fault that would have them down tools."""
+        self.endings = []
+        """Of the faults that last, each with the step at which it is due."""
         with Hub(folder / "hub") as hub:
             hub.accounts.add(name=READER, role=Role.RADIOLOGIST, password=PASSWORD, actor=OWNER)
             code = hub.workstation_code(f"127.0.0.1:{self.port}")
@@ -149,17 +181,39 @@ class World:
     def jump_clock(self):
         self._process().set_clock(self.chance.choice([0, 90, -90, 7200, -7200, 400 * 86_400, -400 * 86_400]))
 
-    def restore_hub(self):
+    def restore_hub(self, then=lambda: None):
         """To the last backup. The next is taken a little later, while the hub runs."""
         self.hub.kill()
         shutil.rmtree(self.folder / "hub")
-        assert not backup.restore(self.folder / "backup", self.folder / "hub").problems
+        backup.restore(self.folder / "backup", self.folder / "hub")
+        then()
+        for site in self.sites:
+            site.doubt()
         self.hub.start()
         return self.back_up
 
     def back_up(self):
-        with Hub(self.folder / "hub") as hub:
-            assert not backup.back_up(hub, self.folder / "backup").problems
+        with self.open_hub() as hub:
+            backup.back_up(hub, self.folder / "backup")
+
+    def open_hub(self):
+        return Hub(self.folder / "hub")
+
+    def end_faults(self, due_by=math.inf):
+        due = [each for each in self.endings if each[0] <= due_by]
+        self.endings = [each for each in self.endings if each[0] > due_by]
+        for _, ending in due:
+            ending()
+
+    @contextmanager
+    def undisturbed(self):
+        """While an admin is at work, no other fault strikes and nobody sends anything new."""
+        with self.people:
+            self.end_faults()
+            for process in self.processes:
+                process.set_clock(0)
+            self.revive()
+            yield
 
     def revive(self):
         """As a service manager would, for a process that a full disk has stopped."""

@@ -1,4 +1,5 @@
-"""Send, chat and decide while everything fails, then check that nothing was lost, doubled or mixed up.
+"""Send, chat and decide while everything fails, then check that nothing was lost, doubled or mixed up,
+and that nothing was ever said to have arrived when it had not.
 
 python -m tests.system.fault_run --faults 1000 --seed 1
 """
@@ -6,26 +7,44 @@ python -m tests.system.fault_run --faults 1000 --seed 1
 import argparse
 import contextlib
 import itertools
+import math
 import random
+import sys
 import tempfile
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from hub.admin import checks
-from hub.centre import Hub
+from hub.archive import layers
+from hub.cases import case_logs, event_log
+from hub.centre import open_database
+from hub.settings import HubSettings
+from hub.tables import events
 from hub.workstation.sync.client import HubClient
-from shared.cases.events import Answer, Claimed, Decision, Message, Origin
+from shared.cases.events import Answer, Claimed, Decision, Message, Origin, ReleaseChecks
+from shared.cases.replay import replay
 from shared.errors import NotFoundError, RefusedError, SignInError, UnreachableError
-from shared.files import describe, read_source
+from shared.files import read_source
 from shared.imaging import codestream, layering
 from shared.imaging.pictures import Stage
 from shared.wire.api import Action
+from shared.wire.protocol import sha256
 from spoke.intake.files import SendOptions, queue_files
+from spoke.service.bundle import left_out
+from spoke.service.retention import backlog
+from spoke.store import case_store
+from spoke.store.originals import OriginalState
+from spoke.store.progress import progress_of
+from spoke.tables import films
 from telemammo.phantom import write_exam
+from tests.support.mishaps import PATIENCE_S, Mishaps
 from tests.support.rig import PASSWORD, wait_for
 from tests.support.world import READER, Site, World
 
@@ -54,6 +73,7 @@ class Day:
         self.world, self.chance = world, random.Random(seed)
         self.visits, self.numbers = [], itertools.count()
         self.reader = HubClient(world.known_hub)
+        self.sent_again = 0
 
     def new_patient(self):
         number, site = next(self.numbers), self.chance.choice(self.world.sites)
@@ -74,13 +94,11 @@ class Day:
         busy = [visit for visit in self.visits if not visit.decided or visit.delivered < len(visit.answers)]
         try:
             for visit in busy:
-                with contextlib.suppress(NotFoundError):  # not there yet, or not there again yet
+                with contextlib.suppress(NotFoundError, UnreachableError):  # not there yet, or damaged
                     self._attend(visit)
         except SignInError:
             with contextlib.suppress(UnreachableError, RefusedError):
                 self.reader.sign_in(READER, PASSWORD)
-        except UnreachableError:
-            pass
         return not busy
 
     def _attend(self, visit):
@@ -92,89 +110,162 @@ class Day:
             and (case := self.reader.case(visit.case_id)).transfer.reaches(Stage.COMPLETE)
             and case.finished
         ):
-            basis = dict.fromkeys(case.images, Stage.COMPLETE)
-            visit.answers.append(
-                Action(fact=Decision(answer=Answer.NO_FURTHER, basis=basis, revision=case.revision))
-            )
+            for image in case.current_images:  # they are small enough to go losslessly
+                assert (
+                    sha256(codestream.decode(self.reader.picture(case.id, image.id))) == image.pixels_sha256
+                )
+            seen = {"basis": dict.fromkeys(case.images, Stage.COMPLETE), "revision": case.revision}
+            checked = ReleaseChecks(missing_views_reason="Two views were asked for.")
+            visit.answers.append(Action(fact=Decision(answer=Answer.NO_FURTHER, checks=checked, **seen)))
             visit.decided = True
-        if visit.delivered < len(visit.answers) and visit.site.clinic.progress(visit.case_id).done:
-            action = visit.answers[visit.delivered]
-            with contextlib.suppress(RefusedError):  # the images are on their way again after a restore
-                if isinstance(action.fact, Decision) and self.reader.case(visit.case_id).reader is None:
-                    self.reader.act(visit.case_id, Action(fact=Claimed()))
-                self.reader.act(visit.case_id, action)
+        if visit.delivered < len(visit.answers):
+            action, logged = visit.answers[visit.delivered], self.reader.events(visit.case_id)
+            if {each.id for each in visit.answers[: visit.delivered]} <= {event.id for event in logged}:
+                with contextlib.suppress(RefusedError):  # the images are on their way again
+                    if isinstance(action.fact, Decision) and self.reader.case(visit.case_id).reader is None:
+                        self.reader.act(visit.case_id, Action(fact=Claimed()))
+                    self.reader.act(visit.case_id, action)
+
+    def send_again(self):
+        """The technologists do as they are told about a film of which the computer has no good copy."""
+        for site in self.world.sites:
+            in_trouble = set(site.clinic.cases_in_trouble())
+            for visit in (visit for visit in self.visits if visit.case_id in in_trouble):
+                if site.clinic.progress(visit.case_id).blockers:
+                    self.send_files(visit)
+
+    def send_files(self, visit):
+        assert queue_files(visit.site.clinic, visit.paths, SendOptions(visit.patient_id)).id == visit.case_id
+        self.sent_again += 1
 
     def work(self, stopping):
-        self.new_patient()
         while not stopping.wait(0.3):
-            if self.chance.random() < 0.07:
-                self.new_patient()
-            if self.chance.random() < 0.4:
-                self.talk()
-            self.read()
+            with self.world.people:
+                if not self.visits or self.chance.random() < 0.07:
+                    self.new_patient()
+                if self.chance.random() < 0.4:
+                    self.talk()
+                self.read()
+                self.send_again()
 
 
-def run(folder, faults, seed, sites=2, gap_s=0.6):
+def run(folder, faults, seed, sites=2, gap_s=0.6, minutes=math.inf):
     """What was done, once every check has passed. The seed sets the faults; their timing is the machine's."""
     world = World(folder, sites, seed)
     with world.stack:
-        day, stopping = Day(world, seed), threading.Event()
+        day, mishaps, stopping = Day(world, seed), Mishaps(world), threading.Event()
         world.stack.callback(day.reader.close)
+        struck, claims, stop_at = Counter(), 0, time.monotonic() + 60 * minutes
         with ThreadPoolExecutor(1) as pool:
             working = pool.submit(day.work, stopping)
             try:
-                struck = strike(world, faults, gap_s)
+                for name in strike(world, world.faults() | mishaps.faults(), faults, gap_s):
+                    struck[name] += 1
+                    print(struck.total(), name, file=sys.stderr, flush=True)
+                    claims += check_claims(world, day.visits)
+                    if working.done() or time.monotonic() > stop_at:
+                        break
             finally:
                 stopping.set()
             working.result()
-        for process in world.processes:
-            process.set_clock(0)
-        for site in world.sites:
-            site.line.up.meddle = site.line.down.meddle = bytes
-            site.line.cut()  # so that a spoke with nothing to send looks at the hub again
-
-        with Hub(folder / "hub") as hub:
-            wait_for(
-                lambda: world.revive() or (day.read() and all(_settled(hub, visit) for visit in day.visits)),
-                300,
-            )
+        with world.undisturbed(), world.open_hub() as hub:
+            for site in world.sites:
+                site.line.up.meddle = site.line.down.meddle = bytes
+                site.doubt()
+            settle(day, mishaps, hub)
             check(hub, day.visits)
     check_for_leaks(folder)
     messages = sum(len(visit.said) + len(visit.answers) - 1 for visit in day.visits)
-    return {"cases": len(day.visits), "messages": messages, **struck}
+    done = {"faults": struck.total(), "cases": len(day.visits), "messages": messages}
+    return done | {"claims_checked": claims, "exams_sent_again": day.sent_again, **struck}
 
 
-def strike(world, count, gap_s):
-    """Every kind once, then at random. Lasting faults overlap the next ones."""
-    weights = world.faults()
-    kinds = [
-        *weights,
-        *world.chance.choices(list(weights), list(weights.values()), k=max(0, count - len(weights))),
-    ]
-    world.chance.shuffle(kinds)
-    endings = []
+def strike(world, weights, count, gap_s):
+    """Yield each fault's name: every kind once, then at random. Lasting faults overlap the next ones."""
+    once = world.chance.sample(list(weights), len(weights))
+    kinds = [*once, *world.chance.choices(list(weights), list(weights.values()), k=max(0, count - len(once)))]
     for step, fault in enumerate(kinds):
         time.sleep(world.chance.expovariate(1 / gap_s))
         world.revive()
         if step % 5 == 0:  # or back-off would keep the lines empty, and most faults would meet nothing
             world.let_lines_recover()
         if ending := fault():
-            endings.append((step + world.chance.randint(1, 8), ending))
-        for _, ending in (each for each in endings if each[0] == step):
-            ending()
-    for _, ending in (each for each in endings if each[0] >= len(kinds)):
-        ending()
-    return Counter(fault.__name__ for fault in kinds)
+            world.endings.append((step + world.chance.randint(1, 8), ending))
+        world.end_faults(due_by=step)
+        yield fault.__name__
 
 
-def _settled(hub, visit):
+def check_claims(world, visits):
+    """Nothing says that something has arrived when it has not. Returns how many cases were looked at.
+
+    A clinic's screens and commands read its events, its progress and its films' states. Once it has compared
+    itself with the hub, each must be true of the hub's log as it was at the clinic's last event.
+    """
+    in_touch = [site for site in world.sites if site.is_in_touch()]
+    chosen = [
+        visit
+        for visit in (*visits[-4:], *random.sample(visits, min(2, len(visits))))
+        if visit.site in in_touch
+    ]
+    if not chosen:
+        return 0
+    with closing(open_database(world.folder / "hub", HubSettings())) as database:
+        for visit in chosen:
+            with visit.site.clinic.database.read() as here:
+                progress, history = progress_of(here, visit.case_id), case_store.history(here, visit.case_id)
+                safe = films.c.original.in_([OriginalState.CONFIRMED, OriginalState.FREED])
+                confirmed = here.scalars(
+                    sa.select(films.c.image_id).where(films.c.case_id == visit.case_id, safe)
+                ).all()
+            with database.read() as there:
+                log = event_log.read(there, events.c.case_id == visit.case_id, case_logs.FOR_SPOKES)
+                for picture, held in (event_log.load(there, visit.case_id).received if log else {}).items():
+                    good = layers.intact(layers.of_picture(there, visit.case_id, picture))
+                    assert sum(row.size for row in good) == held.size_bytes
+            logged = [event.id for event in history if event.seq]
+            assert logged == [event.id for event in log[: len(logged)]]
+            then = replay(log[: len(logged)]) if logged else None
+            assert progress.case.received == (then.received if then else {})
+            assert all(then.original_of(image_id) for image_id in confirmed)
+    return len(chosen)
+
+
+def settle(day, mishaps, hub):
+    """Until the admin's checks find nothing, and a last stick has brought every original."""
+
+    def is_settled():
+        time.sleep(0.3)
+        day.world.revive()
+        day.send_again()
+        in_touch = [site.is_in_touch() for site in day.world.sites]
+        return day.read() and all(in_touch) and all(_agree(hub, visit) for visit in day.visits)
+
+    for _ in range(10):
+        checks.verify(hub)
+        wait_for(is_settled, PATIENCE_S)
+        lacking = [
+            visit for visit in day.visits if hub.cases.get(visit.case_id).transfer is not Stage.ORIGINAL
+        ]
+        # `spoke bundle` reads this when it says that the hub has every original.
+        assert all(
+            backlog(visit.site.clinic).images or left_out(visit.site.clinic).problems for visit in lacking
+        )
+        if not (lacking or checks.verify(hub).problems):
+            return
+        for site in day.world.sites:
+            for problem in left_out(site.clinic).problems:
+                for visit in (visit for visit in lacking if visit.case_id in problem):
+                    day.send_files(visit)
+            mishaps.import_stick(mishaps.write_stick(site))
+    raise AssertionError(f"Not mended: {checks.verify(hub).problems} {[visit.case_id for visit in lacking]}")
+
+
+def _agree(hub, visit):
     clinic = visit.site.clinic
-    here = clinic.history(visit.case_id)
-    there = {event.id for event in hub.cases.events(visit.case_id)}
-    lasting = [event for event in here if event.origin is not Origin.READER or event.seal]
-    return clinic.progress(visit.case_id).done and all(
-        event.seq and event.id in there for event in lasting if event.fact.kind != "unclaimed"
-    )
+    here = [event.id for event in clinic.history(visit.case_id) if event.seq]
+    there = [event.id for event in hub.cases.events(visit.case_id) if event.fact.kind != "accessed"]
+    progress = clinic.progress(visit.case_id)
+    return here == there and progress.done and progress.case.transfer.reaches(Stage.COMPLETE)
 
 
 def check(hub, visits):
@@ -187,15 +278,15 @@ def check(hub, visits):
             visit.patient_id,
             True,
         )
-        assert visit.site.clinic.progress(case.id).refusals == []
+        assert visit.site.clinic.progress(case.id).problems == []
         for path, image in zip(visit.paths, case.images.values(), strict=True):
             source = read_source(path)
-            expected = codestream.join(
-                layering.compress(source.mammogram.pixels, describe.describe(source)).layers
-            )
+            expected = codestream.join(layering.compress(source.mammogram.pixels, image).layers)
+            original = hub.archive.codestream(case, case.original_of(image.id).id)
+            assert (codestream.decode(original) == source.mammogram.pixels).all()
             assert hub.archive.codestream(case, image.id) == expected
-        for events in (hub.cases.events(case.id), visit.site.clinic.history(case.id)):
-            spoken = [event for event in events if isinstance(event.fact, Message | Decision)]
+        for log in (hub.cases.events(case.id), visit.site.clinic.history(case.id)):
+            spoken = [event for event in log if isinstance(event.fact, Message | Decision)]
             assert [event.fact.text for event in spoken if event.origin is Origin.CLINIC] == visit.said
             assert [event.id for event in spoken if event.origin is Origin.READER] == [
                 each.id for each in visit.answers
@@ -218,7 +309,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--minutes", type=float, default=math.inf, help="stop striking after this long")
     parser.add_argument("--keep", type=Path, help="an empty folder to work in, which is not deleted")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        print(run(arguments.keep or Path(scratch), arguments.faults, arguments.seed))
+        print(
+            run(arguments.keep or Path(scratch), arguments.faults, arguments.seed, minutes=arguments.minutes)
+        )
