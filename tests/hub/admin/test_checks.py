@@ -1,0 +1,91 @@
+"""A backup's generations, what it checks and mends, and the warnings about stored data."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+from hub.admin import backup, checks, storage_warnings
+from hub.admin.bundle import import_bundle
+from hub.centre import Hub
+from shared.runtime.database import DamagedDatabaseError
+from shared.wire.protocol import SpokeStatus
+from spoke.service.bundle import write_bundles
+from tests.support import damage
+from tests.support.carrying import TINY_MM, is_exact
+
+DAY_S = 86_400
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with Hub(tmp_path / "hub") as hub:
+        hub.invite_site("Ridge", "hub.example.org")
+        yield hub
+
+
+def sites_in(backup_path, folder):
+    report = backup.restore(backup_path, folder)
+    with Hub(folder) as restored:
+        return len(restored.sites.all()), report.notes
+
+
+@pytest.mark.parametrize("page", ["cases", "ix_events_case", "users"])
+def test_a_damaged_database_is_found_and_replaces_no_backup(hub, tmp_path, page):
+    backup.back_up(hub, tmp_path / "backup")
+    before = {path: path.read_bytes() for path in tmp_path.glob("backup/*.sqlite")}
+    damage.zero_page(hub.folder / "hub.sqlite", page)
+    (problem,) = checks.verify(hub).problems
+    assert "hub.sqlite is damaged" in problem
+    with pytest.raises(DamagedDatabaseError, match="hub restore"):
+        backup.back_up(hub, tmp_path / "backup")
+    assert {path: path.read_bytes() for path in tmp_path.glob("backup/*.sqlite")} == before
+
+
+def test_a_record_with_zeros_in_it_is_damage(hub):
+    with hub.database.write() as connection:
+        connection.exec_driver_sql("UPDATE events SET record = substr(record, 1, 20) || char(0, 0, 0)")
+    assert checks.verify(hub).problems
+
+
+def test_generations_are_kept_and_the_newest_sound_one_is_restored(hub, tmp_path):
+    for number in range(8):
+        hub.invite_site(f"Site {number}")
+        backup.back_up(hub, tmp_path / "backup")
+    oldest, *_, newest = kept = sorted(tmp_path.glob("backup/*.sqlite"))
+    assert (len(kept), sites_in(oldest, tmp_path / "a")) == (backup.GENERATIONS, (3, []))
+    damage.zero_page(newest, "events")
+    count, (note,) = sites_in(tmp_path / "backup", tmp_path / "b")
+    assert (count, "backup.sqlite is damaged" in note) == (8, True)
+
+
+def test_a_hub_and_its_backup_mend_each_other(rig, tmp_path):
+    clinic = rig.clinic(sending=False)
+    case_id = rig.queue(clinic, rig.exam(TINY_MM)[:1])
+    import_bundle(rig.hub, *write_bundles(clinic, tmp_path / "stick"))
+    rig.stop_hub()  # or it might mend itself first
+    with Hub(rig.hub.folder) as rig.hub:
+        backup.back_up(rig.hub, tmp_path / "backup")
+        in_hub, *_ = sorted(rig.hub.folder.glob("archive/*/*"))
+        *_, in_backup = sorted(tmp_path.glob("backup/archive/*/*"))
+        damage.flip_bit(in_hub)
+        damage.flip_bit(in_backup)
+        assert len(checks.verify(rig.hub).problems) == 1
+        report = backup.back_up(rig.hub, tmp_path / "backup")
+        assert (len(report.notes), report.problems, checks.verify(rig.hub).problems) == (2, [], [])
+        assert is_exact(rig, case_id)
+    assert backup.restore(tmp_path / "backup", tmp_path / "new").problems == []
+
+
+def test_warnings_of_old_backups_filling_disks_and_originals_that_stay(hub, tmp_path):
+    def kinds(days, **status):
+        site = replace(hub.sites.named("Ridge"), enrolled=True, status=SpokeStatus(**status))
+        with hub.database.read() as connection:
+            return [
+                each.kind for each in storage_warnings.current(connection, [site], time.time() + days * DAY_S)
+            ]
+
+    assert (kinds(1), kinds(3)) == ([], ["backup"])
+    backup.back_up(hub, tmp_path / "backup")
+    assert (kinds(1.9, oldest_original_days=29), kinds(2.1)) == ([], ["backup"])
+    assert kinds(0, disk_is_low=True, oldest_original_days=31) == ["clinic_disk", "originals"]
