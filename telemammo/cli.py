@@ -84,6 +84,8 @@ def _in_plain_words(error: Exception) -> str | None:
     """None for a fault in the program itself, whose traceback is worth having."""
     if isinstance(error, TelemammoError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return "This computer is short of memory. Close other programs, and try again."
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else str(error)
     if isinstance(error, ImportError) and "PySide6" in str(error.path):

@@ -52,7 +52,7 @@ def read_document(path: Path, character_set: str | None = None) -> Document:
         with path.open("rb") as file:
             is_pdf = b"%PDF-" in file.read(1024)
         return Document([_clean(page) for page in (_pdf_pages if is_pdf else _picture_pages)(path)])
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # decoders raise errors of every kind
         raise InputError(

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Self
 import sqlalchemy as sa
 
 from shared.cases.states import State
-from shared.errors import InputError, RefusedError, TelemammoError
+from shared.errors import InputError, RefusedError, TelemammoError, trace_safely
 from shared.files import NotAViewError
 from shared.imaging.kinds import ImageKind
+from shared.runtime.database import DamagedDatabaseError
 from spoke.clinic import Clinic
 from spoke.encoding.documents import read_document
 from spoke.intake.paperwork import attach_to_its_study
@@ -104,7 +105,7 @@ class SourceRunner:
                 return
         settings = self._clinic.settings
         self._note(None, "")  # what an earlier process left is no longer true
-        self._sources += [WatchedFolder(self._clinic, folder) for folder in settings.folders]
+        self._sources += [WatchedFolder(self._clinic, folder, self._report) for folder in settings.folders]
         if settings.receiver:
             from spoke.sources.receiver import Receiver  # pynetdicom takes 0.3 s to import
 
@@ -114,8 +115,13 @@ class SourceRunner:
             thread.start()
         self._clear_spool()
         while not self._stopping.is_set():
-            with contextlib.suppress(sa.exc.OperationalError):
+            try:
                 self._finish_quiet_exams()
+            except (sa.exc.OperationalError, DamagedDatabaseError):  # the sender says so
+                pass
+            except Exception as error:
+                logger.error("Finishing quiet exams goes on after %s", trace_safely(error))
+                self._stopping.wait(_RETRY_S)
             self._tried.set()
             self._stopping.wait(_TEND_S)
         for thread in threads:
@@ -139,7 +145,7 @@ class SourceRunner:
                 mended.cancel()
                 foreseen = isinstance(error, TelemammoError)
                 words = str(error) if foreseen else f"Images cannot be taken in ({type(error).__name__})."
-                if words != self._problems.get(source):
+                if words != self._problems.get(source) and not isinstance(error, DamagedDatabaseError):
                     self._report(words)
                 self._note(source, words)
             mended.cancel()
@@ -148,12 +154,10 @@ class SourceRunner:
     def _note(self, source: object, problem: str) -> None:
         with self._lock:
             problems = {each: text for each, text in (self._problems | {source: problem}).items() if text}
-            if (texts := tuple(problems.values())) != source_problems(self._clinic):
-                with (
-                    contextlib.suppress(sa.exc.OperationalError),
-                    self._clinic.database.write() as connection,
-                ):
-                    SourceProblems(texts=texts).write(connection)
+            with contextlib.suppress(sa.exc.OperationalError, DamagedDatabaseError):
+                if (texts := tuple(problems.values())) != source_problems(self._clinic):
+                    with self._clinic.database.write() as connection:
+                        SourceProblems(texts=texts).write(connection)
             self._problems = problems
 
     def _route(self, held: TrayItem) -> None:

@@ -3,6 +3,7 @@
 import math
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -94,7 +95,8 @@ def pack_next(clinic: Clinic, added_after: float = -math.inf) -> bool:
     plain = films.select().where(films.c.packed == sa.false(), films.c.added_at > added_after)
     is_sending = clinic.line().connected
     with clinic.database.read() as connection:
-        film = connection.execute(plain.limit(1)).first()
+        # At random, so that one that cannot be read holds back no other.
+        film = connection.execute(plain.order_by(sa.func.random()).limit(1)).first()
         if film is None or _is_busy(connection, Priority.PRIOR if is_sending else None):
             return False
         image = case_store.load(connection, film.case_id).images.get(film.image_id)
@@ -115,8 +117,9 @@ def pack_next(clinic: Clinic, added_after: float = -math.inf) -> bool:
 
 def pack_todays(clinic: Clinic) -> None:
     """Compress the last day's originals, for a command that ends before the service would get to them."""
-    while pack_next(clinic, time.time() - _DAY_S):
-        pass
+    with suppress(OSError, MemoryError):  # they stay as they are until the next time
+        while pack_next(clinic, time.time() - _DAY_S):
+            pass
 
 
 def find_absent(clinic: Clinic) -> None:

@@ -14,7 +14,7 @@ from typing import Self
 import sqlalchemy as sa
 
 from shared import VERSION
-from shared.errors import trace_safely
+from shared.errors import format_safely, trace_safely
 from shared.runtime.database import DamagedDatabaseError
 from shared.wire.protocol import SpokeStatus
 from spoke.clinic import Clinic
@@ -172,7 +172,10 @@ class Service:
                 jobs.note_failure(
                     connection, job, f"An image could not be prepared ({type(error).__name__}). Trying again."
                 )
-            raise
+            if not isinstance(error, OSError | MemoryError):
+                raise
+            logger.error("A job on case %s will be tried again: %s", job.case_id, format_safely(error))
+            return True
         del self._not_before[job.id]
         return True
 

@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -30,7 +30,11 @@ _UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload")
 class WatchedFolder:
     """A source that takes each film that appears in a folder, once."""
 
-    def __init__(self, clinic: Clinic, settings: Folder) -> None:
+    def __init__(
+        self, clinic: Clinic, settings: Folder, tell: Callable[[str], object] = lambda _: None
+    ) -> None:
+        """`tell` hears that something is skipped, in words that name no file."""
+        self._tell = tell
         self._database, self._settings = clinic.database, settings
         self.path = clinic.folder / settings.path.expanduser()
         self._reported: dict[Path, str] | None = None
@@ -105,6 +109,10 @@ class WatchedFolder:
             for path, words in skipped.items() - (self._reported or {}).items():
                 row = {"subject": prefix + ascii(str(path)), "text": words.encode(errors="replace").decode()}
                 connection.execute(notices.insert().prefix_with("OR REPLACE"), row)
+        if skipped.keys() - (self._reported or {}).keys():
+            self._tell(
+                "A watched folder has a linked subfolder or something unreadable. `spoke check` says which."
+            )
         self._reported = skipped
 
 

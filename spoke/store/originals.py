@@ -114,7 +114,10 @@ class OriginalStore:
         return header_sha256
 
     def has(self, pixels_sha256: str) -> bool:
-        return self.size_bytes(pixels_sha256) > 0
+        """Return False only if the original is known not to be here."""
+        with suppress(OSError):
+            return self.size_bytes(pixels_sha256) > 0
+        return True
 
     def size_bytes(self, pixels_sha256: str) -> int:
         """Return what an original takes on this disk, or 0 if it is not here."""
@@ -200,7 +203,10 @@ class OriginalStore:
             in_tray = sa.exists().where(tray.c[column] == digest)
             if digest and not connection.scalar(sa.select(in_case | in_tray)):
                 for form in (*_FORMS, _DAMAGED, _DESCRIPTION):
-                    self._path(digest, form).unlink(missing_ok=True)
+                    with suppress(
+                        FileNotFoundError, PermissionError
+                    ):  # Windows keeps a file that is being read
+                        self._path(digest, form).unlink()
 
     def _put(self, data: bytes | memoryview, digest: str) -> str:
         """A good copy is left alone: Windows cannot replace a file that a job is reading."""

@@ -1,6 +1,7 @@
 """A scripted spoke that gets things wrong on cue."""
 
 import pytest
+from fastapi import WebSocket
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from shared.cases import events
@@ -129,3 +130,16 @@ def test_another_version_is_told_what_to_do(rig):
     with pytest.raises(InvalidStatus) as refusal:
         Parrot(rig.clinic(sending=False), "telemammo.1")
     assert b"Install the hub's version" in refusal.value.response.body
+
+
+def test_a_fault_in_the_program_is_not_taken_for_a_dropped_line(parrot, monkeypatch, caplog):
+    monkeypatch.setattr(WebSocket, "receive", lambda socket: socket.misspelt)
+    with pytest.raises(ConnectionClosed, match="unforeseen"):
+        parrot.say(protocol.SpokeStatus())
+        parrot.hear(Stored)
+    assert "AttributeError" in caplog.text
+
+
+def test_a_layer_of_another_encoding_does_not_join_a_picture(parrot):
+    assert isinstance(parrot.deliver(LAYERS[0], layer(0)), Stored)
+    assert parrot.deliver(LAYERS[1], layer(1, follows="0" * 10)).cause is protocol.Cause.OTHER_STREAM
