@@ -1,6 +1,7 @@
 """Medians and 95th percentiles of cycle times, over any sites and period."""
 
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -35,7 +36,7 @@ class Selection:
 
 
 class Quantiles(NamedTuple):
-    """Over the cases that have the measure. With none, the rest are None."""
+    """A measure's spread, over the cases that have it. With none, the rest are None."""
 
     cases: int
     median: float | None
@@ -58,12 +59,16 @@ class CycleSample:
         return dict(zip(chosen, _spreads(self._rows[:, [_AT[name] for name in chosen]]), strict=True))
 
     def steps(self) -> list[float]:
-        """The median seconds of each of STEPS. Sending ends at readable, or at a decision that beats it."""
-        entry, queued, readable, decision, seen = (
-            self._rows[:, _AT[name]] for name in ("entry_s", "queued_s", "readable_s", "decision_s", "seen_s")
-        )
-        sent = np.fmin(readable, decision)
-        lengths = np.column_stack([entry, queued, sent - queued, decision - sent, seen - decision])
+        """The median seconds of each of STEPS. Sending ends at readable, or at a decision that beats it.
+
+        A case that has no decision yet counts, in the step that it has reached, with its time so far.
+        """
+        names = ("opened_at", "entry_s", "queued_s", "readable_s", "decision_s", "seen_s")
+        opened_at, entry, queued, readable, decision, seen = (self._rows[:, _AT[name]] for name in names)
+        until = np.where(np.isnan(decision), np.maximum(time.time() - opened_at, queued), decision)
+        sent = np.fmin(readable, until)
+        reading = np.where(np.isnan(readable) & np.isnan(decision), np.nan, until - sent)
+        lengths = np.column_stack([entry, queued, sent - queued, reading, seen - decision])
         return [spread.median or 0 for spread in _spreads(lengths)]
 
     def by_site(self) -> dict[str, "CycleSample"]:
@@ -80,7 +85,10 @@ class CycleSample:
 
 
 class CycleStats:
-    """Keeps the cycles table in memory, 15 MB for 100,000 cases, and reads only the rows that have changed."""
+    """Samples of cycle times. It keeps the cycles table in memory, 15 MB for 100,000 cases.
+
+    Only the rows that have changed are read again.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database

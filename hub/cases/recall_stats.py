@@ -21,6 +21,8 @@ _SITE = sites.c.name.label("site")
 
 
 class RecallCounts(NamedTuple):
+    """Of the cases that were judged, by a reader or at a site, those with each of three things."""
+
     name: str
     cases: int
     more_views: int
@@ -28,41 +30,47 @@ class RecallCounts(NamedTuple):
     default_window: int
 
 
+class RecallStats:
+    """Readers' calls. One that neither recalled nor released the patient is left out of every figure."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def judged(self, selection: Selection) -> Sequence[sa.Row]:
+        """Rows of case, reader, recall, site, patient id, accession and exam date, oldest first."""
+        columns = *calls.c["case_id", "reader", "recall"], _SITE, *calls.c["patient_id", "accession", "exam_date"]
+        query = _selected(selection, *columns).order_by(cycles.c.opened_at, calls.c.reader)
+        with self._database.read() as connection:
+            return connection.execute(query).all()
+
+    def by_reader(self, selection: Selection) -> list[RecallCounts]:
+        return self._counts(selection, calls.c.reader)
+
+    def by_site(self, selection: Selection) -> list[RecallCounts]:
+        """A case counts once, and as recalled if any of its readers recalled the patient."""
+        return self._counts(selection, sites.c.name)
+
+    def _counts(self, selection: Selection, name: sa.Column) -> list[RecallCounts]:
+        flags = (sa.cast(flag, sa.Integer) for flag in calls.c["more_views", "recall", "default_window"])
+        merged = (merge(flag) for merge, flag in zip((sa.func.max, sa.func.max, sa.func.min), flags, strict=True))
+        each = _selected(selection, name, *merged).group_by(calls.c.case_id, name).subquery()
+        group, *columns = each.c
+        query = sa.select(group, sa.func.count(), *map(sa.func.sum, columns)).group_by(group)
+        with self._database.read() as connection:
+            return sorted(RecallCounts(*row) for row in connection.execute(query))
+
+
 def record(connection: sa.Connection, case: Case, event: Event) -> None:
-    """`case` has taken in `event`."""
+    """Bring a case's calls up to date. `case` has taken in `event`."""
     if case.verdicts and isinstance(event.fact, _DECISIVE):
         connection.execute(calls.delete().where(calls.c.case_id == case.id))
         for row in calls_on(case):
             connection.execute(calls.insert(), row)
 
 
-def judged(database: Database, selection: Selection) -> Sequence[sa.Row]:
-    """Rows of case, reader, recall, site, patient id, accession and exam date, oldest first."""
-    columns = *calls.c["case_id", "reader", "recall"], _SITE, *calls.c["patient_id", "accession", "exam_date"]
-    query = _selected(selection, *columns).where(calls.c.recall.is_not(None))
-    with database.read() as connection:
-        return connection.execute(query.order_by(cycles.c.opened_at, calls.c.reader)).all()
-
-
-def recall_counts(database: Database, selection: Selection) -> dict[str, list[RecallCounts]]:
-    """By site, and by reader."""
-    counts = [sa.func.count().filter(flag) for flag in calls.c["more_views", "recall", "default_window"]]
-    query = _selected(selection, _SITE, calls.c.reader, sa.func.count(), *counts)
-    with database.read() as connection:
-        rows = connection.execute(query.group_by(_SITE, calls.c.reader)).all()
-
-    def by(column: str) -> list[RecallCounts]:
-        groups: dict[str, list[Sequence[int]]] = {}
-        for row in rows:
-            groups.setdefault(getattr(row, column), []).append(row[2:])
-        return [RecallCounts(name, *map(sum, zip(*groups[name], strict=True))) for name in sorted(groups)]
-
-    return {column: by(column) for column in ("site", "reader")}
-
-
 def _selected(selection: Selection, *columns: Any) -> sa.Select:
     joined = cycles.join(calls, calls.c.case_id == cycles.c.case_id).join(sites)
-    return sa.select(*columns).select_from(joined).where(*selection.conditions())
+    return sa.select(*columns).select_from(joined).where(*selection.conditions(), calls.c.recall.is_not(None))
 
 
 def calls_on(case: Case) -> Iterator[dict[str, Any]]:

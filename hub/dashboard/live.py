@@ -1,16 +1,14 @@
 """Who is waiting, for what, and how each line is doing."""
 
 import time
+from collections import Counter
 
-from fastapi import Request, Response
+from fastapi import Response
 
-from hub.access.sites import Site
 from hub.admin import alerts
-from hub.auth import Admin, TheHub
-from hub.dashboard.pages import render, section
-from shared.cases import formatting
-from shared.cases.case import Summary
-from shared.imaging.pictures import Stage
+from hub.admin.hold_ups import held_up_by, line_state
+from hub.auth import TheHub
+from hub.dashboard.pages import TheView, section
 
 _SHOWN = 100
 
@@ -18,41 +16,24 @@ router = section("Live", "live")
 
 
 @router.get("")
-def live(request: Request, hub: TheHub, user: Admin) -> Response:
+def live(view: TheView, hub: TheHub) -> Response:
     waiting, readers, now = hub.cases.waiting(), hub.accounts.readers_present(), time.time()
     sites = {site.name: site for site in hub.sites.all()}
-    counts = dict.fromkeys(sites, 0)
-    for case in waiting:
-        counts[case.site] += 1
+    counts = Counter(case.site for case in waiting)
     troubles = alerts.current(hub)
-    return render(
-        request,
-        user,
+    # Lines that should be up and are not come first.
+    ranked = sorted(sites.values(), key=lambda site: (not site.enrolled, site.online, -counts[site.name]))
+    return view.render(
         "live",
         waiting=[
-            (case, now - case.opened_at.timestamp(), _held_up_by(case, sites[case.site], bool(readers)))
+            (case, now - case.opened_at.timestamp(), held_up_by(case, sites[case.site], hub.archive, bool(readers)))
             for case in waiting[:_SHOWN]
         ],
         counts=counts,
         limit_s=hub.settings.overdue_minutes * 60,
         overdue=sum(alert.kind == "overdue" for alert in troubles),
         alerts=[alert for alert in troubles if alert.kind != "overdue"],
-        # Lines that should be up and are not come first.
-        sites=sorted(sites.values(), key=lambda site: (not site.enrolled, site.online, -counts[site.name])),
+        sites=[(site, line_state(site, hub.archive)) for site in ranked],
         readers=sorted(readers),
         free_bytes=hub.archive.free_bytes(),
     )
-
-
-def _held_up_by(case: Summary, site: Site, any_reader: bool) -> str:
-    if not case.transfer.reaches(Stage.COMPLETE):
-        if not site.online:
-            return "The line, which is down"
-        if case.bytes_left and site.status.rate_bps:
-            return f"Images: at least {formatting.duration(case.bytes_left * 8 / site.status.rate_bps)} more"
-        return "Images"
-    if not case.finished:
-        return "The technologist to finish the exam"
-    if case.reader:
-        return f"{case.reader}, who has it open"
-    return "A radiologist to open it" if any_reader else "A radiologist: none is signed in"

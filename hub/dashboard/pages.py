@@ -2,27 +2,25 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import jinja2
-from fastapi import APIRouter, Form, Request
+from fastapi import APIRouter, Depends, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
-from pydantic import ValidationError
 
-from hub.access.accounts import User
-from hub.auth import form_token
-from hub.centre import Hub
+from hub.auth import Admin, TheHub, form_token
+from hub.dashboard.forms import KEY, FormOutcome, outcome_of
 from shared import VERSION
 from shared.cases import formatting
-from shared.errors import InputError, RefusedError
-from shared.record import explain
+from shared.record import new_id
 
 ROOT = "/dashboard"
 SIGN_IN = f"{ROOT}/sign-in"
-
-Field = Annotated[str, Form()]
+WANTED_COOKIE = "__Host-wanted"
+"""The page that someone asked for while signed out."""
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
@@ -31,51 +29,75 @@ _HEADERS = {
 
 
 def section(title: str, name: str) -> APIRouter:
-    """Each of its routes takes an `Admin` or, for a form, an `ActingAdmin`."""
+    """Make the router of one entry in the menu. Its routes take `TheView` or, for a form, `TheForm`."""
     return APIRouter(prefix=f"{ROOT}/{name}", tags=[title])
 
 
-def render(request: Request, user: User | None, template: str, status: int = 200, **values: Any) -> Response:
-    """A `problem` among the values is shown at the top, and a `notice` likewise."""
-    hub: Hub = request.app.state.hub
+@dataclass(frozen=True)
+class PageView:
+    """An admin's request for a page or a download."""
+
+    actor: str
+    outcome: FormOutcome
+    """Of the form that led here."""
+    _request: Request
+    _audit: Callable[[str, str, str], None]
+
+    def render(self, template: str, **values: Any) -> Response:
+        status = 422 if self.outcome.problem else 200
+        return render(self._request, template, status, actor=self.actor, outcome=self.outcome, **values)
+
+    def log_export(self, what: str, subject: str) -> None:
+        """Put a download in the audit trail, with what it covers."""
+        self._audit(self.actor, f"exported {what}", subject[:200])
+
+    def local(self, seconds: float) -> datetime:
+        return _local_time(self._request, seconds)
+
+
+def _view(request: Request, hub: TheHub, user: Admin) -> PageView:
+    return PageView(user.name, outcome_of(request), request, hub.audit)
+
+
+TheView = Annotated[PageView, Depends(_view)]
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+    """Fill a template in. Without an `actor` among the values, the page has no menu."""
     frame = {
         "menu": request.app.state.menu,
         "path": request.url.path,
-        "user": user,
+        "actor": None,
+        "outcome": FormOutcome(),
+        "outcome_key": request.query_params.get(KEY, ""),
         "form_token": form_token(request),
+        "once": new_id(),
+        "answers_a_form": request.method == "POST",
         "now": time.time(),
-        "local": partial(local_time, hub),
-        "problem": None,
-        "notice": "Done." if "done" in request.query_params else None,
+        "local": lambda seconds: _local_time(request, seconds),
     }
-    page = _TEMPLATES.get_template(f"{template}.html").render(frame | values)
-    return HTMLResponse(page, 422 if values.get("problem") and status == 200 else status, _HEADERS)
+    return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(frame | values), status, _HEADERS)
 
 
-def problem_with(action: Callable[[], object]) -> str | None:
-    """Do what a form asks, or say why not."""
-    try:
-        action()
-    except (InputError, RefusedError) as error:
-        return str(error)
-    except ValidationError as error:
-        return f"Check the {explain(error)}."
-    return None
-
-
-def done(path: str) -> Response:
-    """Reloading the page that follows does not send the form again."""
-    return RedirectResponse(f"{path}?done", 303)
+def is_for_a_person(request: Request) -> bool:
+    """Return whether a request should be answered with a page, and not with JSON."""
+    return request.url.path.startswith(ROOT) or "text/html" in request.headers.get("accept", "")
 
 
 def failure(request: Request, status: int, reason: str) -> Response:
-    if status == 401:
-        return RedirectResponse(SIGN_IN, 303)
-    return render(request, None, "failure", status, reason=reason)
+    """Return the page for a request that failed. One that needs a sign-in is taken up again after it."""
+    if status != 401:
+        return render(request, "failure", status, reason=reason)
+    response = RedirectResponse(SIGN_IN, 303)
+    if request.method == "GET":
+        wanted = quote(f"{request.url.path}?{request.url.query}".removesuffix("?"), safe="")
+        response.set_cookie(WANTED_COOKIE, wanted, max_age=60, secure=True, httponly=True, samesite="lax")
+    return response
 
 
-def local_time(hub: Hub, seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, hub.settings.time_zone).astimezone(hub.settings.time_zone)
+def _local_time(request: Request, seconds: float) -> datetime:
+    zone = request.app.state.hub.settings.time_zone
+    return datetime.fromtimestamp(seconds, zone).astimezone(zone)
 
 
 def _clock(seconds: float | None) -> str:
@@ -101,5 +123,6 @@ _TEMPLATES.filters |= {
     "rate": formatting.rate,
     "size": formatting.size,
     "counted": formatting.count,
+    "percent": lambda share: "\N{EN DASH}" if share is None else f"{share:.1%}",
     "thousands": "{:,.0f}".format,
 }

@@ -1,16 +1,16 @@
 """The days and the site that a page's figures are for."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
 from fastapi import Depends, Query
 from pydantic import BeforeValidator
 
-from hub.auth import TheHub
+from hub.access.sites import Site
 from hub.cases.cycle_stats import Selection
-from hub.centre import Hub
+from hub.dashboard.dependencies import TheSettings, TheSites
 from shared.record import Id
 
 QUICK_DAYS = {"Today": 1, "7 days": 7, "30 days": 30, "90 days": 90, "Year": 365}
@@ -18,14 +18,16 @@ _EARLIEST, _LATEST = date(2000, 1, 1), date(2200, 1, 1)
 
 _Blank = BeforeValidator(lambda value: value or None)  # as a form sends a field that was left empty
 MaybeId = Annotated[Id | None, _Blank, Query()]
-_MaybeDate = Annotated[date | None, _Blank, Query()]
+MaybeDate = Annotated[date | None, _Blank, Query()]
 
 
 @dataclass(frozen=True)
 class Period:
-    """Both days are included, by the hub's time zone."""
+    """A choice of days and a site. Both days are included, by the hub's time zone."""
 
-    hub: Hub
+    zone: tzinfo | None
+    sites: list[Site]
+    """All that there are to choose from."""
     today: date
     first: date
     last: date
@@ -70,21 +72,36 @@ class Period:
         edges = [*map(self._start, starts), self.selection.until]
         return edges, labels, "day" if step == 1 else "week" if step == 7 else "quarter"
 
+    def __str__(self) -> str:
+        site = next((site.name for site in self.sites if site.id == self.site), "all sites")
+        return f"{self.first} to {self.last}, {site}{', those who waited' if self.waiting else ''}"
+
     def _start(self, day: date, hour: int = 0) -> float:
-        return datetime.combine(day, time(hour), self.hub.settings.time_zone).timestamp()
+        return start_of(day, self.zone, hour)
 
 
-async def _period(
-    hub: TheHub,
-    first: _MaybeDate = None,
-    last: _MaybeDate = None,
+def start_of(day: date, zone: tzinfo | None, hour: int = 0) -> float:
+    """Return the seconds since 1970 at which a day, or one of its hours, starts."""
+    return datetime.combine(day, time(hour), zone).timestamp()
+
+
+def clamped(day: date) -> date:
+    """Return the nearest day that every platform can count from."""
+    return min(max(day, _EARLIEST), _LATEST)
+
+
+def _period(
+    settings: TheSettings,
+    sites: TheSites,
+    first: MaybeDate = None,
+    last: MaybeDate = None,
     site: MaybeId = None,
     waiting: bool = False,
 ) -> Period:
-    today = datetime.now(hub.settings.time_zone).date()
-    last = min(max(last or today, _EARLIEST), _LATEST)
-    first = min(max(first or last - timedelta(29), _EARLIEST), _LATEST)
-    return Period(hub, today, min(first, last), max(first, last), site, waiting)
+    today = datetime.now(settings.time_zone).date()
+    last = clamped(last or today)
+    first = clamped(first or last - timedelta(29))
+    return Period(settings.time_zone, sites.all(), today, min(first, last), max(first, last), site, waiting)
 
 
 ThePeriod = Annotated[Period, Depends(_period)]

@@ -5,6 +5,7 @@ To add one, write a module with a `router = section(...)` and a template that ex
 
 from fastapi import FastAPI
 
+from hub.access.form_outcomes import OutcomeStore
 from hub.dashboard import audit, cases, jobs, live, recalls, sign_in, sites, studies, times, users
 
 SECTIONS = (
@@ -21,6 +22,9 @@ SECTIONS = (
 
 
 def mount(app: FastAPI) -> None:
+    """Add the dashboard's routes to the hub's application."""
+    hub = app.state.hub
+    app.state.outcomes = OutcomeStore(hub.database, hub.settings.session_hours * 3600)
     app.state.menu = {router.tags[0]: router.prefix for router in SECTIONS}
     for router in (sign_in.router, *SECTIONS):
         app.include_router(router, include_in_schema=False)

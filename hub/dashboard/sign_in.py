@@ -1,21 +1,28 @@
 """Signing in and out, and the few files that the sign-in page needs."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
+from urllib.parse import unquote
 
-from fastapi import APIRouter, Depends, Form, Request
-from fastapi.responses import FileResponse, RedirectResponse, Response
+from fastapi import APIRouter, Depends, Request
+from fastapi.responses import RedirectResponse, Response
 from pydantic import ValidationError
 
 from hub.access.accounts import TooManyTriesError
-from hub.auth import COOKIE, ActingAdmin, Address, TheHub, anyone, require_own_page
+from hub.auth import COOKIE, ActingAdmin, Address, anyone, require_own_page
 from hub.dashboard import live
-from hub.dashboard.pages import ROOT, SIGN_IN, render
+from hub.dashboard.dependencies import TheAccounts
+from hub.dashboard.forms import Field, FormOutcome
+from hub.dashboard.pages import ROOT, SIGN_IN, WANTED_COOKIE, render
 from shared.errors import SignInError
+from shared.ui import design
 from shared.wire.api import Role, SignIn
 
 router = APIRouter()
 _OPEN = [Depends(anyone)]
+_TYPES = {"style.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_OWN_PAGE = re.compile(rf"{ROOT}(/[\w-]+)+(\?[\w%&=+.~-]*)?", re.ASCII)
 
 
 @router.get("/", dependencies=_OPEN)
@@ -25,40 +32,50 @@ async def front() -> Response:
 
 
 @router.get(ROOT + "/static/{name}", dependencies=_OPEN)
-async def static(name: Literal["style.css", "live.js", "icon.svg"]) -> Response:
-    return FileResponse(Path(__file__).parent / "static" / name, headers={"Cache-Control": "max-age=3600"})
+def static(name: Literal["style.css", "page.js", "icon.svg"]) -> Response:
+    text = (Path(__file__).parent / "static" / name).read_text("utf-8")
+    if name == "style.css":
+        text = design.css_variables() + text
+    return Response(text, headers={"Cache-Control": "max-age=3600"}, media_type=_TYPES[name])
 
 
 @router.get(SIGN_IN, dependencies=_OPEN)
-def sign_in_page(request: Request) -> Response:
-    return render(request, None, "sign_in", name="")
+def sign_in_page(request: Request, reset: bool = False) -> Response:
+    outcome = FormOutcome(notice="Your password is changed. Sign in with the new one." if reset else "")
+    wanted = unquote(request.cookies.get(WANTED_COOKIE, ""))
+    return render(request, "sign_in", name="", wanted=wanted, outcome=outcome)
 
 
 @router.post(SIGN_IN, dependencies=_OPEN)
 def sign_in(
     request: Request,
-    hub: TheHub,
+    accounts: TheAccounts,
     address: Address,
-    name: Annotated[str, Form()] = "",
-    password: Annotated[str, Form()] = "",
+    name: Field = "",
+    password: Field = "",
+    wanted: Field = "",
 ) -> Response:
+    def refused(status: int, problem: str) -> Response:
+        return render(request, "sign_in", status, name=name, wanted=wanted, outcome=FormOutcome(problem=problem))
+
     require_own_page(request)
     try:
-        session = hub.accounts.sign_in(SignIn(name=name, password=password), address, Role.ADMIN)
+        session = accounts.sign_in(SignIn(name=name, password=password), address, Role.ADMIN)
     except ValidationError:
-        return render(request, None, "sign_in", 403, name="", problem="The name or password is wrong.")
+        accounts.refusals.add(None, address, "not a name and password")
+        return refused(403, "The name or password is wrong.")
     except (SignInError, TooManyTriesError) as error:
-        status = 429 if isinstance(error, TooManyTriesError) else 403
-        return render(request, None, "sign_in", status, name=name, problem=str(error))
-    response = RedirectResponse(live.router.prefix, 303)
+        return refused(429 if isinstance(error, TooManyTriesError) else 403, str(error))
+    response = RedirectResponse(wanted if _OWN_PAGE.fullmatch(wanted) else live.router.prefix, 303)
     # Lax, so that a link in an alert opens signed in. Nothing changes on a GET.
     response.set_cookie(COOKIE, session.token, secure=True, httponly=True, samesite="lax")
+    response.delete_cookie(WANTED_COOKIE, secure=True, httponly=True)
     return response
 
 
 @router.post(f"{ROOT}/sign-out")
-def sign_out(request: Request, hub: TheHub, _: ActingAdmin) -> Response:
-    hub.accounts.sign_out(request.cookies[COOKIE])
+def sign_out(request: Request, accounts: TheAccounts, _: ActingAdmin) -> Response:
+    accounts.sign_out(request.cookies[COOKIE])
     response = RedirectResponse(SIGN_IN, 303)
     response.delete_cookie(COOKIE, secure=True, httponly=True)
     return response

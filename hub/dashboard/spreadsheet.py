@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet shows as it is, and CSV that an admin uploads."""
+"""Downloads that a spreadsheet shows as they are."""
 
 import csv
 import io
@@ -6,19 +6,28 @@ import itertools
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from typing import Literal
 
-from fastapi import Response, UploadFile
+from fastapi import Response
 from fastapi.responses import StreamingResponse
 
-from shared.datasets.tables import Row, parse_table
 from shared.errors import InputError
 
+Format = Literal["csv", "xlsx"]
+
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+_MAX_WORKBOOK_ROWS = 150_000  # a workbook is built in memory
 _ROWS_AT_ONCE = 2000
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # and their full-width forms
 
 
-def download(name: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> StreamingResponse:
-    disposition = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+def download(
+    name: str, headings: Sequence[str], rows: Iterable[Sequence[object]], form: Format = "csv"
+) -> Response:
+    """Return a table as a file. Only a workbook keeps a spreadsheet from turning the id 00201 into 201."""
+    disposition = {"Content-Disposition": f'attachment; filename="{name}.{form}"'}
+    if form == "xlsx":
+        return Response(_workbook(headings, rows), headers=disposition, media_type=_XLSX)
     return StreamingResponse(
         _pieces(itertools.chain([headings], rows)), headers=disposition, media_type="text/csv"
     )
@@ -37,12 +46,6 @@ def download_all(
             archive.writestr(path, "".join(_pieces(itertools.chain([headings], exact))))
     disposition = {"Content-Disposition": f'attachment; filename="{name}.zip"'}
     return Response(data.getvalue(), headers=disposition, media_type="application/zip")
-
-
-def uploaded(file: UploadFile | None, row_type: type[Row]) -> list[Row]:
-    if not (file and file.filename):
-        raise InputError("Choose a CSV file.")
-    return parse_table(file.filename, file.file.read(), row_type)
 
 
 def case_cell(case_id: str | None) -> str:
@@ -65,3 +68,23 @@ def _inert(cell: object) -> object:
     return ";".join(
         f"'{part}" if part.lstrip().startswith(_FORMULA_STARTS) else part for part in cell.split(";")
     )
+
+
+def _workbook(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    import xlsxwriter
+
+    if len(rows := list(itertools.islice(rows, _MAX_WORKBOOK_ROWS + 1))) > _MAX_WORKBOOK_ROWS:
+        raise InputError(f"That is over {_MAX_WORKBOOK_ROWS:,} rows. Choose fewer days, or download the CSV.")
+    data = io.BytesIO()
+    with xlsxwriter.Workbook(data, {"in_memory": True}) as book:  # or ids would lie in temporary files
+        sheet, as_text = book.add_worksheet(), book.add_format({"num_format": "@"})
+        sheet.write_row(0, 0, headings, book.add_format({"bold": True}))
+        sheet.freeze_panes(1, 0)
+        sheet.set_column(0, len(headings) - 1, 20)
+        for number, row in enumerate(rows, 1):
+            for column, cell in enumerate(row):
+                if isinstance(cell, int | float):
+                    sheet.write_number(number, column, cell)
+                elif cell:
+                    sheet.write_string(number, column, str(cell), as_text)
+    return data.getvalue()
