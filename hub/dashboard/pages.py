@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -13,12 +14,14 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from hub.auth import Admin, TheHub, form_token
 from hub.dashboard.forms import KEY, FormOutcome, outcome_of
-from shared import VERSION
+from shared.ui import design
+from shared.wire.protocol import sha256
 from shared.cases import formatting
 from shared.record import new_id
 
 ROOT = "/dashboard"
 SIGN_IN = f"{ROOT}/sign-in"
+STATIC = Path(__file__).parent / "static"
 WANTED_COOKIE = "__Host-wanted"
 """The page that someone asked for while signed out."""
 
@@ -108,6 +111,12 @@ def _clock(seconds: float | None) -> str:
     return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
+def _static_version() -> str:
+    """Changes with the style sheet and the script, so that no browser keeps an old one."""
+    files = b"".join(path.read_bytes() for path in sorted(STATIC.iterdir()))
+    return sha256(files + design.css_variables().encode())[:8]
+
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("hub.dashboard"),
     autoescape=True,
@@ -116,7 +125,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"root": ROOT, "version": VERSION}
+_TEMPLATES.globals |= {"root": ROOT, "static_version": _static_version()}
 _TEMPLATES.filters |= {
     "clock": _clock,
     "duration": formatting.duration,

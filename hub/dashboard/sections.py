@@ -6,12 +6,13 @@ To add one, write a module with a `router = section(...)` and a template that ex
 from fastapi import FastAPI
 
 from hub.access.form_outcomes import OutcomeStore
-from hub.dashboard import audit, cases, jobs, live, recalls, sign_in, sites, studies, times, users
+from hub.dashboard import audit, cases, follow_up, jobs, live, recalls, sign_in, sites, studies, times, users
 
 SECTIONS = (
     live.router,
     times.router,
     cases.router,
+    follow_up.router,
     recalls.router,
     studies.router,
     sites.router,

@@ -1,7 +1,6 @@
 """Signing in and out, and the few files that the sign-in page needs."""
 
 import re
-from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
@@ -14,7 +13,7 @@ from hub.auth import COOKIE, ActingAdmin, Address, anyone, require_own_page
 from hub.dashboard import live
 from hub.dashboard.dependencies import TheAccounts
 from hub.dashboard.forms import Field, FormOutcome
-from hub.dashboard.pages import ROOT, SIGN_IN, WANTED_COOKIE, render
+from hub.dashboard.pages import ROOT, SIGN_IN, STATIC, WANTED_COOKIE, render
 from shared.errors import SignInError
 from shared.ui import design
 from shared.wire.api import Role, SignIn
@@ -33,7 +32,7 @@ async def front() -> Response:
 
 @router.get(ROOT + "/static/{name}", dependencies=_OPEN)
 def static(name: Literal["style.css", "page.js", "icon.svg"]) -> Response:
-    text = (Path(__file__).parent / "static" / name).read_text("utf-8")
+    text = (STATIC / name).read_text("utf-8")
     if name == "style.css":
         text = design.css_variables() + text
     return Response(text, headers={"Cache-Control": "max-age=3600"}, media_type=_TYPES[name])

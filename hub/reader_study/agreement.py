@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator
 
 from shared.cases.patients import tidy
+from shared.datasets.tables import Table
 from shared.errors import InputError
 from shared.record import Record, one_line
 
@@ -19,6 +20,8 @@ MEASURES = {
     "agreement_not_recalled": "Agreement, not recalled",
     "kappa": "Kappa",
 }
+OUTCOME_COLUMNS = ("case", "recall", "outcome")
+"""The names by which a table of outcomes is recognised."""
 MAX_READERS = 200
 _Z = 1.959964  # for 95%
 _DRAWS = 1000
@@ -29,7 +32,9 @@ _Key = TypeVar("_Key")
 _Row = TypeVar("_Row", bound="OutcomeRow")
 
 
-def _yes_or_no(cell: str) -> bool:
+def _yes_or_no(cell: str | bool) -> bool:
+    if isinstance(cell, bool):
+        return cell
     word = re.sub(
         r"([.,]0+)?(e\+0+)?$", "", tidy(cell[:40]).casefold()
     )  # as a number's format may show 1 and 0
@@ -39,19 +44,46 @@ def _yes_or_no(cell: str) -> bool:
 
 
 _Name = Annotated[str, one_line(200, min_length=1), BeforeValidator(tidy)]
+_YesOrNo = Annotated[bool, BeforeValidator(_yes_or_no)]
 
 
 class OutcomeRow(Record):
+    """Whether the clinical interpretation of a case recalled the patient."""
+
     case: _Name
-    recall: Annotated[bool, BeforeValidator(_yes_or_no)]
+    recall: _YesOrNo
 
 
 class DecisionRow(OutcomeRow):
+    """Whether one reader recalled the patient."""
+
     reader: _Name
+    finished: _YesOrNo = True
+    """False for a reader who did not read all of a study, and is left out of the average."""
+
+
+class _FilledInRow(Record):
+    case: _Name
+    outcome: _YesOrNo | None = None
+
+
+def read_outcomes(table: Table) -> list[OutcomeRow]:
+    """Return a table's outcomes: its `outcome` column where that is filled in, or else its `recall` column."""
+    if "outcome" not in table.columns:
+        if "reader" in table.columns:
+            raise InputError(
+                f"{table.title} has a reader column, so its recalls are the readers' own. "
+                "Put the clinical outcomes in a column named outcome."
+            )
+        return list(table.rows(OutcomeRow).values())
+    rows = table.rows(_FilledInRow).values()
+    if not (filled := [row for row in rows if row.outcome is not None]):
+        raise InputError(f"The outcome column of {table.title} is empty. Fill it in with yes or no.")
+    return [OutcomeRow(case=row.case, recall=row.outcome) for row in filled]
 
 
 class AgreementFigures(Record):
-    """Fractions. One that has no cases to rest on is None."""
+    """How recalls agree with outcomes, as fractions. One that has no cases to rest on is None."""
 
     recall_rate: float | None
     agreement_recalled: float | None
@@ -69,22 +101,29 @@ class AgreementFigures(Record):
 
 
 class ReaderFigures(AgreementFigures):
+    """One reader's agreement."""
+
     reader: str
     cases: int
     recalled: int
 
 
 class Agreement(Record):
+    """Every reader's agreement with the outcomes, and what was left out."""
+
     cases: int
     clinically_recalled: int
     readers: list[ReaderFigures]
     average: AgreementFigures
     without_outcome: list[str]
     without_decision: list[str]
+    unfinished: list[str]
+    """The readers who are left out of the average."""
 
 
 def agreement(decisions: Sequence[DecisionRow], outcomes: Sequence[OutcomeRow]) -> Agreement:
-    truth = _once_each("outcomes", ((_key(row.case), row) for row in outcomes))
+    """Compare each reader's recalls with the outcomes, over the cases that both tables have."""
+    truth = by_case(outcomes)
     said = _once_each("decisions", (((_key(row.case), row.reader.casefold()), row) for row in decisions))
     names = {reader: row.reader for (case, reader), row in reversed(said.items()) if case in truth}
     if not names:
@@ -98,7 +137,9 @@ def agreement(decisions: Sequence[DecisionRow], outcomes: Sequence[OutcomeRow]) 
             cells[case].append(4 * numbers[reader] + 2 * truth[case].recall + row.recall)
     tables = _resampled(cells.values(), len(names))
     draws = _measures(tables)
-    means = _ratio(np.nansum(draws, axis=1), np.isfinite(draws).sum(axis=1))
+    unfinished = {reader for (_, reader), row in said.items() if not row.finished}
+    counted = draws[:, [at for reader, at in numbers.items() if reader not in unfinished]]
+    means = _ratio(np.nansum(counted, axis=1), np.isfinite(counted).sum(axis=1))
     return Agreement(
         cases=len(cells),
         clinically_recalled=sum(truth[case].recall for case in cells),
@@ -106,7 +147,13 @@ def agreement(decisions: Sequence[DecisionRow], outcomes: Sequence[OutcomeRow]) 
         average=_figures(means),
         without_outcome=sorted({row.case for (case, _), row in said.items() if case not in truth}),
         without_decision=sorted(row.case for case, row in truth.items() if case not in cells),
+        unfinished=[names[reader] for reader in numbers if reader in unfinished],
     )
+
+
+def by_case(outcomes: Sequence[OutcomeRow]) -> dict[str, OutcomeRow]:
+    """Return each case's outcome, by its name in lower case. Rows that disagree are an InputError."""
+    return _once_each("outcomes", ((_key(row.case), row) for row in outcomes))
 
 
 def _key(case: str) -> str:

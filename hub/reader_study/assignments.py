@@ -12,7 +12,7 @@ from hub.archive.parts import Archive
 from hub.cases import event_log
 from hub.reader_study.blinding import alias, blinded, without_labels
 from hub.reader_study.design import Study
-from hub.reader_study.studies import dropped, load
+from hub.reader_study.standing import dropped, load
 from hub.tables import notes, study_cues, study_readings
 from shared.cases.events import CadResult
 from shared.errors import NotFoundError, RefusedError
@@ -24,6 +24,8 @@ _ROW = study_readings.c
 
 
 class Assignments:
+    """Hands each reader the next case of a study, and takes the rating."""
+
     def __init__(self, database: Database, archive: Archive, blobs: Blobs) -> None:
         self._database, self._archive, self._blobs = database, archive, blobs
         self._making: dict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -64,6 +66,8 @@ class Assignments:
         with self._database.write() as connection:
             row = _opened(connection, reading_id, reader)
             study = load(connection, row.study_id)
+            if not (row.rated_at or study.is_open_to(reader)):
+                raise RefusedError("The admin has ended this study, or your part in it.")
             is_recall = study.task is ReaderTask.RECALL
             if is_recall != (rating.recall is not None) or (is_recall and rating.findings):
                 raise RefusedError(f"This study asks for {study.task} alone.")
@@ -80,7 +84,8 @@ class Assignments:
     def picture(self, reading_id: str, picture_id: str, reader: str) -> bytes:
         with self._database.read() as connection:
             row = _opened(connection, reading_id, reader)
-            images = {alias(row.id, each): each for each in event_log.load(connection, row.case_id).images}
+            films = load(connection, row.study_id).films
+        images = {alias(row.id, film.image): film.image for film in films if film.case == row.case_id}
         if row.rated_at or picture_id not in images:
             raise NotFoundError("The reading has no such picture.")
         return self._unlabelled(row.case_id, images[picture_id])
@@ -122,7 +127,7 @@ def _standing(connection: sa.Connection, study: Study, reader: str) -> tuple[Stu
     if not (every_row := connection.execute(query).all()):
         raise NotFoundError("There is no such study.")
     gone, now = dropped(connection, study), time.time()
-    rows = [row for row in every_row if row.case_id not in gone]
+    rows = [row for row in every_row if row.case_id not in gone and (row.rated_at or study.is_open_to(reader))]
     free_at = {row.case_id: row.rated_at + study.gap_days * _DAY_S for row in rows if row.rated_at}
     coming: dict[str, sa.Row] = {}
     for row in rows:
@@ -142,7 +147,7 @@ def _standing(connection: sa.Connection, study: Study, reader: str) -> tuple[Stu
 
 
 def _opened(connection: sa.Connection, reading_id: str, reader: str) -> sa.Row:
-    hers = _ROW.id == reading_id, _ROW.reader == reader, _ROW.opened_at.is_not(None)
-    if (row := connection.execute(study_readings.select().where(*hers)).first()) is None:
+    own = _ROW.id == reading_id, _ROW.reader == reader, _ROW.opened_at.is_not(None)
+    if (row := connection.execute(study_readings.select().where(*own)).first()) is None:
         raise NotFoundError("There is no such reading.")
     return row

@@ -12,10 +12,13 @@ from shared.cases.patients import Patient
 from shared.imaging import codestream
 from shared.imaging.breast import find_breast
 from shared.imaging.mammogram import Mammogram
+from shared.imaging.marks import CadFindings, Mark, Partner
 from shared.imaging.pictures import Image, Received, Stage
+from shared.imaging.views import Modifier, View
 from shared.wire.protocol import sha256
 
 _NOBODY = Details(patient=Patient(id="study"), exam_date=date.min)
+_ROUTINE = {Modifier.IMPLANT_DISPLACED, Modifier.PARTIAL}
 _SKIN_MARGIN = 0.02  # of the film's length: 5 mm, for skin and nipple too faint to be outlined
 _HEADROOM = 3  # times the bytes that were sent, so that coding again adds next to no error
 
@@ -46,13 +49,40 @@ def blinded(case: Case, image_ids: Sequence[str], cues: CadResult | None, readin
         )
         blind.received[new_id] = Received(layers=1, size_bytes=held.size_bytes, stage=Stage.COMPLETE)
     if cues:
-        images = tuple(alias(reading_id, each) for each in cues.images)
-        blind.cad = CadResult(state=CadState.DONE, images=images, findings=cues.findings)
+        shown = [each for each in cues.images if each in image_ids]
+        images = tuple(alias(reading_id, each) for each in shown)
+        blind.cad = CadResult(state=CadState.DONE, images=images, findings=_findings_on(shown, cues))
     return blind
 
 
+def screening_views(case: Case) -> list[Image]:
+    """Return the views that a screening has whatever it shows. Any other would tell that a reader wanted more."""
+    seen_first = case.verdicts[0].decision.basis if case.verdicts else case.images
+    views: list[Image] = []
+    for image in case.current_images:
+        label = image.label
+        is_routine = label.view in (View.CC, View.MLO) and set(label.modifiers) <= _ROUTINE
+        is_second_look = image.id not in seen_first and not image.replaces
+        is_repeat = any(each.label == label for each in views)
+        if is_routine and not (is_second_look and is_repeat):
+            views.append(image)
+    return views
+
+
+def _findings_on(image_ids: list[str], cues: CadResult) -> tuple[CadFindings, ...]:
+    """With nothing that points to another image."""
+
+    def mended(mark: Mark) -> Mark:
+        if mark.partner and (other := cues.images[mark.partner.image]) in image_ids:
+            return mark.model_copy(update={"partner": Partner(image=image_ids.index(other), mark=mark.partner.mark)})
+        return mark.model_copy(update={"partner": None})
+
+    kept = (cues.findings[cues.images.index(each)] for each in image_ids)
+    return tuple(each.model_copy(update={"marks": tuple(map(mended, each.marks))}) for each in kept)
+
+
 def without_labels(image: Image, data: bytes) -> bytes:
-    """The codestream again, with all that lies outside the breast made even: a film's label names her."""
+    """The codestream again, with all that lies outside the breast made even: a film's label names the patient."""
     pixels = codestream.decode(data)
     breast = find_breast(Mammogram(pixels, image.greyscale, image.spacing, image.label)).mask
     distance = cv2.distanceTransform((~breast).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)

@@ -17,15 +17,15 @@ def study() -> None:
 
 @app.command()
 def agreement(
-    decisions: Annotated[Path, typer.Argument(help="A CSV with the columns case, reader and recall.")],
-    outcomes: Annotated[Path, typer.Argument(help="A CSV with the columns case and recall.")],
+    decisions: Annotated[Path, typer.Argument(help="A table with the columns case, reader and recall.")],
+    outcomes: Annotated[Path, typer.Argument(help="A table with the columns case and outcome.")],
     as_json: JsonOption = False,
 ) -> None:
     """Compare each reader's recalls with the clinical outcomes."""
-    from hub.reader_study.agreement import MEASURES, AgreementFigures, DecisionRow, OutcomeRow, agreement
-    from shared.datasets.tables import read_table
+    from hub.reader_study.agreement import MEASURES, OUTCOME_COLUMNS, AgreementFigures, DecisionRow, agreement, read_outcomes
+    from shared.datasets.tables import Table, read_table
 
-    found = agreement(read_table(decisions, DecisionRow), read_table(outcomes, OutcomeRow))
+    found = agreement(read_table(decisions, DecisionRow), read_outcomes(Table.read(outcomes, OUTCOME_COLUMNS)))
     if as_json:
         print_json(found.model_dump())
         return
@@ -38,6 +38,8 @@ def agreement(
     rows = [[each.reader, each.cases, *cells(each)] for each in found.readers]
     print_table(["Reader", "Cases", *MEASURES.values()], [*rows, ["Average", "", *cells(found.average)]], "")
     typer.echo("\nIn brackets: 95% intervals.")
+    if found.unfinished:
+        typer.echo(f"Left out of the average, as unfinished: {', '.join(found.unfinished)}")
     for lack, cases in (("outcome", found.without_outcome), ("decision", found.without_decision)):
         if cases:
             typer.echo(f"Left out, with no {lack} ({len(cases)}): {', '.join(cases)}")

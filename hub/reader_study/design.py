@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from shared.imaging.geometry import Spacing
 from shared.imaging.views import ViewLabel
@@ -13,11 +13,6 @@ from shared.wire.reader_study import ReaderTask
 
 # The Pittsburgh studies had up to 310 cases, seven readers and five modes.
 MAX_CASES, MAX_READERS, MAX_MODES = 500, 20, 8
-
-ModeName = Annotated[
-    str, StringConstraints(strip_whitespace=True, max_length=40, pattern=r"^\w([\w %+.-]*[\w%])?$")
-]
-"""It names a folder of the results."""
 
 
 class Plan(Record):
@@ -48,12 +43,18 @@ class StudyImage(Record):
 
 
 class Mode(Record):
-    name: ModeName
+    """One way in which every case is read."""
+
+    name: Annotated[str, one_line(40, min_length=1)]
     cues: int | None
     """How many there are in all; None for the mode that has no CAD."""
+    from_cad: bool = False
+    """Its cues are the marks that came with the cases, and not a table's."""
 
 
 class Study(Plan):
+    """A study's design, and what its admin has done to it since."""
+
     id: Id = Field(default_factory=new_id)
     created_at: float
     seq: int
@@ -61,6 +62,14 @@ class Study(Plan):
     films: tuple[StudyImage, ...]
     modes: tuple[Mode, ...] = ()
     started: bool = False
+    ended: bool = False
+    """The admin stopped it before every reading was done."""
+    dropped_readers: tuple[str, ...] = ()
+    outcomes: dict[Id, bool] = {}
+    """Whether each case was recalled clinically, as uploaded."""
+
+    def is_open_to(self, reader: str) -> bool:
+        return not self.ended and reader not in self.dropped_readers
 
     def order(self, reader: int) -> Iterator[tuple[str, int]]:
         """Each case and mode, for the reader with that number.
