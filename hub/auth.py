@@ -10,7 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from hub.access.accounts import User
 from hub.access.sites import Site
 from hub.cases.notifier import EventNotifier
-from hub.cases.service import FETCHED_AHEAD, VIEWED
+from hub.cases.service import FETCHED_AHEAD, OPENED
 from hub.centre import Hub
 from shared.cases.case import Case
 from shared.errors import RefusedError, SignInError
@@ -132,7 +132,7 @@ def _viewed_case(
     ] = False,
 ) -> Case:
     case = hub.cases.get(case_id)
-    hub.cases.record_access(case_id, reader.name, FETCHED_AHEAD if ahead else VIEWED)
+    hub.cases.record_access(case_id, reader.name, FETCHED_AHEAD if ahead else OPENED)
     return case
 
 

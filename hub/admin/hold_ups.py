@@ -27,7 +27,7 @@ def line_state(site: Site, archive: Archive) -> LineState:
         return LineState.REVOKED if site.revoked else LineState.NOT_ENROLLED
     if site.last_contact is None:
         return LineState.NEVER_CONNECTED
-    if site.called_lately and not archive.has_room(_A_LAYER_BYTES):
+    if site.called_lately and not _has_room(archive, _A_LAYER_BYTES):
         return LineState.TURNED_AWAY
     return LineState.UP if site.online else LineState.DOWN
 
@@ -38,7 +38,7 @@ def held_up_by(case: Summary, site: Site, archive: Archive, any_reader: bool) ->
     if site.revoked:
         return "A new enrolment code: the site is revoked"
     if not has_images:
-        if not archive.has_room(min(case.bytes_to_release, _A_LAYER_BYTES)):
+        if not _has_room(archive, min(case.bytes_to_release, _A_LAYER_BYTES)):
             return "Room on the hub's disk, which is full"
         if site.enrolled and not site.online:
             return "The line, which is down"
@@ -54,3 +54,11 @@ def held_up_by(case: Summary, site: Site, archive: Archive, any_reader: bool) ->
     if case.passed_to:
         return f"{case.passed_to}, for a second opinion"
     return "A radiologist to open it" if any_reader else "A radiologist: none is signed in"
+
+
+def _has_room(archive: Archive, size_bytes: int) -> bool:
+    try:
+        archive.require_room(size_bytes)
+    except OSError:
+        return False
+    return True

@@ -17,7 +17,7 @@ from shared.cases.states import State
 from shared.runtime.database import Database
 from shared.wire.api import Action, Search
 
-VIEWED, FETCHED_AHEAD = "viewed", "fetched ahead"
+OPENED, FETCHED_AHEAD = "opened", "fetched ahead"
 """How a case reached a person's screen, or only their workstation. Both are stored."""
 
 _EVENTS_AT_ONCE = 500
@@ -71,10 +71,10 @@ class CaseService:
         with self._database.read() as connection:
             return event_log.load(connection, case_id)
 
-    def record_access(self, case_id: str, actor: str, how: str = VIEWED) -> None:
+    def record_access(self, case_id: str, actor: str, how: str = OPENED) -> None:
         """Log that someone saw a case, or took a copy of it. A viewing is logged once an hour."""
         access = Accessed(how=how)
-        if how in (VIEWED, FETCHED_AHEAD):
+        if how in (OPENED, FETCHED_AHEAD):
             lately = events.c.at > time.time() - _VIEW_LOGGED_FOR_S
             theirs = (events.c.case_id == case_id, events.c.kind == "accessed", events.c.actor == actor)
             with self._database.read() as connection:

@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from pydantic import ValidationError
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hub.access.accounts import TooManyTriesError
@@ -36,6 +37,10 @@ _STATUS = {
     RefusedError: 409,
     InputError: 422,
 }
+_WORDS = {
+    404: "There is no such page.",
+    405: "That address is not a page to open. Use the buttons on the dashboard's pages.",
+}
 
 logger = logging.getLogger(__name__)
 
@@ -58,6 +63,7 @@ def create_app(hub: Hub) -> FastAPI:
         app.include_router(router)
     sections.mount(app)
     app.add_exception_handler(TelemammoError, _refusal)
+    app.add_exception_handler(HTTPException, _no_such_route)
     for malformed in (RequestValidationError, ValidationError):
         app.add_exception_handler(malformed, _malformed)
     for failure in STORAGE_ERRORS:
@@ -85,6 +91,13 @@ def _refusal(request: Request, error: Exception) -> Response:
     return _failure(request, status, str(error))
 
 
+def _no_such_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    response = _failure(request, error.status_code, _WORDS.get(error.status_code, error.detail), error.detail)
+    response.headers.update(error.headers or {})
+    return response
+
+
 def _malformed(request: Request, error: Exception) -> Response:
     """As FastAPI's own answer, less the input, which may hold a password or fail to encode."""
     assert isinstance(error, RequestValidationError | ValidationError)
@@ -104,7 +117,7 @@ def _failure(request: Request, status: int, reason: str, detail: object = None) 
     """In the form that the caller can show."""
     if request.scope["type"] == "websocket":
         return PlainTextResponse(reason, status)
-    if request.url.path.startswith(pages.ROOT):
+    if pages.is_for_a_person(request):
         return pages.failure(request, status, reason)
     return JSONResponse({"detail": detail or reason}, status)
 
@@ -127,7 +140,8 @@ class _Envelope:
         if scope["type"] == "http":
             headers = Headers(scope=scope)
             if "transfer-encoding" in headers:
-                app = JSONResponse({"detail": "A request must state its length."}, 411)
+                app = _failure(Request(scope), 411, "A request must state its length.")
             elif int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
-                app = JSONResponse({"detail": f"A request may have at most {MAX_BODY_BYTES} bytes."}, 413)
+                reason = f"That is over {MAX_BODY_BYTES // 10**6} MB. Upload a table in parts, or with fewer columns."
+                app = _failure(Request(scope), 413, reason, f"A request may have at most {MAX_BODY_BYTES} bytes.")
         await app(scope, receive, send_uncached)

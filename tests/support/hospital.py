@@ -74,12 +74,12 @@ def printer(folder, settings):
 
 
 @contextmanager
-def orthanc(folder, settings, hub_port):
+def orthanc(folder, settings, hub_port, **options):
     """Gives a client of its REST API."""
     port, config = free_port(), folder.parent / "orthanc.json"
     network = {"HttpPort": port, "DicomPort": settings["port"], "DicomAet": settings["ae_title"]}
     known = {"DicomModalities": {"hub": ["TELEMAMMO", "127.0.0.1", hub_port]}, "RemoteAccessAllowed": False}
-    config.write_text(json.dumps(network | known | {"StorageDirectory": str(folder)}))
+    config.write_text(json.dumps(network | known | {"StorageDirectory": str(folder)} | options))
     with (
         running(folder, port, program("Orthanc"), config),
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,

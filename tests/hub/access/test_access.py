@@ -132,7 +132,7 @@ def test_the_walk_fails_on_a_route_with_no_rule():
 
 
 def test_a_form_needs_its_token_and_its_own_origin(rig, admin):
-    fields = {"name": "Eve", "role": "admin", "password": PASSWORD}
+    fields = {"name": "Eve", "role": "admin", "password": PASSWORD, "password_again": PASSWORD}
     assert admin.submit("users", **fields, token="").status_code == 403
     assert admin.submit("users", **fields, token="é").status_code == 403
     admin.headers["Origin"] = "https://elsewhere.example"
@@ -140,7 +140,7 @@ def test_a_form_needs_its_token_and_its_own_origin(rig, admin):
     assert admin.sign_in("Maria").status_code == 403
     assert [user.name for user in rig.hub.accounts.all()] == ["Maria"]
     admin.headers["Origin"] = rig.url
-    assert admin.submit("users", **fields).status_code == 303
+    assert admin.submit("users", **fields).status_code == 200
 
 
 def test_wrong_passwords_lock_a_name_until_it_is_reset(rig, admin):
@@ -149,7 +149,7 @@ def test_wrong_passwords_lock_a_name_until_it_is_reset(rig, admin):
         assert answers == [403] * accounts.MAX_FAILURES
         assert guesser.sign_in("Maria").status_code == 429
         assert "was locked out" in admin.page("audit")
-        admin.submit("users/password", name="Maria", password="a new password")
+        admin.submit("users/password", name="Maria", password="a new password", password_again="a new password")
         assert admin.get("/dashboard/live").status_code == 303
         cookie = guesser.sign_in("Maria", "a new password").headers["set-cookie"]
     assert all(flag in cookie for flag in ("HttpOnly", "Secure", "SameSite=lax"))

@@ -122,7 +122,7 @@ def test_a_reconnection_is_a_retry_only_for_that_sites_unfinished_cases(hub):
 
 
 def test_csv_has_each_case_once_and_no_formula(rig, admin, monkeypatch):
-    monkeypatch.setattr("hub.dashboard.times._ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("hub.cases.listing._ROWS_AT_ONCE", 2)
     site = history.enrol(rig.hub, '=HYPERLINK("x");+1 Büro')
     history.log_cases(rig.hub, [(site, time.time() - 5000)] * 3)
     text = admin.get("/dashboard/times/csv").content.decode("utf-8-sig")

@@ -4,7 +4,7 @@ import shutil
 import time
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from hub.centre import OWNER
 from hub.dashboard.sections import SECTIONS
@@ -13,42 +13,20 @@ from shared.wire.api import Role
 from shared.wire.protocol import OriginalsPolicy
 from spoke.clinic import Clinic
 from tests.support import history
+from tests.support.browser import click, signed_in
 from tests.support.rig import PASSWORD
 
 MARKUP = "<img src=x onerror=alert(1)>&'\""
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
 def page(browser, rig):
-    """Signed in. A test fails if a page asks for anything outside the hub, or breaks its own security policy."""
-    rig.hub.accounts.add(name="Maria", role=Role.ADMIN, password=PASSWORD, actor=OWNER)
-    faults = []
-    with browser.new_context(base_url=rig.url, ignore_https_errors=True) as context:
-        page = context.new_page()
-        page.on("request", lambda request: request.url.startswith(rig.url) or faults.append(request.url))
-        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error))
+    """On a hub of its own, since these tests count what it holds, or stop it."""
+    with signed_in(browser, rig) as page:
         page.clock.install()
-        page.goto("/")
-        page.get_by_label("Name").fill("maria")
-        page.get_by_label("Password").fill(PASSWORD)
-        click(page, "Sign in")
+        page.reload()
         expect(page.get_by_text("Nobody is waiting.")).to_be_visible()
         yield page
-    assert faults == []
-
-
-def click(scope, words):
-    scope.get_by_role("button", name=words, exact=True).click()
 
 
 def test_an_admin_enrols_a_site_sets_its_policy_and_revokes_it(rig, page, tmp_path):
@@ -62,7 +40,7 @@ def test_an_admin_enrols_a_site_sets_its_policy_and_revokes_it(rig, page, tmp_pa
     with Clinic(tmp_path / "clinic") as clinic:
         assert clinic.enrol(page.locator("#code").inner_text().split()[-1]).name == MARKUP
 
-    page.get_by_label("ratio").fill("50")
+    page.get_by_label("Compression ratio").fill("50")
     page.get_by_label("In set hours").check()
     page.get_by_label("From").select_option("21:00")
     click(page, "Save")
@@ -70,8 +48,9 @@ def test_an_admin_enrols_a_site_sets_its_policy_and_revokes_it(rig, page, tmp_pa
     policy = rig.hub.sites.named(MARKUP).policy
     assert (policy.ratio, policy.originals, policy.originals_hours) == (50, OriginalsPolicy.HOURS, (21, 6))
 
-    page.get_by_text("Revoke this site").click()
-    click(page, f"Revoke {MARKUP}")
+    click(page, "Revoke this site")
+    click(page, "Revoke")
+    expect(page.get_by_role("status")).to_contain_text("can no longer connect")
     page.goto("/dashboard/audit?who=Maria")
     expect(page.get_by_text(f"revoked a site: {MARKUP}")).to_be_visible()
     assert not rig.hub.sites.named(MARKUP).enrolled
@@ -81,7 +60,8 @@ def test_an_admin_adds_and_disables_users_and_signs_out(rig, page):
     reader = rig.reader()
     page.goto("/dashboard/users")
     page.get_by_label("Name").fill(MARKUP)
-    page.get_by_label("Password, 8").fill(PASSWORD)
+    for words in ("Password, 8", "The same again"):
+        page.get_by_label(words).first.fill(PASSWORD)
     click(page, "Add")
     expect(page.get_by_role("row").filter(has_text=MARKUP)).to_contain_text("Radiologist")
     click(page.get_by_role("row").filter(has_text="Dr Okafor"), "Disable")
@@ -115,7 +95,7 @@ def test_the_live_page_follows_a_case_and_leads_to_its_timeline(rig, page):
     expect(page.get_by_role("link", name="P-77")).to_be_visible()
     assert "odile" not in page.url
     page.goto("/dashboard/audit?what=accessed&who=Maria")
-    expect(page.get_by_text("viewed the case")).to_have_count(1)
+    expect(page.get_by_text("opened the case")).to_have_count(1)
 
     page.goto("/dashboard/live")
     rig.stop_hub()

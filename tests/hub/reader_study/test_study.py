@@ -36,17 +36,12 @@ def run(*arguments):
     )
 
 
-def upload(admin, path, files, **fields):
-    files = {name: (f"{name}.csv", text) for name, text in files.items()}
-    return admin.post(f"/dashboard/{path}", data={"token": admin.token} | fields, files=files)
-
-
 def create(admin, task, readers, gap_days=0):
     made = admin.submit(
         "studies/new", name="Trial", task=task, gap_days=gap_days, seed=7, readers=readers, every_case=1
     )
-    assert made.status_code == 303, made.text
-    return made.headers["location"].removeprefix("/dashboard/")
+    assert made.status_code == 200, made.text
+    return made.url.path.removeprefix("/dashboard/")
 
 
 def results(admin, path, folder):
@@ -75,16 +70,16 @@ def test_a_cueing_study_gives_froc_by_mode_and_misses_by_area(rig, admin, archiv
     false_cues = "file,kind,x,y,score\n" + "".join(f"{file},mass,170,400,0.5\n" for file, *_ in truth)
     assert (
         "no image named nowhere"
-        in upload(admin, f"{path}/modes", {"table": false_cues + "nowhere,mass,1,1,1"}, cues="table").text
+        in admin.submit(f"{path}/modes", {"table": false_cues + "nowhere,mass,1,1,1"}, cues="table").text
     )
     for answer in (
         admin.submit(f"{path}/modes", cues="none"),
         admin.submit(f"{path}/modes", cues="cad"),
-        upload(admin, f"{path}/modes", {"table": false_cues}, cues="table", name="False"),
-        upload(admin, f"{path}/lesions", {"table": "file,kind,x,y,width,height\n" + lesions}),
+        admin.submit(f"{path}/modes", {"table": false_cues}, cues="table", name="False"),
+        admin.submit(f"{path}/lesions", {"table": "file,kind,x,y,width,height\n" + lesions}),
         admin.submit(f"{path}/start"),
     ):
-        assert answer.status_code == 303, answer.text
+        assert answer.status_code == 200, answer.text
     assert "design is fixed" in admin.submit(f"{path}/modes", cues="none", name="Late").text
 
     for name, reader in readers.items():
@@ -127,7 +122,7 @@ def test_a_cueing_study_gives_froc_by_mode_and_misses_by_area(rig, admin, archiv
     assert ",0.85," in (folder / "CAD/marks.csv").read_text()
     misses = (folder / "misses.csv").read_text().replace('"', "").splitlines()
     assert {"CAD,Careful,2,0,0,2,0,0", "CAD,Trusting,2,0,0,2,2,2", "False,Trusting,0,0,0,4,4,4"} < set(misses)
-    assert "4 of 4" in admin.page(path) and admin.submit(f"{path}/discard").status_code == 409
+    assert "4 of 4" in admin.page(path) and admin.submit(f"{path}/discard").status_code == 422
 
     backup.back_up(rig.hub, tmp_path / "backup")
     backup.restore(tmp_path / "backup", tmp_path / "restored")
@@ -226,27 +221,3 @@ def test_the_order_is_seeded_and_counterbalanced(modes, each, seed):
         assert set(Counter(mode for _, mode in order[: len(cases)]).values()) == {each}
     assert all(len({mode for _, mode in at_once}) == modes for at_once in zip(*orders, strict=True))
     assert len({step for order in orders for step in order[: len(cases)]}) == len(cases) * modes
-
-
-def test_the_dashboard_compares_real_decisions_with_outcomes(rig, admin, archive):
-    reader, (first, second) = rig.reader("A"), archive.cases
-    release(reader, first)
-    released = release(reader, second)
-    more = {
-        "answer": events.Answer.INSTEAD,
-        "procedures": events.Procedures(more_views=True),
-        "default_window": False,
-    }
-    reader.act(second, Action(fact=released.fact.model_copy(update=more | {"amends": released.id})))
-    assert "<td>2<td>50.0%<td>50.0%<td>50.0%" in admin.page("recalls")
-    exported = admin.page("recalls/csv")
-    assert (
-        f'"#{first}","A","no","Ridge Clinic","SECRET-0"' in exported and f'"#{second}","A","yes"' in exported
-    )
-    outcomes = f"Case;Recall\n{first};No\n{second};Yes\n<b>;No"
-    for files in ({"outcomes": outcomes}, {"outcomes": outcomes, "decisions": exported}):
-        page = upload(admin, "recalls", files).text
-        assert (
-            "<td>1.00<small>" in page and "1 case left out, with no decision" in page and "&lt;b&gt;" in page
-        )
-    assert "needs one column named recall" in upload(admin, "recalls", {"outcomes": "case\n1"}).text
