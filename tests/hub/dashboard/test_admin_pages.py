@@ -4,12 +4,14 @@ import csv
 import io
 import time
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
 from typer.testing import CliRunner
 
 from hub.access import refusals
+from hub.admin.audit import NEWEST, AuditFilter, AuditTrail
 from hub.cases import event_log
 from hub.centre import OWNER
 from hub.workstation.desk import Desk
@@ -41,7 +43,10 @@ def test_opening_one_case_is_not_opening_its_neighbours(centre, page):
     clinic = centre.clinic("Busy")
     first, *_ = [centre.send(clinic, centre.exam()[:1], patient_id=f"B-{number}") for number in range(3)]
     desk = Desk(centre.reader("Dr Ahead"), "Dr Ahead")
-    DESK_STEPS
+    desk.open(first)
+    trail = partial(AuditTrail(centre.hub.database).find, AuditFilter("Dr Ahead", "accessed"), NEWEST, 9)
+    wait_for(lambda: (desk.pump(wait_s=0.05), desk.reading)[1] and len({each.case_id for each in trail()}) > 1)
+    desk.close(drain_s=5)
     lines = {(line[3], line[1]) for line in show_audit(page, Who="ahead")}
     assert {patient for patient, what in lines if what == "opened the case"} == {"B-0"}
     assert ("B-1", "fetched ahead, without opening") in lines

@@ -84,7 +84,7 @@ def complete_exams(link, count):
 
 
 def test_the_download_has_an_outcome_column_and_its_ids_stay_text(page, decided):
-    headings, *rows = load_workbook(io.BytesIO(download(page, "Download decisions"))).get_sheet_by_index(0).to_python()
+    headings, *rows = load_workbook(io.BytesIO(download(page, "Download decisions"))).get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert [(each[4], each[-1]) for each in (headings, *rows)] == [("patient_id", "outcome"), ("00201", ""), ("00202", "")]
     compare(page, xlsx([headings, *rows]), "decisions.xlsx")
     expect(page.get_by_role("alert")).to_contain_text("The outcome column of decisions.xlsx is empty")

@@ -55,7 +55,7 @@ def hub_settings(receiver):
 
 @pytest.fixture(scope="module")
 def lake_case(centre):
-    return centre.send(centre.clinic("Lake"), hospital.write_study(centre.folder / "lake", 2, 1, PatientID="L-1"))
+    return centre.send(centre.clinic("Lake"), hospital.write_study(centre.folder / "lake", 2, 1))
 
 
 def test_a_cancelled_send_stops_after_the_image_in_flight(centre, page, hub_settings, tmp_path):
