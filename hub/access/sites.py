@@ -62,6 +62,11 @@ class Site:
         return not self.enrolled and (self.code_sha256 is None or self.last_contact is not None)
 
     @property
+    def has_policy(self) -> bool:
+        """Whether the clinic has said that it holds the present policy."""
+        return self.status.policy == self.policy.tag
+
+    @property
     def called_lately(self) -> bool:
         """Whether it has been in touch within the longest pause between a clinic's tries."""
         return self.last_contact is not None and time.time() - self.last_contact < _REDIAL_S
@@ -172,10 +177,10 @@ class Sites:
                     raise SignInError(
                         "That code has been used or has expired. Ask the hub's admin for a new one."
                     )
-                change = {"credential_sha256": request.credential_sha256, "code_sha256": None}
-                connection.execute(
-                    sites.update().where(sites.c.id == row.id), change | {"code_expires_at": time.time()}
-                )
+                change: dict[str, Any] = {"credential_sha256": request.credential_sha256, "code_sha256": None}
+                status = SpokeStatus(policy=Site.from_row(row).policy.tag)  # the answer carries the policy
+                change |= {"code_expires_at": time.time(), "status": status.model_dump_json()}
+                connection.execute(sites.update().where(sites.c.id == row.id), change)
                 computers.note_enrolment(connection, row.id, request.credential_sha256)
                 event_log.administer(connection, row.name, "enrolled", row.name, row.id)
         return Enrolled(site=row.id, name=row.name, policy=Site.from_row(row).policy)

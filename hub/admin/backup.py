@@ -36,7 +36,7 @@ _SCRATCH = "unfinished"
 _SETTINGS = "settings.toml"
 _LAST_BACKUP = "last backup"
 # Spokes send their fragments again, and everyone signs in again.
-_LEFT_OUT = (tables.fragments, tables.sessions, tables.failed_sign_ins)
+_LEFT_OUT = (tables.fragments, tables.sessions, tables.failed_sign_ins, tables.form_outcomes)
 _ROWS_AT_ONCE = 2000
 _BAD_COPY = (FileNotFoundError, DamagedLayerError, UnreadableLayerError)
 

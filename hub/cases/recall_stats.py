@@ -38,7 +38,11 @@ class RecallStats:
 
     def judged(self, selection: Selection) -> Sequence[sa.Row]:
         """Rows of case, reader, recall, site, patient id, accession and exam date, oldest first."""
-        columns = *calls.c["case_id", "reader", "recall"], _SITE, *calls.c["patient_id", "accession", "exam_date"]
+        columns = (
+            *calls.c["case_id", "reader", "recall"],
+            _SITE,
+            *calls.c["patient_id", "accession", "exam_date"],
+        )
         query = _selected(selection, *columns).order_by(cycles.c.opened_at, calls.c.reader)
         with self._database.read() as connection:
             return connection.execute(query).all()
@@ -52,7 +56,9 @@ class RecallStats:
 
     def _counts(self, selection: Selection, name: sa.Column) -> list[RecallCounts]:
         flags = (sa.cast(flag, sa.Integer) for flag in calls.c["more_views", "recall", "default_window"])
-        merged = (merge(flag) for merge, flag in zip((sa.func.max, sa.func.max, sa.func.min), flags, strict=True))
+        merged = (
+            merge(flag) for merge, flag in zip((sa.func.max, sa.func.max, sa.func.min), flags, strict=True)
+        )
         each = _selected(selection, name, *merged).group_by(calls.c.case_id, name).subquery()
         group, *columns = each.c
         query = sa.select(group, sa.func.count(), *map(sa.func.sum, columns)).group_by(group)

@@ -101,10 +101,19 @@ def choose(
         case_ids = listing.ids_like(case, 2)
         if case.strip() and len(case_ids) != 1:
             raise InputError("No one case has that id. Give at least its first eight characters.")
-        chosen = {"who": who, "what": what, "site": site, "case": "".join(case_ids), "first": first, "last": last}
+        chosen = {
+            "who": who,
+            "what": what,
+            "site": site,
+            "case": "".join(case_ids),
+            "first": first,
+            "last": last,
+        }
         return FormOutcome(
             shown=sorted(trail.cases_of(patient)) if patient.strip() else None,
-            page=f"{router.prefix}?{urlencode({name: value for name, value in chosen.items() if value})}".rstrip("?"),
+            page=f"{router.prefix}?{urlencode({name: value for name, value in chosen.items() if value})}".rstrip(
+                "?"
+            ),
         )
 
     return form.act(router.prefix, act, keep_typed=True)

@@ -10,6 +10,7 @@ from hub.dashboard.dependencies import TheCases, TheJobs, TheListing
 from hub.dashboard.forms import Field, FormOutcome, TheForm
 from hub.dashboard.pages import TheView, section
 from hub.dashboard.period import ThePeriod
+from shared.cases.losses import losses
 from shared.record import Id
 from shared.wire.api import Search
 
@@ -23,7 +24,9 @@ def ranked(
     view: TheView, listing: TheListing, period: ThePeriod, order: Literal["newest", "slowest"] = "newest"
 ) -> Response:
     if view.outcome.shown is not None:
-        return view.render("cases", period=period, found=listing.by_ids(view.outcome.shown), most=_SHOWN, order=None)
+        return view.render(
+            "cases", period=period, found=listing.by_ids(view.outcome.shown), most=_SHOWN, order=None
+        )
     find = listing.slowest if order == "slowest" else listing.newest
     return view.render("cases", period=period, found=find(period.selection, _SHOWN), most=_SHOWN, order=order)
 
@@ -48,12 +51,14 @@ def one(case_id: Id, view: TheView, cases: TheCases, listing: TheListing, jobs: 
     cases.record_access(case_id, view.actor)
     ((_, cycle),) = listing.by_ids([case_id])
     lines = [
-        (cycle_times.elapsed_s(case, event), event, *rest) for event, *rest in narration.timeline(cases.events(case_id))
+        (cycle_times.elapsed_s(case, event), event, *rest)
+        for event, *rest in narration.timeline(cases.events(case_id))
     ]
     return view.render(
         "case",
         case=case,
         cycle=cycle,
+        losses=losses(case),
         lines=sorted(lines, key=lambda line: round(line[0])),
         jobs=jobs.of_case(case_id),
     )

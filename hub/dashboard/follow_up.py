@@ -52,10 +52,19 @@ def export_items(view: TheView, follow_ups: TheFollowUps, form: spreadsheet.Form
     items = follow_ups.listed()
     view.log_export("the follow-up list", count(len(items), "item"))
     rows = (
-        [spreadsheet.case_cell(each.case), each.site, each.patient_id, each.due, int(each.overdue), each.attempts]
+        [
+            spreadsheet.case_cell(each.case),
+            each.site,
+            each.patient_id,
+            each.due,
+            int(each.overdue),
+            each.attempts,
+        ]
         for each in items
     )
-    return spreadsheet.download("follow-up", ["case", "site", "patient_id", "due", "overdue", "attempts"], rows, form)
+    return spreadsheet.download(
+        "follow-up", ["case", "site", "patient_id", "due", "overdue", "attempts"], rows, form
+    )
 
 
 @router.get("/results")

@@ -96,7 +96,11 @@ class Submission:
         typed = [(name, value) for name, value in self._fields.multi_items() if isinstance(value, str)]
         files = {name: sha256(upload.data) for name, upload in self._uploads.items()}
         once = self._fields.get("once") or new_id()
-        key = sha256(json.dumps([str(once), self._request.cookies[COOKIE], str(self._request.url), typed, files]).encode())[:16]
+        key = sha256(
+            json.dumps(
+                [str(once), self._request.cookies[COOKIE], str(self._request.url), typed, files]
+            ).encode()
+        )[:16]
         outcome = outcome_of(self._request, key)
         if not outcome.action or outcome.problem:
             outcome = _attempt(action)
@@ -125,13 +129,19 @@ async def _fields(request: Request) -> FormData:
     return await request.form()
 
 
-def _submission(request: Request, user: ActingAdmin, fields: Annotated[FormData, Depends(_fields)]) -> Submission:
+def _submission(
+    request: Request, user: ActingAdmin, fields: Annotated[FormData, Depends(_fields)]
+) -> Submission:
     uploads = {}
-    if (key := fields.get("earlier")) and (earlier := outcome_of(request, str(key))).action == request.url.path:
+    if (key := fields.get("earlier")) and (
+        earlier := outcome_of(request, str(key))
+    ).action == request.url.path:
         uploads |= earlier.uploads
     for name, file in fields.items():
         if isinstance(file, UploadFile) and file.filename:
-            uploads[name] = Upload(name=file.filename, data_base64=base64.b64encode(file.file.read()).decode())
+            uploads[name] = Upload(
+                name=file.filename, data_base64=base64.b64encode(file.file.read()).decode()
+            )
     return Submission(user.name, request, fields, uploads)
 
 

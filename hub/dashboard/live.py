@@ -6,11 +6,14 @@ from collections import Counter
 from fastapi import Response
 
 from hub.admin import alerts
+from hub.admin.backup import last_backup_at
 from hub.admin.hold_ups import held_up_by, line_state
 from hub.auth import TheHub
 from hub.dashboard.pages import TheView, section
 
 _SHOWN = 100
+_IN_THE_TABLE = ("overdue", "unattended")
+_GRAVE = ("lost", "damaged", "disk", "credential")
 
 router = section("Live", "live")
 
@@ -21,18 +24,29 @@ def live(view: TheView, hub: TheHub) -> Response:
     sites = {site.name: site for site in hub.sites.all()}
     counts = Counter(case.site for case in waiting)
     troubles = alerts.current(hub)
+    with hub.database.read() as connection:
+        backed_up_at = last_backup_at(connection)
     # Lines that should be up and are not come first.
     ranked = sorted(sites.values(), key=lambda site: (not site.enrolled, site.online, -counts[site.name]))
     return view.render(
         "live",
         waiting=[
-            (case, now - case.opened_at.timestamp(), held_up_by(case, sites[case.site], hub.archive, bool(readers)))
+            (
+                case,
+                now - case.opened_at.timestamp(),
+                held_up_by(case, sites[case.site], hub.archive, bool(readers)),
+            )
             for case in waiting[:_SHOWN]
         ],
         counts=counts,
         limit_s=hub.settings.overdue_minutes * 60,
         overdue=sum(alert.kind == "overdue" for alert in troubles),
-        alerts=[alert for alert in troubles if alert.kind != "overdue"],
+        alerts=sorted(
+            (each for each in troubles if each.kind not in _IN_THE_TABLE),
+            key=lambda each: each.kind not in _GRAVE,
+        ),
+        grave=_GRAVE,
+        backed_up_at=backed_up_at,
         sites=[(site, line_state(site, hub.archive)) for site in ranked],
         readers=sorted(readers),
         free_bytes=hub.archive.free_bytes(),

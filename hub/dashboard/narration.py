@@ -62,7 +62,7 @@ def format_event(event: Event, before: Details | None = None) -> str | None:
         case events.PresenceChanged():
             return f"marked the patient as {fact.presence.replace('_', ' ')}"
         case events.ImageAdded(image=image):
-            return f"added {'prior ' if image.prior_date else ''}{image.label}"
+            return f"added {'prior ' if image.prior_date else ''}{image.name}"
         case events.RegionAdded() if event.origin is Origin.READER:
             return "asked for more detail"
     return _PLAIN.get(fact.kind)
@@ -77,12 +77,16 @@ def timeline(log: list[Event]) -> list[tuple[Event, str, bool]]:
         if isinstance(fact, events.LayerStored) and case.transfer.rank > transfer.rank:
             at = "" if case.transfer.reaches(Stage.READABLE) else "at "
             lines.append((event, f"every view {at}{case.transfer.words}", True))
-        elif isinstance(fact, events.Receipt) and any(each.id in unseen - set(case.unseen) for each in case.verdicts):
+        elif isinstance(fact, events.Receipt) and any(
+            each.id in unseen - set(case.unseen) for each in case.verdicts
+        ):
             lines.append((event, "saw the decision", True))
         elif isinstance(fact, events.CadResult):
             lines.append((event, f"CAD {fact.state.replace('_', ' ')}", False))
         elif words := format_event(event, details):
-            lines.append((event, words, isinstance(fact, events.Claimed | events.Decision | events.Corrected)))
+            lines.append(
+                (event, words, isinstance(fact, events.Claimed | events.Decision | events.Corrected))
+            )
     return lines
 
 
@@ -99,7 +103,11 @@ def _correction(before: Details, fact: events.Corrected) -> str:
         "phone": before.phone != after.phone,
         "history": before.history != after.history,
     }
-    changes = [f"{name} from {old or 'nothing'} to {new or 'nothing'}" for name, (old, new) in values.items() if old != new]
+    changes = [
+        f"{name} from {old or 'nothing'} to {new or 'nothing'}"
+        for name, (old, new) in values.items()
+        if old != new
+    ]
     changes += [name for name, is_changed in private.items() if is_changed]
     deed = "moved the case to another patient" if fact.same_patient is False else "corrected the details"
     return f"{deed}: {', '.join(changes)}" if changes else deed

@@ -14,10 +14,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from hub.auth import Admin, TheHub, form_token
 from hub.dashboard.forms import KEY, FormOutcome, outcome_of
-from shared.ui import design
-from shared.wire.protocol import sha256
 from shared.cases import formatting
 from shared.record import new_id
+from shared.ui import design
+from shared.wire.protocol import sha256
 
 ROOT = "/dashboard"
 SIGN_IN = f"{ROOT}/sign-in"

@@ -34,7 +34,9 @@ def habits(view: TheView, recalls: TheRecalls, results: TheResults, period: TheP
     if shown := view.outcome.shown:
         compared, source = Agreement.model_validate(shown["agreement"]), shown["source"]
     elif known := results.outcomes(period.selection):
-        outcomes = [OutcomeRow.model_construct(case=f"#{case}", recall=recall) for case, recall in known.items()]
+        outcomes = [
+            OutcomeRow.model_construct(case=f"#{case}", recall=recall) for case, recall in known.items()
+        ]
         with suppress(InputError):  # none of those cases has a call
             compared = agreement(_decisions(recalls, period.selection), outcomes)
     return view.render(
@@ -69,7 +71,9 @@ def compare(form: TheForm, recalls: TheRecalls, period: ThePeriod) -> Response:
 
 
 @router.get("/csv")
-def export(view: TheView, recalls: TheRecalls, period: ThePeriod, form: spreadsheet.Format = "csv") -> Response:
+def export(
+    view: TheView, recalls: TheRecalls, period: ThePeriod, form: spreadsheet.Format = "csv"
+) -> Response:
     """With what it takes to look each outcome up in the hospital's records, and a column to put it in."""
     judged = recalls.judged(period.selection)
     view.log_export("decisions", f"{period}, {count(len({row.case_id for row in judged}), 'case')}")

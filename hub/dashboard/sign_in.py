@@ -55,7 +55,9 @@ def sign_in(
     wanted: Field = "",
 ) -> Response:
     def refused(status: int, problem: str) -> Response:
-        return render(request, "sign_in", status, name=name, wanted=wanted, outcome=FormOutcome(problem=problem))
+        return render(
+            request, "sign_in", status, name=name, wanted=wanted, outcome=FormOutcome(problem=problem)
+        )
 
     require_own_page(request)
     try:

@@ -32,7 +32,9 @@ router = section("Sites", "sites")
 @router.get("")
 def listing(view: TheView, request: Request, hub: TheHub) -> Response:
     sites = [(site, line_state(site, hub.archive)) for site in hub.sites.all()]
-    return view.render("sites", sites=sites, url=hub.address_in_use(request.url.netloc), **_WORDS)
+    return view.render(
+        "sites", sites=sites, url=hub.address_in_use(f"https://{request.url.netloc}"), **_WORDS
+    )
 
 
 @router.post("")

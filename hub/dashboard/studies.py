@@ -66,8 +66,17 @@ def plan_form(
     period: ThePeriod,
     study_id: Id | None = None,
 ) -> Response:
-    plan = studies.one(study_id) if study_id else Plan.model_construct(name="", task="findings", cases=(), readers=())
-    stored = [("name", plan.name), ("task", plan.task), ("gap_days", f"{plan.gap_days:g}"), ("seed", str(plan.seed))]
+    plan = (
+        studies.one(study_id)
+        if study_id
+        else Plan.model_construct(name="", task="findings", cases=(), readers=())
+    )
+    stored = [
+        ("name", plan.name),
+        ("task", plan.task),
+        ("gap_days", f"{plan.gap_days:g}"),
+        ("seed", str(plan.seed)),
+    ]
     stored += [*(("readers", each) for each in plan.readers), *(("case", each) for each in plan.cases)]
     of_period = _candidates(listing, period.selection)
     others = set(plan.cases) - {each.id for each in of_period}
@@ -76,7 +85,9 @@ def plan_form(
         study_id=study_id,
         stored=FormData([*stored]),
         period=period,
-        radiologists=[each.name for each in accounts.all() if each.role is Role.RADIOLOGIST and not each.disabled],
+        radiologists=[
+            each.name for each in accounts.all() if each.role is Role.RADIOLOGIST and not each.disabled
+        ],
         of_period=of_period,
         others=[summary for summary, _ in listing.by_ids(others)],
         most=MAX_CASES,
@@ -113,7 +124,9 @@ def one(study_id: Id, view: TheView, studies: TheStudies, accounts: TheAccounts)
     study, rates = results.study, []
     cases = studies.cases_of(study).values()
     if study.task is ReaderTask.RECALL:
-        rates = results.recall_rates({case.id: case.result.category.is_recall for case in cases if case.result})
+        rates = results.recall_rates(
+            {case.id: case.result.category.is_recall for case in cases if case.result}
+        )
     return view.render(
         "study",
         study=study,
@@ -228,7 +241,9 @@ def images(study_id: Id, view: TheView, studies: TheStudies, form: spreadsheet.F
     for film in study.films:
         case, details = found[film.case], found[film.case].details
         exam = [case.site_name, details.patient.id, details.accession, str(details.exam_date)]
-        rows.append([film.file, spreadsheet.case_cell(case.id), *exam, str(film.label), film.columns, film.rows])
+        rows.append(
+            [film.file, spreadsheet.case_cell(case.id), *exam, str(film.label), film.columns, film.rows]
+        )
     headings = ["file", "case", "site", "patient_id", "accession", "exam_date", "view", "columns", "rows"]
     return spreadsheet.download(f"study-{study.id}-images", headings, rows, form)
 

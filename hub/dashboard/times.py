@@ -49,7 +49,13 @@ def export(view: TheView, listing: TheListing, period: ThePeriod) -> Response:
     view.log_export("cycle times", str(period))
     names = {site.id: site.name for site in period.sites}
     rows = (
-        [view.local(at).isoformat(" ", "seconds"), names.get(site), spreadsheet.case_cell(case), int(waiting), *rest]
+        [
+            view.local(at).isoformat(" ", "seconds"),
+            names.get(site),
+            spreadsheet.case_cell(case),
+            int(waiting),
+            *rest,
+        ]
         for at, case, site, waiting, *rest in listing.cycle_rows(period.selection, _MEASURES)
     )
     headings = ["queued_at", "site", "case", "waiting", *_MEASURES]

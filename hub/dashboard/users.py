@@ -21,7 +21,7 @@ def listing(view: TheView, request: Request, hub: TheHub) -> Response:
         "users",
         users=hub.accounts.all(),
         present=hub.accounts.readers_present(),
-        code=hub.workstation_code(hub.address_in_use(request.url.netloc)),
+        code=hub.workstation_code(hub.address_in_use(f"https://{request.url.netloc}")),
         least=MIN_PASSWORD_LENGTH,
     )
 
@@ -49,7 +49,9 @@ def reset(
     def act() -> FormOutcome:
         accounts.reset(name, _typed_twice(password, password_again), form.actor)
         signed_out = f"{SIGN_IN}?reset=yes" if name == form.actor else ""
-        return FormOutcome(notice=f"{name} is enabled, and can sign in with the new password.", page=signed_out)
+        return FormOutcome(
+            notice=f"{name} is enabled, and can sign in with the new password.", page=signed_out
+        )
 
     return form.act(router.prefix, act)
 

@@ -127,7 +127,9 @@ def _standing(connection: sa.Connection, study: Study, reader: str) -> tuple[Stu
     if not (every_row := connection.execute(query).all()):
         raise NotFoundError("There is no such study.")
     gone, now = dropped(connection, study), time.time()
-    rows = [row for row in every_row if row.case_id not in gone and (row.rated_at or study.is_open_to(reader))]
+    rows = [
+        row for row in every_row if row.case_id not in gone and (row.rated_at or study.is_open_to(reader))
+    ]
     free_at = {row.case_id: row.rated_at + study.gap_days * _DAY_S for row in rows if row.rated_at}
     coming: dict[str, sa.Row] = {}
     for row in rows:

@@ -74,7 +74,9 @@ def _findings_on(image_ids: list[str], cues: CadResult) -> tuple[CadFindings, ..
 
     def mended(mark: Mark) -> Mark:
         if mark.partner and (other := cues.images[mark.partner.image]) in image_ids:
-            return mark.model_copy(update={"partner": Partner(image=image_ids.index(other), mark=mark.partner.mark)})
+            return mark.model_copy(
+                update={"partner": Partner(image=image_ids.index(other), mark=mark.partner.mark)}
+            )
         return mark.model_copy(update={"partner": None})
 
     kept = (cues.findings[cues.images.index(each)] for each in image_ids)

@@ -22,10 +22,19 @@ def agreement(
     as_json: JsonOption = False,
 ) -> None:
     """Compare each reader's recalls with the clinical outcomes."""
-    from hub.reader_study.agreement import MEASURES, OUTCOME_COLUMNS, AgreementFigures, DecisionRow, agreement, read_outcomes
+    from hub.reader_study.agreement import (
+        MEASURES,
+        OUTCOME_COLUMNS,
+        AgreementFigures,
+        DecisionRow,
+        agreement,
+        read_outcomes,
+    )
     from shared.datasets.tables import Table, read_table
 
-    found = agreement(read_table(decisions, DecisionRow), read_outcomes(Table.read(outcomes, OUTCOME_COLUMNS)))
+    found = agreement(
+        read_table(decisions, DecisionRow), read_outcomes(Table.read(outcomes, OUTCOME_COLUMNS))
+    )
     if as_json:
         print_json(found.model_dump())
         return

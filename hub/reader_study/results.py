@@ -95,10 +95,15 @@ class Results:
         found = []
         for mode in self._modes_read():
             said = self._decisions(mode)
-            read, recalled = Counter(row.reader for row in said), Counter(row.reader for row in said if row.recall)
+            read, recalled = (
+                Counter(row.reader for row in said),
+                Counter(row.reader for row in said if row.recall),
+            )
             rates = [recalled[reader] / read[reader] for reader in self._finished]
             compared = agreement(said, outcomes) if any(row.case in known for row in said) else None
-            counts = {reader: (recalled[reader], read[reader]) for reader in self.study.readers if read[reader]}
+            counts = {
+                reader: (recalled[reader], read[reader]) for reader in self.study.readers if read[reader]
+            }
             found.append(RecallRates(mode, counts, fmean(rates) if rates else None, compared))
         return found
 
@@ -132,7 +137,8 @@ class Results:
         for mode in self._modes_read():
             if self.study.task is ReaderTask.RECALL:
                 said: list[list[object]] = [
-                    [f"#{row.case}", row.reader, int(row.recall), int(row.finished)] for row in self._decisions(mode)
+                    [f"#{row.case}", row.reader, int(row.recall), int(row.finished)]
+                    for row in self._decisions(mode)
                 ]
                 tables[f"{folders[mode]}/decisions.csv"] = ["case", "reader", "recall", "finished"], said
                 continue

@@ -43,7 +43,9 @@ class Standing:
     def of(cls, connection: sa.Connection, study: Study) -> Self:
         gone, row = dropped(connection, study), study_readings.c
         query = sa.select(row.reader, row.mode, sa.func.count().filter(row.case_id.not_in(gone)))
-        query = query.where(row.study_id == study.id, row.rated_at.is_not(None)).group_by(row.reader, row.mode)
+        query = query.where(row.study_id == study.id, row.rated_at.is_not(None)).group_by(
+            row.reader, row.mode
+        )
         counts = {(reader, mode): count for reader, mode, count in connection.execute(query)}
         return cls(study, gone, Counter(counts), bool(counts))
 
@@ -113,7 +115,9 @@ def dropped(connection: sa.Connection, study: Study) -> dict[str, str]:
     """Return the cases that the clinic has since taken back or changed a film of, with the reason for each."""
     kinds, images = events.c.kind.in_(("withdrawn", "relabelled")), {film.image for film in study.films}
     found = {}
-    for event in event_log.read(connection, kinds, events.c.seq > study.seq, events.c.case_id.in_(study.cases)):
+    for event in event_log.read(
+        connection, kinds, events.c.seq > study.seq, events.c.case_id.in_(study.cases)
+    ):
         match event.fact:
             case Withdrawn(picture=None):
                 found[str(event.case)] = "the clinic withdrew it"

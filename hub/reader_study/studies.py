@@ -41,7 +41,9 @@ class Studies:
         """Newest first."""
         with self._database.read() as connection:
             found = map(Study.model_validate_json, connection.scalars(sa.select(studies.c.record)).all())
-            return [Standing.of(connection, each) for each in sorted(found, key=lambda each: -each.created_at)]
+            return [
+                Standing.of(connection, each) for each in sorted(found, key=lambda each: -each.created_at)
+            ]
 
     def one(self, study_id: str) -> Study:
         with self._database.read() as connection:
@@ -75,7 +77,9 @@ class Studies:
                     cues = _cad_cues(study, cases)
                 modes.append(_store_cues(connection, study, mode, None if mode.cues is None else cues))
             kept = {film.file for film in set(study.films) & set(before.films)}
-            _store_lesions(connection, study, [each for each in load_lesions(connection, study_id) if each.file in kept])
+            _store_lesions(
+                connection, study, [each for each in load_lesions(connection, study_id) if each.file in kept]
+            )
             _change(connection, study, actor, "changed a study's plan", modes=tuple(modes))
 
     def add_uncued_mode(self, study_id: str, name: str, actor: str) -> None:
@@ -84,7 +88,9 @@ class Studies:
     def add_cad_mode(self, study_id: str, name: str, actor: str) -> None:
         """The marks as they stand now, whatever CAD says later."""
         study = self.one(study_id)
-        self._add_mode(study_id, Mode(name=name, cues=0, from_cad=True), _cad_cues(study, self.cases_of(study)), actor)
+        self._add_mode(
+            study_id, Mode(name=name, cues=0, from_cad=True), _cad_cues(study, self.cases_of(study)), actor
+        )
 
     def add_table_mode(self, study_id: str, name: str, rows: Sequence[MarkRow], actor: str) -> None:
         study, marks = self.one(study_id), defaultdict(list)
@@ -121,7 +127,9 @@ class Studies:
         with self._database.write() as connection:
             study = load(connection, study_id)
             if not (named := {case_id: given[case_id].recall for case_id in study.cases if case_id in given}):
-                raise InputError("The table names none of the study's cases. Name them as its list of images does.")
+                raise InputError(
+                    "The table names none of the study's cases. Name them as its list of images does."
+                )
             _change(connection, study, actor, "set a study's outcomes", outcomes=study.outcomes | named)
         return len(named)
 
@@ -154,7 +162,9 @@ class Studies:
             if standing.readers == [reader]:
                 raise RefusedError(f"{reader} is the last reader. End the study instead.")
             gone = (*standing.study.dropped_readers, reader)
-            _change(connection, standing.study, actor, "dropped a study's reader", reader, dropped_readers=gone)
+            _change(
+                connection, standing.study, actor, "dropped a study's reader", reader, dropped_readers=gone
+            )
 
     def discard(self, study_id: str, actor: str) -> None:
         """Only while no reader's work would go with it."""
@@ -211,7 +221,9 @@ def _being_read(connection: sa.Connection, study_id: str) -> Standing:
     return standing
 
 
-def _change(connection: sa.Connection, study: Study, actor: str, action: str, detail: str = "", **changes: object) -> None:
+def _change(
+    connection: sa.Connection, study: Study, actor: str, action: str, detail: str = "", **changes: object
+) -> None:
     record = study.model_copy(update=changes).model_dump_json()
     connection.execute(studies.update().where(studies.c.id == study.id).values(record=record))
     event_log.administer(connection, actor, action, ", ".join(filter(None, [study.name, detail])))
@@ -253,7 +265,9 @@ def _store_cues(connection: sa.Connection, study: Study, mode: Mode, cues: _Cues
     connection.execute(study_cues.delete().filter_by(**its))
     rows = [its | {"case_id": case_id, "record": each.model_dump_json()} for case_id, each in results.items()]
     connection.execute(study_cues.insert(), rows)
-    return mode.model_copy(update={"cues": sum(len(results[film.case].shown_on(film.image)) for film in study.films)})
+    return mode.model_copy(
+        update={"cues": sum(len(results[film.case].shown_on(film.image)) for film in study.films)}
+    )
 
 
 def _store_lesions(connection: sa.Connection, study: Study, lesions: list[Lesion]) -> None:
@@ -262,7 +276,11 @@ def _store_lesions(connection: sa.Connection, study: Study, lesions: list[Lesion
 
 
 def _films(case: Case, task: ReaderTask) -> Iterator[StudyImage]:
-    named, images, views = f"The case of patient {case.details.patient.id}", screening_views(case), Counter[str]()
+    named, images, views = (
+        f"The case of patient {case.details.patient.id}",
+        screening_views(case),
+        Counter[str](),
+    )
     is_whole = all(case.held(image.id).stage.reaches(Stage.COMPLETE) for image in images)
     if case.state is State.WITHDRAWN or not (case.finished and is_whole):
         raise RefusedError(f"{named} is withdrawn, or has not all arrived. Leave it out.")

@@ -143,5 +143,7 @@ class _Envelope:
                 app = _failure(Request(scope), 411, "A request must state its length.")
             elif int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
                 reason = f"That is over {MAX_BODY_BYTES // 10**6} MB. Upload a table in parts, or with fewer columns."
-                app = _failure(Request(scope), 413, reason, f"A request may have at most {MAX_BODY_BYTES} bytes.")
+                app = _failure(
+                    Request(scope), 413, reason, f"A request may have at most {MAX_BODY_BYTES} bytes."
+                )
         await app(scope, receive, send_uncached)

@@ -37,7 +37,9 @@ class Visitor(httpx.Client):
     def submit(self, path, files=None, **fields):
         """Returns the page that follows the form, with status 422 if it was refused."""
         files = files and {name: (f"{name}.csv", text) for name, text in files.items()}
-        return self.post(f"/dashboard/{path}", data={"token": self.token} | fields, files=files, follow_redirects=True)
+        return self.post(
+            f"/dashboard/{path}", data={"token": self.token} | fields, files=files, follow_redirects=True
+        )
 
 
 def release(reader, case_id):

@@ -149,7 +149,9 @@ def test_wrong_passwords_lock_a_name_until_it_is_reset(rig, admin):
         assert answers == [403] * accounts.MAX_FAILURES
         assert guesser.sign_in("Maria").status_code == 429
         assert "was locked out" in admin.page("audit")
-        admin.submit("users/password", name="Maria", password="a new password", password_again="a new password")
+        admin.submit(
+            "users/password", name="Maria", password="a new password", password_again="a new password"
+        )
         assert admin.get("/dashboard/live").status_code == 303
         cookie = guesser.sign_in("Maria", "a new password").headers["set-cookie"]
     assert all(flag in cookie for flag in ("HttpOnly", "Secure", "SameSite=lax"))

@@ -45,7 +45,9 @@ def test_opening_one_case_is_not_opening_its_neighbours(centre, page):
     desk = Desk(centre.reader("Dr Ahead"), "Dr Ahead")
     desk.open(first)
     trail = partial(AuditTrail(centre.hub.database).find, AuditFilter("Dr Ahead", "accessed"), NEWEST, 9)
-    wait_for(lambda: (desk.pump(wait_s=0.05), desk.reading)[1] and len({each.case_id for each in trail()}) > 1)
+    wait_for(
+        lambda: (desk.pump(wait_s=0.05), desk.reading)[1] and len({each.case_id for each in trail()}) > 1
+    )
     desk.close(drain_s=5)
     lines = {(line[3], line[1]) for line in show_audit(page, Who="ahead")}
     assert {patient for patient, what in lines if what == "opened the case"} == {"B-0"}
@@ -93,13 +95,17 @@ def test_who_saw_one_patient_last_week(centre, page, link):
     page.get_by_role("link", name=case_id[:8]).click()
     page.get_by_role("link", name="Who saw this case").click()
     expect(row(page, "opened the case")).to_have_count(4)
-    expect(row(page, "exported the audit trail")).to_contain_text(f"{week['From']} to {week['To']}, all sites")
+    expect(row(page, "exported the audit trail")).to_contain_text(
+        f"{week['From']} to {week['To']}, all sites"
+    )
 
 
 def test_a_correction_shows_before_and_after_and_no_name(page, link):
     case_id = link.exam("C-1", accession="A1")
     details = link.clinic.case(case_id).details
-    other = details.model_copy(update={"patient": details.patient.model_copy(update={"id": "C-2", "name": "Brown"})})
+    other = details.model_copy(
+        update={"patient": details.patient.model_copy(update={"id": "C-2", "name": "Brown"})}
+    )
     link.tell(case_id, events.Corrected(details=other, before=details, same_patient=False))
     link.settle()
     words = "moved the case to another patient: patient id from C-1 to C-2, name"
@@ -114,7 +120,10 @@ def test_a_password_is_typed_twice_and_the_last_admin_stays(browser, centre):
         page.goto("/dashboard/users")
         form = section(page, "Reset a password")
         form.get_by_label("User").select_option("Second")
-        for again, answer in (("a new passwrod", "The two passwords differ"), ("a new password", "is changed")):
+        for again, answer in (
+            ("a new passwrod", "The two passwords differ"),
+            ("a new password", "is changed"),
+        ):
             form.get_by_label("New password").fill("a new password")
             form.get_by_label("The same again").fill(again)
             submit(form, "Reset")
@@ -267,7 +276,10 @@ def test_a_case_is_found_by_its_id_and_by_a_link_while_signed_out(browser, centr
 
 
 def test_a_wrong_address_or_a_large_upload_gets_a_page(centre, page):
-    for path, status, words in (("/nowhere", 404, "no such page"), ("/dashboard/sign-out", 405, "not a page")):
+    for path, status, words in (
+        ("/nowhere", 404, "no such page"),
+        ("/dashboard/sign-out", 405, "not a page"),
+    ):
         assert page.goto(path).status == status
         expect(page.get_by_role("alert")).to_contain_text(words)
     page.goto("/dashboard/recalls")

@@ -1,15 +1,12 @@
 """The dashboard, in Chromium."""
 
-import shutil
 import time
 
 import pytest
 from playwright.sync_api import expect
 
-from hub.centre import OWNER
 from hub.dashboard.sections import SECTIONS
 from shared.errors import SignInError
-from shared.wire.api import Role
 from shared.wire.protocol import OriginalsPolicy
 from spoke.clinic import Clinic
 from tests.support import history

@@ -45,7 +45,9 @@ def readers(centre):
 def filmed(centre):
     """Two cases that have pixel sizes, as a study of findings needs."""
     clinic = centre.clinic("Filmed")
-    cases = [centre.send(clinic, centre.exam()[:1], patient_id=f"F-{n}", pixel_size_mm=SMALL_MM) for n in range(2)]
+    cases = [
+        centre.send(clinic, centre.exam()[:1], patient_id=f"F-{n}", pixel_size_mm=SMALL_MM) for n in range(2)
+    ]
     return SimpleNamespace(cases=cases, file=f"#{cases[0]}/RCC")
 
 
@@ -59,7 +61,9 @@ def agreement_of(page, reader):
 
 
 def open_draft(centre, page, cases, task="recall", readers=("Dr A", "Dr B")):
-    plan = Plan(name=f"Study {len(centre.hub.studies.all()):02}", task=task, cases=cases, readers=readers, gap_days=0)
+    plan = Plan(
+        name=f"Study {len(centre.hub.studies.all()):02}", task=task, cases=cases, readers=readers, gap_days=0
+    )
     study = centre.hub.studies.create(plan, OWNER)
     page.goto(f"/dashboard/studies/{study.id}")
     return study
@@ -73,7 +77,9 @@ def start(page):
 
 def read(centre, study, reader, *recalls):
     for recall in recalls:
-        centre.hub.assignments.rate(centre.hub.assignments.take(study.id, reader).case.id, reader, Rating(recall=recall))
+        centre.hub.assignments.rate(
+            centre.hub.assignments.take(study.id, reader).case.id, reader, Rating(recall=recall)
+        )
 
 
 def complete_exams(link, count):
@@ -84,8 +90,16 @@ def complete_exams(link, count):
 
 
 def test_the_download_has_an_outcome_column_and_its_ids_stay_text(page, decided):
-    headings, *rows = load_workbook(io.BytesIO(download(page, "Download decisions"))).get_sheet_by_index(0, load_merged_cells=False).to_python()
-    assert [(each[4], each[-1]) for each in (headings, *rows)] == [("patient_id", "outcome"), ("00201", ""), ("00202", "")]
+    headings, *rows = (
+        load_workbook(io.BytesIO(download(page, "Download decisions")))
+        .get_sheet_by_index(0, load_merged_cells=False)
+        .to_python()
+    )
+    assert [(each[4], each[-1]) for each in (headings, *rows)] == [
+        ("patient_id", "outcome"),
+        ("00201", ""),
+        ("00202", ""),
+    ]
     compare(page, xlsx([headings, *rows]), "decisions.xlsx")
     expect(page.get_by_role("alert")).to_contain_text("The outcome column of decisions.xlsx is empty")
     compare(page, xlsx([[*headings[:-1], "clinical"], *([*each[:-1], "yes"] for each in rows)]))
@@ -124,10 +138,15 @@ def test_final_results_are_uploaded_once_and_give_agreement_and_follow_up(page, 
     assert cells(row(section(page, "Still owed"), link.site_name).first) == [link.site_name, "1", "0", "0"]
     assert cells(row(section(page, "figures"), link.site_name))[1::4] == ["1", "1"]
     day = date.today() - timedelta(1)
-    table = [["Case", "BI-RADS", "Date", "By"], *([f"#{case}", n, day, "Dr Final"] for case, n in zip(decided, (4, 1), strict=True))]
+    table = [
+        ["Case", "BI-RADS", "Date", "By"],
+        *([f"#{case}", n, day, "Dr Final"] for case, n in zip(decided, (4, 1), strict=True)),
+    ]
     choose_file(page, "Results", xlsx([*table, ["#nothing", 1, day, "Dr Final"]]), "results.xlsx")
     submit(page, "Record")
-    expect(page.get_by_role("alert")).to_contain_text("2 results recorded, 0 on file already, 1 not recorded.")
+    expect(page.get_by_role("alert")).to_contain_text(
+        "2 results recorded, 0 on file already, 1 not recorded."
+    )
     expect(page.get_by_text("results.xlsx, row 4: No exam matches.")).to_be_visible()
     expect(row(section(page, "Still owed"), link.site_name).filter(has_text="00201")).to_be_visible()
     page.goto(f"/dashboard/recalls?site={link.site}")
@@ -190,14 +209,18 @@ def test_a_recalled_womans_extra_views_are_not_shown(centre, page, link, readers
     link.complete(case_id)
     images = tuple(link.hub.cases.get(case_id).images)
     mark = Mark(kind="mass", x=9, y=9, score=1, shown=True, partner={"image": 4, "mark": 0})
-    link.tell(case_id, events.CadResult(state="done", images=images, findings=[CadFindings(marks=[mark])] * 6))
+    link.tell(
+        case_id, events.CadResult(state="done", images=images, findings=[CadFindings(marks=[mark])] * 6)
+    )
     link.settle()
     study = open_draft(centre, page, [case_id], readers=["Dr A"])
     page.get_by_label("The CAD marks").check()
     start(page)
     blind = centre.hub.assignments.take(study.id, "Dr A").case
     assert tuple(image.label for image in blind.images.values()) == STANDARD_VIEWS
-    assert blind.cad.images == tuple(blind.images) and "partner" not in blind.model_dump_json(exclude_none=True)
+    assert blind.cad.images == tuple(blind.images) and "partner" not in blind.model_dump_json(
+        exclude_none=True
+    )
     centre.hub.studies.discard(study.id, OWNER)
 
 
@@ -220,7 +243,11 @@ def test_a_refused_mode_keeps_what_was_entered(centre, page, filmed, readers):
 
 def test_a_faulty_table_of_lesions_changes_nothing_and_a_new_one_is_confirmed(centre, page, filmed, readers):
     study = open_draft(centre, page, filmed.cases, "findings")
-    head, one, other = "file,kind,x,y,width,height\n", f"{filmed.file},mass,10,10,20,20\n", f"{filmed.file},mass,90,9,5,5\n"
+    head, one, other = (
+        "file,kind,x,y,width,height\n",
+        f"{filmed.file},mass,10,10,20,20\n",
+        f"{filmed.file},mass,90,9,5,5\n",
+    )
     for text, answer in (
         (head + one + other, "now has 2 lesions on 1 image"),
         (head, "headings and no rows"),

@@ -82,7 +82,9 @@ def test_a_cancelled_send_stops_after_the_image_in_flight(centre, page, hub_sett
     expect(row(page, "cancelled: Send to Main")).to_contain_text("P-1")
 
 
-@pytest.mark.parametrize(("status", "outcome"), [(503, "Cancelled"), (204, "Delivered. It was too late to cancel.")])
+@pytest.mark.parametrize(
+    ("status", "outcome"), [(503, "Cancelled"), (204, "Delivered. It was too late to cancel.")]
+)
 def test_a_cancelled_warning_says_whether_it_arrived(centre, page, receiver, status, outcome):
     receiver.calls, receiver.status, words = 0, status, f"Slow {status}"
     receiver.thaw.clear()

@@ -25,7 +25,6 @@ from shared.wire.reader_study import Rating, StudyFinding
 from spoke.store import case_store
 from telemammo.cli import app
 from tests.support.rig import wait_for
-from tests.support.visitors import release
 
 KINDS = {"RCC": "calcifications", "LCC": "mass"}
 
