@@ -6,13 +6,13 @@ the same key, and is acted on once.
 
 import base64
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import pydantic
 from fastapi import Depends, Form, Request, Response
 from fastapi.responses import RedirectResponse
-from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
 
 from hub.access.form_outcomes import OutcomeStore
@@ -53,8 +53,8 @@ class FormOutcome(Record):
     """Where to go, if not back."""
     action: str = ""
     """The form's own path. It is filled in again with the next two."""
-    typed: list[tuple[str, str]] = []
-    uploads: dict[str, Upload] = {}
+    typed: Sequence[tuple[str, str]] = ()
+    uploads: dict[str, Upload] = pydantic.Field(default_factory=dict)
 
     def entered(self, action: str) -> FormData:
         """Return what was entered in a form, or nothing if the outcome is another form's."""
@@ -120,7 +120,7 @@ def _attempt(action: Callable[[], FormOutcome | str]) -> FormOutcome:
         result = action()
     except (InputError, RefusedError) as error:
         return FormOutcome(problem=str(error))
-    except ValidationError as error:
+    except pydantic.ValidationError as error:
         return FormOutcome(problem=f"Check the {explain(error)}.")
     return FormOutcome(notice=result) if isinstance(result, str) else result
 

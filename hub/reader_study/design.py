@@ -65,7 +65,7 @@ class Study(Plan):
     ended: bool = False
     """The admin stopped it before every reading was done."""
     dropped_readers: tuple[str, ...] = ()
-    outcomes: dict[Id, bool] = {}
+    outcomes: dict[Id, bool] = Field(default_factory=dict)
     """Whether each case was recalled clinically, as uploaded."""
 
     def is_open_to(self, reader: str) -> bool:
