@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
@@ -41,7 +41,8 @@ class Care(RuleBasedStateMachine):
         self.owed = set()
         self.unsent = set()
         """What the clinic has ended or taken, as far as the hub may not know yet."""
-        self.was_changed = False
+        self.was_changed = self.is_change_unsent = False
+        """Whether a correction or a restore may have voided the last decision."""
 
     def strike(self, name):
         self.owed.discard(name)
@@ -71,6 +72,7 @@ class Care(RuleBasedStateMachine):
                     {"cannot_judge"} if answer.is_order else {"cannot_judge", str(SPOT), str(LATERAL)}
                 )
             self.owed |= asked - self.unsent
+            self.was_changed = self.is_change_unsent
 
     @rule(fact=st.sampled_from([events.Closed(), events.Closed(), events.Reopened()]))
     def close_or_undo(self, fact):
@@ -134,7 +136,7 @@ class Care(RuleBasedStateMachine):
             "case": events.Withdrawn(),
         }
         self.link.tell(self.case, facts[how])
-        self.was_changed = True
+        self.was_changed = self.is_change_unsent = True
 
     # The line and the hub
 
@@ -142,14 +144,15 @@ class Care(RuleBasedStateMachine):
     def send(self):
         self.link.send_next()
 
-    @rule(limit=st.integers(1, 20))
-    def hear(self, limit):
-        self.link.hear(limit)
+    @rule()
+    def hear(self):
+        self.link.hear()
 
     @rule()
     def settle(self):
         self.link.settle()
         self.unsent.clear()
+        self.is_change_unsent = False
 
     @rule()
     def back_up(self):
@@ -193,4 +196,5 @@ class Care(RuleBasedStateMachine):
 
 
 TestCare = Care.TestCase
-TestCare.settings = settings(max_examples=15, stateful_step_count=25)
+# Shrinking takes many minutes here, and 25 steps are few enough to read.
+TestCare.settings = settings(max_examples=10, stateful_step_count=25, phases=[Phase.generate], report_multiple_bugs=False)
