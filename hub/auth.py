@@ -71,10 +71,12 @@ async def anyone() -> None:
 
 
 def any_user(hub: TheHub, token: Token) -> User:
+    """Return the signed-in user, whatever the role."""
     return hub.accounts.authenticate(token)
 
 
 def radiologist(hub: TheHub, token: Token) -> User:
+    """Return the signed-in user, who must be a radiologist."""
     return _having(Role.RADIOLOGIST, hub.accounts.authenticate(token))
 
 

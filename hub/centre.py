@@ -35,6 +35,7 @@ MIGRATIONS = Path(__file__).parent / "migrations"
 
 
 def open_database(folder: Path, settings: HubSettings) -> Database:
+    """Open the hub's database, in PostgreSQL or in its folder, and migrate it."""
     if settings.database_url:
         return Database.in_postgresql(settings.database_url.get_secret_value(), MIGRATIONS)
     remedy = "Stop the hub, and restore the last backup into a new folder with `telemammo hub restore`."
@@ -42,6 +43,7 @@ def open_database(folder: Path, settings: HubSettings) -> Database:
 
 
 def open_blobs(folder: Path, settings: HubSettings) -> Blobs:
+    """Open the store of the hub's image data, in a bucket or in its folder."""
     return Bucket(settings.s3) if settings.s3 else BlobFolder(folder / ARCHIVE_FOLDER)
 
 

@@ -34,6 +34,8 @@ PasswordOption = Annotated[
 
 
 class RoleName(StrEnum):
+    """A user's role, as a command takes it."""
+
     RADIOLOGIST = "radiologist"
     ADMIN = "admin"
 

@@ -9,6 +9,7 @@ from shared.runtime.database import Database
 
 
 def kept(database: Database, name: str, make: Callable[[], str]) -> bytes:
+    """Return the secret of this name, which is made on first use and kept in the database."""
     query = sa.select(notes.c.value).where(notes.c.name == name)
     with database.read() as connection:
         value = connection.scalar(query)

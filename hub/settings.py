@@ -36,12 +36,16 @@ class S3Settings(_Section):
 
 
 class Peer(_Section):
+    """The address of another DICOM system."""
+
     host: str = Field(min_length=1)
     port: int = Field(ge=1, le=65535)
     ae_title: AeTitle
 
 
 class Pacs(Peer):
+    """A PACS, with the rule for what is sent to it and how priors are fetched from it."""
+
     send: Literal["never", "complete", "decided", "closed"] = "never"
     """When a case goes without being asked for."""
     lossy: bool = False
@@ -54,6 +58,8 @@ class Pacs(Peer):
 
 
 class Printer(Peer):
+    """A DICOM film printer."""
+
     film_size: str = Field("10INX12IN", pattern=r"^[A-Z0-9_]{1,16}$")
     medium: str = Field("BLUE FILM", pattern=r"^[A-Z0-9_ ]{1,16}$")
 
@@ -72,6 +78,8 @@ class Device(_Section):
 
 
 class DicomSettings(_Section):
+    """The gateway's own address, and the systems that it talks to."""
+
     ae_title: AeTitle = "TELEMAMMO"
     host: str = "0.0.0.0"
     port: int = Field(11112, ge=1, le=65535)
@@ -81,6 +89,8 @@ class DicomSettings(_Section):
 
 
 class HubSettings(FolderSettings):
+    """A hub's settings. docs/admin.md describes each."""
+
     host: str = "0.0.0.0"
     port: int = Field(8443, ge=0, le=65535)
     url: str | None = None

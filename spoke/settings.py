@@ -18,6 +18,8 @@ def _or_just(field: str) -> BeforeValidator:
 
 
 class Folder(Profile):
+    """A watched folder, and how to read its files."""
+
     path: Path
     """A relative one starts from the data folder."""
     settle_s: float = Field(2, gt=0)
@@ -33,11 +35,15 @@ class Folder(Profile):
 
 
 class Caller(Profile):
+    """A DICOM device that may send to the spoke, and how to read its images."""
+
     ae_title: AeTitle
     address: IPvAnyAddress | None = None
 
 
 class ReceiverSettings(Record):
+    """The address of the spoke's DICOM receiver, and who may call it."""
+
     model_config = ConfigDict(extra="forbid")
 
     callers: tuple[Annotated[Caller, _or_just("ae_title")], ...] = Field(min_length=1)
@@ -47,6 +53,8 @@ class ReceiverSettings(Record):
 
 
 class Scanner(Profile):
+    """A film digitizer or page scanner, and how to read its scans."""
+
     device: str = Field(min_length=1)
     driver: Annotated[Literal["sane", "twain"], ANY_CASE] = "twain" if sys.platform == "win32" else "sane"
     options: dict[str, Any] = Field(default_factory=dict)
@@ -54,6 +62,8 @@ class Scanner(Profile):
 
 
 class SpokeSettings(FolderSettings):
+    """A spoke's settings. docs/clinic.md describes each."""
+
     ratio: float | None = Field(None, ge=5, le=200)
     max_rate_kbps: float | None = Field(None, ge=1)
     cad: bool = True

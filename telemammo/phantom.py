@@ -34,6 +34,8 @@ _AIR, _GRAIN = 260.0, 14.0
 
 @dataclass(frozen=True)
 class PhantomView:
+    """One generated view, with the finding that was drawn in it."""
+
     mammogram: Mammogram
     finding: MarkKind
     place: Point

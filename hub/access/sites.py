@@ -245,6 +245,7 @@ def _require_free(connection: sa.Connection, name: str, site_id: str = "") -> No
 
 
 def heard(connection: sa.Connection, link_id: str, status: SpokeStatus) -> None:
+    """Record a status that a spoke has sent on its link."""
     _note(connection, link_id, {"last_contact": time.time(), "status": status.model_dump_json()})
 
 

@@ -22,6 +22,8 @@ OWN_FILE = "hub-key.pem"
 
 @dataclass(frozen=True)
 class ServerCertificate:
+    """The files of the certificate and key that the hub serves. `is_own` if the hub made them itself."""
+
     certificate: Path
     key: Path
     is_own: bool

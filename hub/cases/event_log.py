@@ -47,6 +47,7 @@ class Urgency(IntEnum):
 
 
 def new_event(fact: EventPayload, origin: Origin = Origin.HUB, **fields: Any) -> Event:
+    """Return an event of this moment, not yet logged."""
     return Event(**{"id": new_id(), "at": datetime.now(UTC), "origin": origin, "fact": fact, **fields})
 
 
@@ -88,6 +89,7 @@ def apply_policy(connection: sa.Connection, site_id: str) -> None:
 def administer(
     connection: sa.Connection, actor: str, action: str, subject: str, site: str | None = None
 ) -> None:
+    """Log an admin's action."""
     append(connection, new_event(Administered(action=action, subject=subject), actor=actor, site=site))
 
 
@@ -108,6 +110,7 @@ def on_file(connection: sa.Connection, keys: Collection[str]) -> list[Case]:
 
 
 def head(connection: sa.Connection) -> int:
+    """Return the number of the log's last event, or 0."""
     return connection.scalar(_HEAD) or 0
 
 
@@ -123,6 +126,7 @@ def site_of(connection: sa.Connection, case_id: str) -> str | None:
 
 
 def read(connection: sa.Connection, *conditions: Any, limit: int | None = None) -> list[Event]:
+    """Return the events that meet the conditions, oldest first."""
     query = sa.select(events.c.record).where(*conditions).order_by(events.c.seq).limit(limit)
     return [Event.model_validate_json(record) for record in connection.scalars(query).all()]
 

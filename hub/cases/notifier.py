@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 
 class EventNotifier:
+    """Wakes the connections that wait for new events in the log."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._poked = asyncio.Event()

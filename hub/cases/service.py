@@ -25,6 +25,8 @@ _VIEW_LOGGED_FOR_S = 3600  # one reading fetches a case many times
 
 
 class CaseService:
+    """Finds and reads cases, and logs what readers do to them."""
+
     def __init__(self, database: Database, signer: EventSigner) -> None:
         self._database, self._signer = database, signer
 

@@ -38,6 +38,8 @@ _STALE = -1  # no case's revision, so the decision is filed as voided
 
 
 class EventSigner:
+    """Signs the hub's events, so that a restored hub can trust the copies that a clinic returns."""
+
     def __init__(self, database: Database) -> None:
         self._key = keys.kept(database, "seal key", secrets.token_hex)
 

@@ -21,7 +21,7 @@ from hub.jobs import ClaimedJob
 from hub.settings import Device, Pacs
 from hub.tables import parts
 from shared.cases import events
-from shared.cases.admission import AdmissionError, Doubt, Offer, Statement, search_keys
+from shared.cases.admission import AdmissionError, Doubt, OfferedImage, Statement, search_keys
 from shared.cases.case import Case
 from shared.cases.events import EventPayload
 from shared.cases.intake import Intake, take_image, take_more
@@ -48,7 +48,7 @@ class _Quiet(Record):
 
 @dataclass(frozen=True)
 class _IncomingImage:
-    offer: Offer
+    offer: OfferedImage
     header: bytes | None
     layers: layering.Layered
     original: bytes
@@ -158,11 +158,13 @@ def _prepare(path: Path, ratio: float, character_set: str | None) -> _IncomingIm
         raise InputError("The image does not say its side and view.")
     image, pixels = describe.describe(source, ratio), source.mammogram.pixels
     (original,) = codestream.encode(pixels, image.greyscale.bits_stored, [None], reversible=True)
-    offer = Offer("The image", image, source.patient, source.exam_date)
+    offer = OfferedImage("The image", image, source.patient, source.exam_date)
     return _IncomingImage(offer, source.header, layering.compress(pixels, image), original)
 
 
-def _on_file(connection: sa.Connection, site_id: str, offer: Offer, patient: Identity | None) -> list[Case]:
+def _on_file(
+    connection: sa.Connection, site_id: str, offer: OfferedImage, patient: Identity | None
+) -> list[Case]:
     """Ids are per site, so another site's case counts only if it has this film under another woman's name."""
     return [
         case

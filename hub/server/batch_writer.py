@@ -33,6 +33,8 @@ class _PendingWrites:
 
 
 class BatchWriter:
+    """Gathers the links' writes, and commits many in one transaction."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._page, self._has_news = _PendingWrites(), asyncio.Event()

@@ -42,7 +42,7 @@ class Doubt(StrEnum):
 
 
 @dataclass(frozen=True)
-class Offer:
+class OfferedImage:
     """An image at a door, with what its file says."""
 
     name: str
@@ -129,7 +129,9 @@ class AdmissionError(InputError):
         self.doubt, self.can_confirm, self.image_id = outcome.doubt, isinstance(outcome, Ask), image_id
 
 
-def admit(offer: Offer, on_file: Sequence[Case], today: date, said: Statement = Statement()) -> Admission:
+def admit(
+    offer: OfferedImage, on_file: Sequence[Case], today: date, said: Statement = Statement()
+) -> Admission:
     """Return where an image goes. `on_file` holds the cases that `search_keys` finds, newest first.
 
     It settles whose the image is, whether it is on file, and which visit it is of, in that order.
@@ -187,7 +189,7 @@ def asks_for(case: Case, label: ViewLabel, taken_on: date) -> bool:
     return is_recent and (label in case.wanted or free_choice)
 
 
-def _stated_patient(offer: Offer, on_file: Sequence[Case]) -> Patient | None:
+def _stated_patient(offer: OfferedImage, on_file: Sequence[Case]) -> Patient | None:
     """The patient in the file's tags, with any typo that was mended in its study's case."""
     if not (offer.patient and offer.patient.id):
         return None
@@ -198,7 +200,7 @@ def _stated_patient(offer: Offer, on_file: Sequence[Case]) -> Patient | None:
     return Patient.model_validate(dict(offer.patient))
 
 
-def _check_owner(offer: Offer, patient: Patient, named: Case | None) -> Refuse | None:
+def _check_owner(offer: OfferedImage, patient: Patient, named: Case | None) -> Refuse | None:
     """A file's tags may contradict its case only in the way that a person has corrected."""
     stated = offer.patient
     if stated is None or not stated.conflicts_with(patient):
@@ -214,7 +216,7 @@ def _check_owner(offer: Offer, patient: Patient, named: Case | None) -> Refuse |
 
 
 def _check_pixels(
-    offer: Offer, patient: Patient, named: Case | None, on_file: Sequence[Case], said: Statement
+    offer: OfferedImage, patient: Patient, named: Case | None, on_file: Sequence[Case], said: Statement
 ) -> Admission | None:
     """A film has one patient, one visit and one label: those that a person last gave it."""
     by_itself = not (said.patient or named)
@@ -246,7 +248,7 @@ def _check_pixels(
 
 
 def _check_twins(
-    offer: Offer, case: Case, twins: Sequence[Image], named: Case | None, said: Statement
+    offer: OfferedImage, case: Case, twins: Sequence[Image], named: Case | None, said: Statement
 ) -> Admission | None:
     """The patient's case holds these pixels, under this label or another."""
     label = offer.image.label
@@ -262,7 +264,7 @@ def _check_twins(
 
 
 def _find_visit(
-    offer: Offer, patient: Patient, on_file: Sequence[Case], today: date, said: Statement
+    offer: OfferedImage, patient: Patient, on_file: Sequence[Case], today: date, said: Statement
 ) -> Admission:
     """The exam of the image's study or day, else one that asks for it, else today's as a prior, else a new one."""
     cases = [
@@ -308,7 +310,7 @@ def _find_visit(
     return _check_image(offer, said) or NewCase(patient, taken_on, image)
 
 
-def _place_in(case: Case, offer: Offer, today: date, said: Statement) -> Admission:
+def _place_in(case: Case, offer: OfferedImage, today: date, said: Statement) -> Admission:
     """A person has chosen the case, so only the visit is left to check."""
     if case.state is State.WITHDRAWN:
         return Refuse(Doubt.WITHDRAWN, "That case was withdrawn. Start a new one.")
@@ -339,7 +341,7 @@ def _place_in(case: Case, offer: Offer, today: date, said: Statement) -> Admissi
     return _view(case, offer, said)
 
 
-def _view(case: Case, offer: Offer, said: Statement) -> Admission:
+def _view(case: Case, offer: OfferedImage, said: Statement) -> Admission:
     """A view that the exam has already replaces it if a retake was ordered, and otherwise needs a reason."""
     image = offer.image
     if offer.for_processing and any(each.label == image.label for each in case.current_images):
@@ -359,12 +361,12 @@ def _ask_about_repeat(patient: Patient, label: ViewLabel) -> Ask:
     return Ask(Doubt.REPEATED_VIEW, f"{why} If not, give the reason for the repeat.")
 
 
-def _is_tagged(offer: Offer) -> bool:
+def _is_tagged(offer: OfferedImage) -> bool:
     """Its file vouches for whose it is."""
     return bool(offer.patient and offer.patient.id)
 
 
-def _prior(case: Case, offer: Offer, taken_on: date, said: Statement) -> Admission:
+def _prior(case: Case, offer: OfferedImage, taken_on: date, said: Statement) -> Admission:
     image = offer.image.model_copy(update={"prior_date": taken_on, "replaces": None})
     twins = [each for each in case.live_images if (each.label, each.prior_date) == (image.label, taken_on)]
     if offer.for_processing and twins:
@@ -372,7 +374,7 @@ def _prior(case: Case, offer: Offer, taken_on: date, said: Statement) -> Admissi
     return _check_image(offer, said) or Prior(case, image)
 
 
-def _check_image(offer: Offer, said: Statement) -> Ask | Refuse | None:
+def _check_image(offer: OfferedImage, said: Statement) -> Ask | Refuse | None:
     image = offer.image
     if offer.for_processing:
         return Refuse(Doubt.RAW, f"{offer.name} is a raw image, and its processed twin has not come.")
@@ -382,7 +384,7 @@ def _check_image(offer: Offer, said: Statement) -> Ask | Refuse | None:
     return None
 
 
-def _prior_date(offer: Offer, case: Case) -> date | None:
+def _prior_date(offer: OfferedImage, case: Case) -> date | None:
     """The file's date if that is before the exam, and otherwise the date that a person gave it as a prior."""
     is_earlier = offer.exam_date and offer.exam_date < case.details.exam_date
     if is_earlier and not (_has_study(case, offer) and offer.exam_date in case.exam_dates):
@@ -390,7 +392,7 @@ def _prior_date(offer: Offer, case: Case) -> date | None:
     return offer.image.prior_date
 
 
-def _repeats(case: Case, offer: Offer) -> list[Image]:
+def _repeats(case: Case, offer: OfferedImage) -> list[Image]:
     """The exam's images of the same view and kind."""
     return [
         each
@@ -399,7 +401,7 @@ def _repeats(case: Case, offer: Offer) -> list[Image]:
     ]
 
 
-def _is_companion(case: Case, offer: Offer) -> bool:
+def _is_companion(case: Case, offer: OfferedImage) -> bool:
     """Another kind of image, such as a synthetic one, of a view that joined the case from the same study."""
     label, kind = offer.image.label, offer.image.kind
     return bool(offer.study_uid) and any(
@@ -413,7 +415,7 @@ def _is_in_hand(case: Case, today: date) -> bool:
     return case.details.exam_date >= today or today - case.opened_at.astimezone().date() <= timedelta(1)
 
 
-def _has_study(case: Case, offer: Offer) -> bool:
+def _has_study(case: Case, offer: OfferedImage) -> bool:
     studies = {
         case.details.study_uid,
         *(_study_of(image) for image in case.images.values() if not image.prior_date),
@@ -425,7 +427,7 @@ def _study_of(image: Image) -> str:
     return image.provenance.study_uid if image.provenance else ""
 
 
-def _twins(case: Case, offer: Offer) -> list[Image]:
+def _twins(case: Case, offer: OfferedImage) -> list[Image]:
     return [image for image in case.images.values() if image.pixels_sha256 == offer.image.pixels_sha256]
 
 

@@ -12,7 +12,7 @@ from shared.cases.admission import (
     Doubt,
     Join,
     NewCase,
-    Offer,
+    OfferedImage,
     OnFile,
     Prior,
     Refuse,
@@ -56,7 +56,7 @@ class Intake:
         self.events.append(fact)
         self.case.apply(_event(self.case.id, fact))
 
-    def take(self, offer: Offer, image: Image) -> None:
+    def take(self, offer: OfferedImage, image: Image) -> None:
         """Add an image. What its file adds to the patient's details is kept, so the next file is held against it."""
         known = self.case.details.patient
         if offer.patient and not offer.patient.conflicts_with(known):
@@ -69,7 +69,7 @@ class Intake:
             self.log(events.Corrected(details=details, before=before, same_patient=True))
 
 
-def take_image(offer: Offer, on_file: Sequence[Case], today: date, may_wait: bool = True) -> Intake:
+def take_image(offer: OfferedImage, on_file: Sequence[Case], today: date, may_wait: bool = True) -> Intake:
     """Return the intake of an image that came by itself, or raise AdmissionError.
 
     `may_wait` is False where no patient ever waits for the answer.
@@ -89,7 +89,7 @@ def take_image(offer: Offer, on_file: Sequence[Case], today: date, may_wait: boo
 
 
 def take_exam(
-    opened: Opened, offers: Sequence[Offer], on_file: Sequence[Case], today: date, said: Statement
+    opened: Opened, offers: Sequence[OfferedImage], on_file: Sequence[Case], today: date, said: Statement
 ) -> Intake:
     """Return the intake of images that a person gave as one exam of a patient, or raise AdmissionError.
 
@@ -127,7 +127,7 @@ def take_exam(
 
 
 def take_more(
-    intake: Intake, offers: Sequence[Offer], on_file: Sequence[Case], today: date, said: Statement
+    intake: Intake, offers: Sequence[OfferedImage], on_file: Sequence[Case], today: date, said: Statement
 ) -> Intake:
     """Add images that a person has put in this case, or raise AdmissionError."""
     cases = [intake.case, *(case for case in on_file if case.id != intake.case.id)]
@@ -159,7 +159,7 @@ def take_more(
     return intake
 
 
-def _same_films(offers: Sequence[Offer], said: Statement) -> set[str]:
+def _same_films(offers: Sequence[OfferedImage], said: Statement) -> set[str]:
     """The images that share their pixels with one of another label. With a window, the person is asked."""
     doubled = set()
     for one, other in combinations(offers, 2):
@@ -171,7 +171,7 @@ def _same_films(offers: Sequence[Offer], said: Statement) -> set[str]:
     return doubled
 
 
-def _changed(offer: Offer, **fields: object) -> Offer:
+def _changed(offer: OfferedImage, **fields: object) -> OfferedImage:
     return replace(offer, image=offer.image.model_copy(update=fields))
 
 

@@ -47,6 +47,8 @@ class Lesion(Record):
 
 
 class MarkRow(Record):
+    """A row of a table of CAD marks. The place is in the file's pixels."""
+
     file: str
     kind: Annotated[MarkKind, LOWER]
     x: float

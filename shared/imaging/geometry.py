@@ -27,6 +27,8 @@ class Spacing(Record):
 
 
 class Box(Record):
+    """An upright rectangle of whole pixels."""
+
     x: int = Field(ge=0)
     y: int = Field(ge=0)
     width: int = Field(gt=0)

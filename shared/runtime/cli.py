@@ -24,10 +24,12 @@ def remember_data(context: typer.Context, data: DataOption = None) -> None:
 
 
 def data_folder(context: typer.Context, given: Path | None, role: str) -> Path:
+    """Return the data folder that the command line names, or else the user's usual one for this role."""
     return given or context.obj or platformdirs.user_data_path("telemammo", appauthor=False) / role
 
 
 def print_json(value: Any) -> None:
+    """Print a value as JSON."""
     typer.echo(json.dumps(value, indent=1))
 
 

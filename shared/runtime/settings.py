@@ -17,6 +17,8 @@ AeTitle = Annotated[
 
 
 class FolderSettings(BaseSettings):
+    """Settings from a data folder's `settings.toml` and from `TELEMAMMO_` variables."""
+
     model_config = SettingsConfigDict(env_prefix="TELEMAMMO_", env_nested_delimiter="__", allow_inf_nan=False)
 
     @classmethod

@@ -16,6 +16,8 @@ class Grow(NamedTuple):
 
 
 class Aligned(NamedTuple):
+    """A widget with its alignment in a box layout."""
+
     widget: QWidget
     to: Qt.AlignmentFlag
 
@@ -26,10 +28,12 @@ Margins = int | tuple[int, int, int, int] | None
 
 
 def hbox(*items: Item, margins: Margins = 0, spacing: int = -1) -> QHBoxLayout:
+    """Return a layout with the items side by side."""
     return _filled(QHBoxLayout(), items, margins, spacing)
 
 
 def vbox(*items: Item, margins: Margins = 0, spacing: int = -1) -> QVBoxLayout:
+    """Return a layout with the items one above another."""
     return _filled(QVBoxLayout(), items, margins, spacing)
 
 

@@ -26,6 +26,8 @@ NOTHING_CHOSEN = (0,) * len(_MENUS)
 
 
 class Menus(QWidget):
+    """The drop-down lists from which a technologist words a message."""
+
     changed = Signal()
 
     def __init__(self) -> None:

@@ -125,6 +125,7 @@ def literal(text: str) -> str:
 
 
 def set_role(widget: QWidget, role: str) -> None:
+    """Give a widget the look that the style sheet has for this role."""
     if widget.property("role") != role:
         widget.setProperty("role", role)
         widget.style().polish(widget)

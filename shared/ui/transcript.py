@@ -17,6 +17,8 @@ _PADDING = 7
 
 
 class Transcript(QTextBrowser):
+    """The view of a case's conversation."""
+
     pin_clicked = Signal(object)
     painted = Signal()
 

@@ -15,28 +15,38 @@ from shared.wire.protocol import Policy
 
 
 class Role(StrEnum):
+    """What a hub's user may do."""
+
     RADIOLOGIST = "radiologist"
     ADMIN = "admin"
 
 
 class EnrolmentRequest(Record):
+    """A spoke's request to join a hub, with the secret from its code."""
+
     secret: Annotated[str, StringConstraints(max_length=64)]
     credential_sha256: Digest
     """The spoke makes its own credential, so an answer lost on the line costs only a retry."""
 
 
 class Enrolled(Record):
+    """The hub's answer to an enrolment: the site that the spoke now is."""
+
     site: Id
     name: str
     policy: Policy
 
 
 class SignIn(Record):
+    """A request to sign in."""
+
     name: Annotated[str, one_line(64)]
     password: Annotated[str, StringConstraints(max_length=1024)] = Field(repr=False)
 
 
 class Session(Record):
+    """A signed-in user, with the token for further requests."""
+
     token: str = Field(repr=False)
     name: str
     role: Role
@@ -69,6 +79,8 @@ class Search(Record):
 
 
 class SiteLine(Record):
+    """The state of a site's line."""
+
     name: str
     online: bool
     rate_bps: int
@@ -108,18 +120,24 @@ class Order(Record):
 
 
 class SendOrder(Order):
+    """A reader's request to send a case to a PACS."""
+
     pacs: PeerName
     lossy: bool = False
     """Send the compressed copy of each image whose original has not come."""
 
 
 class PrintOrder(Order):
+    """A reader's request to print images on film."""
+
     printer: PeerName
     images: tuple[Id, ...] = Field(min_length=1, max_length=MAX_IMAGES)
     """Each gets a film of its own."""
 
 
 class PriorSearch(Record):
+    """A request to look in a PACS for a patient's earlier exams."""
+
     pacs: PeerName
 
 
@@ -128,23 +146,27 @@ class PriorStudy(Record):
 
     study_uid: Annotated[Uid, StringConstraints(min_length=1)]
     patient: Patient
-    """As the PACS has her."""
+    """The patient, as the PACS has the details."""
     issuer: str = Field("", max_length=64)
     """Whose patient id that is, where the PACS says."""
     exam_date: date
     description: str = Field("", max_length=64)
     images: int | None = None
     differs: bool = False
-    """Her id, name or birth date is not the case's."""
+    """The patient's id, name or birth date is not the case's."""
 
 
 class PriorOrder(Order):
+    """A reader's request to fetch an earlier exam from a PACS."""
+
     pacs: PeerName
     study: PriorStudy
     """The one whose patient the reader has confirmed."""
 
 
 class JobState(StrEnum):
+    """How far a job with another system has come."""
+
     WAITING = "waiting"
     DONE = "done"
     FAILED = "failed"

@@ -17,6 +17,8 @@ _NO_SECRET = bytes(SECRET_BYTES)
 
 @dataclass(frozen=True)
 class HubCode:
+    """What a pasted code holds: the hub's address, its key's pin, and for a clinic a secret."""
+
     url: str
     pin: bytes
     """SHA-256 of the public key in the hub's certificate."""

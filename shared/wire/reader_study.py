@@ -12,10 +12,12 @@ MAX_FINDINGS = 20  # in one case
 
 
 class ReaderTask(StrEnum):
+    """What a study asks of its readers."""
+
     FINDINGS = "findings"
     """Click each finding and rate it."""
     RECALL = "recall"
-    """Say whether she would be recalled."""
+    """Say whether the patient would be recalled."""
 
 
 class StudyProgress(Record):
@@ -31,12 +33,16 @@ class StudyProgress(Record):
 
 
 class Assignment(Record):
+    """The next case that a reader has to read in a study."""
+
     offer: StudyProgress
     case: Case | None
     """None while there is nothing to read. Its id, and those of its images, serve for this one reading."""
 
 
 class StudyFinding(Record):
+    """A place that a reader marked in a study."""
+
     image: Id
     kind: MarkKind
     x: float

@@ -13,6 +13,8 @@ CONNECT_TIMEOUT_S = 30.0
 
 
 class KnownHub(Record):
+    """A hub's address, and how to recognize it."""
+
     url: str
     certificate: str | None = None
     """In PEM. None when a public authority vouches for the host name, so that the certificate may renew."""
@@ -47,6 +49,7 @@ def meet(code: HubCode) -> KnownHub:
 
 
 def pin_of(certificate_pem: str) -> bytes:
+    """Return the SHA-256 of a certificate's public key."""
     from cryptography import x509  # only enrolment needs it, and a sender's start-up is counted
     from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 

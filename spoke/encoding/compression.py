@@ -70,6 +70,7 @@ def compress_region(pixels: NDArray, bits: int, purpose: Purpose) -> list[Encode
 
 
 def compress_page(pixels: NDArray[np.uint8]) -> list[EncodedLayer]:
+    """Compress a page of a document into one layer."""
     (data,) = codestream.encode(pixels, 8, [PAGE_BYTES])
     return [EncodedLayer(data, Stage.COMPLETE, Priority.CONTEXT)]
 

@@ -35,6 +35,8 @@ Outcome = Callable[[sa.Connection], object]
 
 
 class JobRunner:
+    """Does the jobs that make parts, such as compressing an image or running CAD."""
+
     def __init__(self, database: Database, store: OriginalStore) -> None:
         self._database, self._store = database, store
         self._cad = Worker(low_priority=True)

@@ -47,6 +47,7 @@ class SourceProblems(StateRecord):
 
 
 def source_problems(clinic: Clinic) -> tuple[str, ...]:
+    """Return what is wrong with the clinic's sources, as the running service last stored it."""
     with clinic.database.read() as connection:
         return (SourceProblems.read(connection) or SourceProblems()).texts
 

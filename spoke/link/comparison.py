@@ -26,7 +26,7 @@ class _Rank(IntEnum):
     """This computer has never held it."""
 
 
-class Comparison:
+class HashComparison:
     """The state of one connection's comparison. Subjects are case ids, or prefixes of them."""
 
     def __init__(self, site_id: str) -> None:

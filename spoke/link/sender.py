@@ -39,7 +39,7 @@ from shared.wire.protocol import (
     Welcome,
 )
 from spoke.clinic import Clinic
-from spoke.link.comparison import Comparison
+from spoke.link.comparison import HashComparison
 from spoke.link.pacing import Pacer
 from spoke.link.postponed import Postponed
 from spoke.link.schedule import Schedule
@@ -131,7 +131,7 @@ class _Session:
 
     async def run(self) -> None:
         self._enrolment = enrolment = self._clinic.require_enrolment()
-        self._comparison = Comparison(enrolment.site)
+        self._comparison = HashComparison(enrolment.site)
         with self._clinic.database.read() as connection:
             cursor = Cursor.read(connection)
         headers = {"Authorization": f"Bearer {enrolment.credential}"}

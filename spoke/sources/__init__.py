@@ -19,6 +19,8 @@ from shared.runtime.disk import private_folder
 
 
 class Arrival(NamedTuple):
+    """A file that a source has delivered."""
+
     path: Path
     """It may be gone once the delivery returns."""
     profile: Profile
@@ -31,6 +33,8 @@ Deliver = Callable[[Arrival], object]
 
 
 class ImageSource(Protocol):
+    """Anything that delivers image files."""
+
     def run(self, deliver: Deliver, stop: threading.Event) -> None:
         """Deliver until there is no more, or until `stop` is set. A TelemammoError says what went wrong."""
 

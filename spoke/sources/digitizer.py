@@ -43,6 +43,8 @@ GoOn = Callable[[float], bool]
 
 
 class Digitizer:
+    """The source that scans sheets from a digitizer, up to a limit."""
+
     def __init__(self, scanner: Scanner, data_folder: Path, limit: int, *, pages: bool = False) -> None:
         self._scanner, self._data_folder, self._limit, self._pages = scanner, data_folder, limit, pages
         self.sheets, self.progress = 0, 0.0

@@ -20,6 +20,8 @@ _SILENCE_S = 600  # a unit may hold its association open from one view to the ne
 
 
 class Receiver:
+    """The source that takes images from DICOM callers, by C-STORE."""
+
     def __init__(self, settings: ReceiverSettings, data_folder: Path) -> None:
         self._settings, self._data_folder = settings, data_folder
         self._entity = scp.entity(settings.ae_title, _SILENCE_S)

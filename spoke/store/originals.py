@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from shared.cases.admission import Offer
+from shared.cases.admission import OfferedImage
 from shared.errors import InputError
 from shared.files import ImageFile, describe
 from shared.files.describe import ImageProperties
@@ -48,7 +48,7 @@ class OriginalState(StrEnum):
 
 
 @dataclass(frozen=True)
-class StoredImage(Offer):
+class StoredImage(OfferedImage):
     """An identified image whose pixels are on disk, ready to join a case."""
 
     header_sha256: str | None = None

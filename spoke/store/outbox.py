@@ -158,6 +158,7 @@ def unsent_of(connection: sa.Connection, case_id: str) -> list[QueuedPart]:
 def most_urgent(
     connection: sa.Connection, skip: Collection[str], last_priority: Priority, case_number: int | None = None
 ) -> QueuedPart | None:
+    """Return the unsent part that should leave next, or None."""
     query = _unsent(skip).where(parts.c.tier <= last_priority)
     if case_number is not None:
         query = query.where(parts.c.case_number == case_number)
@@ -283,6 +284,7 @@ def first_step(connection: sa.Connection, case_id: str) -> int:
 
 
 def unsent_bytes(connection: sa.Connection, last_priority: Priority) -> int:
+    """Return the size of the unsent parts of this priority or a more urgent one."""
     return (
         connection.scalar(sa.select(sa.func.sum(parts.c.size)).where(UNSENT, parts.c.tier <= last_priority))
         or 0

@@ -24,6 +24,8 @@ _FIRST_WAIT_S, _LONGEST_WAIT_S = 30, 900  # so that trying every four-digit PIN 
 
 
 class Technologists:
+    """The people who may sign in at the station, and their PINs."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -32,7 +34,7 @@ class Technologists:
             return list(connection.scalars(sa.select(technologists.c.name).order_by(technologists.c.key)))
 
     def add(self, name: str, pin: str, *, replace: bool = False) -> str:
-        """Returns her name as it will be shown."""
+        """Add a technologist, and return the name as it will be shown."""
         name = check_name_and_pin(name, pin)
         row = {"key": _key(name), "name": name, "pin_hash": _hasher().hash(tidy(pin))}
         with self._database.write() as connection:
@@ -47,14 +49,14 @@ class Technologists:
                 raise InputError(f"No technologist is named {name}.")
 
     def sign_in(self, name: str, pin: str) -> str:
-        """Returns her name as it is logged. The try is counted before it is judged, so none goes uncounted."""
+        """Return the name as it is logged. The try is counted before it is judged, so none goes uncounted."""
         hers = technologists.update().filter_by(key=_key(name))
         with self._database.write() as connection:
             row = connection.execute(technologists.select().filter_by(key=_key(name))).first()
             if row is None:
                 raise SignInError(f"No technologist is named {name}.")
             wait_s = min(_FIRST_WAIT_S * 2 ** (row.failures - FREE_TRIES), _LONGEST_WAIT_S)
-            # A clock that was set back must not lock her out for longer.
+            # A clock that was set back must not lock anyone out for longer.
             if row.failures >= FREE_TRIES and 0 <= (waited_s := time.time() - row.failed_at) < wait_s:
                 raise SignInError(
                     f"Too many wrong PINs. Try again in {formatting.duration(math.ceil(wait_s - waited_s))}."
@@ -68,6 +70,7 @@ class Technologists:
 
 
 def check_name_and_pin(name: str, pin: str) -> str:
+    """Return the name, tidied, or raise InputError if it or the PIN will not do."""
     try:
         name = TypeAdapter(Name).validate_python(tidy(name))
     except ValidationError:

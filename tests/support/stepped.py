@@ -15,7 +15,7 @@ from shared.imaging.views import STANDARD_VIEWS
 from shared.wire.api import Action
 from shared.wire.protocol import Digests
 from spoke.clinic import Clinic
-from spoke.link.comparison import Comparison
+from spoke.link.comparison import HashComparison
 from spoke.store import case_store, hub_events, outbox
 from spoke.store.outbox import Priority
 from tests.support.history import blank_image
@@ -63,7 +63,7 @@ class SteppedLink:
 
     def connect(self):
         """Compare the two ends, as a new connection does. Returns the frames that it took."""
-        self.feed, self.comparison = Feed(self.hub.database, self.site), Comparison(self.site)
+        self.feed, self.comparison = Feed(self.hub.database, self.site), HashComparison(self.site)
         self.cursor, digest = self.feed.start(self.cursor)
         with self.clinic.database.write() as connection:
             outbox.requeue_unlogged(connection)

@@ -15,7 +15,7 @@ from shared.wire.api import Action
 from spoke.cli.commands import app
 from spoke.clinic import Clinic
 from spoke.intake.tray import Tray
-from spoke.link.comparison import Comparison
+from spoke.link.comparison import HashComparison
 from spoke.service.bundle import write_bundles
 from spoke.service.runner import Service
 from spoke.settings import SpokeSettings
@@ -80,7 +80,7 @@ def test_a_new_computer_fetches_open_cases_first_and_history_only_on_an_idle_lin
     for case_id in case_ids[1:]:
         link.clinic.exams.withdraw(case_id, None, "Over")
     link.settle()
-    comparison, fetched = Comparison(link.site), []
+    comparison, fetched = HashComparison(link.site), []
     with Clinic(tmp_path / "new") as new, new.database.read() as connection:
         comparison.begin(connection, link.feed.start("")[1], is_taking_over=True)
         for line_is_idle in (False, True):
