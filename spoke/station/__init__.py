@@ -1,1 +1,1 @@
-"""The technologist's window. Its rules are in spoke.draft, spoke.day and spoke.station.desk, which need no Qt."""
+"""The technologist's window. Its rules are in `model`, which needs no Qt, and its widgets in `ui`."""
