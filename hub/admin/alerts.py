@@ -25,6 +25,7 @@ class Alert(Record):
 
     kind: (
         Literal["overdue", "silent", "disk", "stuck", "unattended", "call_back", "follow_up", "results"]
+        | Literal["wrong_copy", "held_send"]
         | storage_warnings.Kind
     )
     key: str
