@@ -72,7 +72,9 @@ class Hub:
         self.assignments = Assignments(self.database, self.archive, self.blobs)
 
     def invite_site(self, name: str, url: str | None = None, actor: str = OWNER) -> HubCode:
-        address = self._address(url)
+        """Add a site or let it enrol again, and return its code. With no `url` given or set, it keeps its own."""
+        own = (site.url for site in self.sites.all() if site.name.casefold() == name.strip().casefold())
+        address = self._address(url or self.settings.url or next(own, None))
         return self.certificate.code(address, self.sites.invite(name=name, url=address, actor=actor))
 
     def workstation_code(self, url: str | None = None) -> HubCode:
@@ -112,8 +114,9 @@ class Hub:
         self.close()
 
     def _address(self, url: str | None) -> str:
-        """As given, else as in use, else as given to a site, else by this machine's name."""
-        told = (site.url for site in self.sites.all())
+        """As given, else as in use, else as first given to a site, else by this machine's name."""
+        known = sorted(self.sites.all(), key=lambda site: (site.revoked, site.expected_since))
+        told = (site.url for site in known)
         return hub_url(
             url or self.address_in_use() or next(told, f"{socket.gethostname()}:{self.settings.port}")
         )

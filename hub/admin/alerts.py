@@ -1,15 +1,19 @@
 """What needs an admin now. No alert says anything of a patient, so each may go to a webhook."""
 
 import time
+from collections.abc import Iterator
 from typing import Literal
 
 import httpx
 
 from hub import jobs
+from hub.access.sites import Site
 from hub.admin import storage_warnings
 from hub.admin.outside import OutsideCopies, format_outdated
+from hub.cases.final_results import FinalResults
+from hub.cases.follow_up_lists import FollowUpLists
 from hub.centre import Hub
-from hub.jobs import ClaimedJob
+from hub.jobs import ClaimedJob, JobQueue
 from shared.cases import formatting
 from shared.cases.results import OVERDUE_DAYS
 from shared.errors import UnreachableError
@@ -17,6 +21,7 @@ from shared.record import Record
 
 LANE = "webhook"
 _STUCK_ATTEMPTS = 6  # about a minute of trying
+_FAILED_DAYS = 7  # or until an admin retries or cancels the job
 _TIMEOUT_S = 10
 
 
@@ -49,24 +54,47 @@ def current(hub: Hub) -> list[Alert]:
         )
         for case in hub.cases.waiting(before=now - hub.settings.overdue_minutes * 60)
     ]
-    for site in hub.sites.all():
-        silence_s = now - (site.last_contact or now)
-        if site.enrolled and not site.online and silence_s > hub.settings.silent_minutes * 60:
-            text = f"{site.name} has been silent for {formatting.duration(silence_s)}."
-            found.append(
-                Alert(kind="silent", key=f"silent {site.id} {site.last_contact}", text=text, site=site.name)
-            )
+    every_site = hub.sites.all()
+    found += _silent(every_site, now - hub.settings.silent_minutes * 60, now)
     free_bytes = hub.archive.free_bytes()
     if free_bytes is not None and free_bytes < 4 * hub.settings.reserve_mb * 10**6:
         text = f"The hub has {formatting.size(free_bytes)} of disk left. Images stop at {hub.settings.reserve_mb} MB."
         found.append(Alert(kind="disk", key=f"disk {today}", text=text))
-    for lane, count in hub.jobs.count_waiting(_STUCK_ATTEMPTS).items():
-        text = f"{formatting.count(count, 'job')} cannot be done: {lane}."
-        found.append(Alert(kind="stuck", key=f"stuck {lane} {today}", text=text))
-    every_site = hub.sites.all()
+    found += _stuck(hub.jobs, now)
     with hub.database.read() as connection:
         found += [Alert(**each._asdict()) for each in storage_warnings.current(connection, every_site, now)]
-    return found + _outside(OutsideCopies(hub.database)) + _unattended(hub) + _follow_up(hub)
+    return (
+        found
+        + _outside(OutsideCopies(hub.database))
+        + _unattended(hub)
+        + _follow_up(hub.follow_ups, hub.results)
+    )
+
+
+def _silent(sites: list[Site], due_by: float, now: float) -> Iterator[Alert]:
+    """A site that has never connected is silent from when it was given its code, or used it."""
+    for site in sites:
+        since = site.last_contact or site.expected_since
+        if site.revoked or site.online or since >= due_by:
+            continue
+        silence = formatting.duration(now - since)
+        if site.last_contact:
+            text = f"{site.name} has been silent for {silence}."
+        elif site.enrolled:
+            text = f"{site.name} has never connected, though it enrolled {silence} ago."
+        else:
+            text = f"{site.name} has never connected. Its code was made {silence} ago, and has not been used."
+        yield Alert(kind="silent", key=f"silent {site.id} {since}", text=text, site=site.name)
+
+
+def _stuck(queued: JobQueue, now: float) -> Iterator[Alert]:
+    today = int(now // 86_400)
+    for lane, count in queued.count_waiting(_STUCK_ATTEMPTS).items():
+        text = f"{formatting.count(count, 'job')} cannot be done: {lane}."
+        yield Alert(kind="stuck", key=f"stuck {lane} {today}", text=text)
+    for lane, count in queued.count_failed(now - _FAILED_DAYS * 86_400).items():
+        text = f"{formatting.count(count, 'job')} {'has' if count == 1 else 'have'} failed: {lane}."
+        yield Alert(kind="stuck", key=f"stuck {lane} {today} failed {count}", text=text)
 
 
 def _outside(outside: OutsideCopies) -> list[Alert]:
@@ -108,9 +136,9 @@ def _unattended(hub: Hub) -> list[Alert]:
     ]
 
 
-def _follow_up(hub: Hub) -> list[Alert]:
+def _follow_up(follow_ups: FollowUpLists, results: FinalResults) -> list[Alert]:
     """A new call-back shows for a day. What is late is told again each day, and whenever there is more to review."""
-    today = hub.follow_ups.today()
+    today = follow_ups.today()
     found = [
         Alert(
             kind="call_back",
@@ -119,15 +147,15 @@ def _follow_up(hub: Hub) -> list[Alert]:
             site=site,
             case=case_id,
         )
-        for case_id, site, asked_at in hub.follow_ups.call_backs(asked_since=time.time() - 86_400)
+        for case_id, site, asked_at in follow_ups.call_backs(asked_since=time.time() - 86_400)
     ]
-    for site, still_open, overdue, to_review in hub.follow_ups.counts():
+    for site, still_open, overdue, to_review in follow_ups.counts():
         if overdue or to_review:
             text = f"Follow-up at {site}: {still_open} open, {overdue} overdue, {to_review} for review."
             found.append(
                 Alert(kind="follow_up", key=f"follow_up {site} {today} {to_review}", text=text, site=site)
             )
-    for site, exams in hub.results.overdue_counts().items():
+    for site, exams in results.overdue_counts().items():
         text = f"{site} has {formatting.count(exams, 'exam')} with no final result after {OVERDUE_DAYS} days."
         found.append(Alert(kind="results", key=f"results {site} {today}", text=text, site=site))
     return found

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from hub import jobs
 from hub.cases import copies, event_log
-from hub.cases.copies import Medium, OutdatedCopies
+from hub.cases.copies import Medium, OutdatedCopies, Place
 from hub.tables import cases, held_sends, id_prefixes, sites
 from shared.cases.case import Case
 from shared.cases.events import Accessed
@@ -49,17 +49,17 @@ class OutsideCopies:
             return copies.outdated(connection)
 
     def confirm_gone(
-        self, case_id: str, actor: str, place: str | None = None, count: int | None = None
+        self, case_id: str, actor: str, place: Place | str | None = None, count: int | None = None
     ) -> int:
         """Take an admin's word that a case's wrong copies are gone, and return how many they were.
 
-        `place` is a PACS's or a printer's name, or "export". `count` is how many the admin was shown.
+        As text, `place` is a PACS's or a printer's name, or "export". `count` is how many the admin was shown.
         """
         with self._database.write() as connection:
             chosen = [
                 each
                 for each in copies.outdated(connection, case_id)
-                if place in (None, each.place.name or each.place.medium)
+                if place in (None, each.place, each.place.name or each.place.medium)
             ]
             total = sum(len(each.copies) for each in chosen)
             if not chosen:

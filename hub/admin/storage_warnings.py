@@ -11,6 +11,7 @@ from hub.admin.backup import last_backup_at
 from hub.cases import case_logs, event_log
 from hub.tables import events
 from shared.cases import formatting, losses
+from shared.runtime.database import Database
 
 BACKUP_DAYS = 2
 ORIGINALS_DAYS = 30
@@ -28,6 +29,12 @@ class StorageWarning(NamedTuple):
     text: str
     site: str | None = None
     case: str | None = None
+
+
+def backed_up_at(database: Database) -> float | None:
+    """Return when the last good backup was made, or None if there is none."""
+    with database.read() as connection:
+        return last_backup_at(connection)
 
 
 def current(connection: sa.Connection, sites: Sequence[Site], now: float) -> Iterator[StorageWarning]:

@@ -79,6 +79,11 @@ class OutdatedCopies(NamedTuple):
     rejected: bool
     """The PACS has accepted a rejection note for all of them. That is no proof that it has acted on it."""
 
+    @property
+    def patient_ids(self) -> list[str]:
+        """The ids that they went under, where that is on record."""
+        return sorted({copy.attributes.get("PatientID", "") for copy in self.copies} - {""})
+
 
 def editions_of(case: Case, pictures: Iterable[str]) -> dict[str, int]:
     """Return the present edition of each of these pictures."""

@@ -77,7 +77,7 @@ class FinalResults:
         """By the site's name."""
         with self._database.read() as connection:
             query = self._overdue(sites.c.name, sa.func.count()).group_by(sites.c.id, sites.c.name)
-            return dict(sorted(connection.execute(query).tuples()))
+            return dict(connection.execute(query.order_by(sites.c.name)).all())
 
     def overdue_summaries_json(self) -> str:
         """The summaries of the oldest `MAX_LISTED`, as a JSON array."""

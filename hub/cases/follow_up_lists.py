@@ -118,7 +118,7 @@ class FollowUpLists:
         """For each site that asked something of a patient in the period, by name."""
         by_site = defaultdict(list)
         with self._database.read() as connection:
-            names = dict(connection.execute(sa.select(sites.c.id, sites.c.name)).tuples().all())
+            names = dict(connection.execute(sa.select(sites.c.id, sites.c.name)).all())
             for site_id, *exam in connection.execute(_exams(selection)):
                 by_site[names[site_id]].append(exam)
         return [self._figures(name, exams) for name, exams in sorted(by_site.items())]

@@ -8,6 +8,7 @@ from fastapi import Depends
 from hub.access.accounts import Accounts
 from hub.access.sites import Sites
 from hub.admin.audit import AuditTrail
+from hub.admin.outside import OutsideCopies
 from hub.auth import TheHub
 from hub.cases.cycle_stats import CycleStats
 from hub.cases.final_results import FinalResults
@@ -30,6 +31,7 @@ def _part(pick: Callable[[Hub], object]) -> Any:
 
 TheAccounts = Annotated[Accounts, _part(lambda hub: hub.accounts)]
 TheCases = Annotated[CaseService, _part(lambda hub: hub.cases)]
+TheCopies = Annotated[OutsideCopies, _part(lambda hub: OutsideCopies(hub.database))]
 TheCycleStats = Annotated[CycleStats, _part(lambda hub: hub.cycle_stats)]
 TheFollowUps = Annotated[FollowUpLists, _part(lambda hub: hub.follow_ups)]
 TheJobs = Annotated[JobQueue, _part(lambda hub: hub.jobs)]

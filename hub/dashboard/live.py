@@ -5,15 +5,14 @@ from collections import Counter
 
 from fastapi import Response
 
-from hub.admin import alerts
-from hub.admin.backup import last_backup_at
+from hub.admin import alerts, storage_warnings
 from hub.admin.hold_ups import held_up_by, line_state
 from hub.auth import TheHub
 from hub.dashboard.pages import TheView, section
 
 _SHOWN = 100
 _IN_THE_TABLE = ("overdue", "unattended")
-_GRAVE = ("lost", "damaged", "disk", "credential")
+_GRAVE = ("lost", "damaged", "disk", "credential", "wrong_copy")
 
 router = section("Live", "live")
 
@@ -24,8 +23,6 @@ def live(view: TheView, hub: TheHub) -> Response:
     sites = {site.name: site for site in hub.sites.all()}
     counts = Counter(case.site for case in waiting)
     troubles = alerts.current(hub)
-    with hub.database.read() as connection:
-        backed_up_at = last_backup_at(connection)
     # Lines that should be up and are not come first.
     ranked = sorted(sites.values(), key=lambda site: (not site.enrolled, site.online, -counts[site.name]))
     return view.render(
@@ -46,7 +43,7 @@ def live(view: TheView, hub: TheHub) -> Response:
             key=lambda each: each.kind not in _GRAVE,
         ),
         grave=_GRAVE,
-        backed_up_at=backed_up_at,
+        backed_up_at=storage_warnings.backed_up_at(hub.database),
         sites=[(site, line_state(site, hub.archive)) for site in ranked],
         readers=sorted(readers),
         free_bytes=hub.archive.free_bytes(),

@@ -6,7 +6,20 @@ To add one, write a module with a `router = section(...)` and a template that ex
 from fastapi import FastAPI
 
 from hub.access.form_outcomes import OutcomeStore
-from hub.dashboard import audit, cases, follow_up, jobs, live, recalls, sign_in, sites, studies, times, users
+from hub.dashboard import (
+    audit,
+    cases,
+    copies,
+    follow_up,
+    jobs,
+    live,
+    recalls,
+    sign_in,
+    sites,
+    studies,
+    times,
+    users,
+)
 
 SECTIONS = (
     live.router,
@@ -18,6 +31,7 @@ SECTIONS = (
     sites.router,
     users.router,
     jobs.router,
+    copies.router,
     audit.router,
 )
 

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Depends, Response
 
+from hub.admin.export import Exporter
 from hub.admin.whereabouts import whereabouts
 from hub.auth import Reader, TheHub, ViewedCase, counts_reader, radiologist
 from hub.cases.waiting import waiting_counts
@@ -27,7 +28,7 @@ def overdue_results(hub: TheHub) -> Response:
 @router.get("/cases/{case_id}/whereabouts")
 def case_whereabouts(case: ViewedCase, hub: TheHub) -> Whereabouts:
     """Which of the case's originals the hub has, and which each PACS has accepted."""
-    return whereabouts(hub, case)
+    return whereabouts(hub.database, Exporter(hub.cases, hub.archive), case)
 
 
 @router.post("/counts-token")

@@ -82,6 +82,11 @@ class FollowUpItem(Record):
         return self.ending is None
 
     @property
+    def is_lost(self) -> bool:
+        """Whether it ended with the patient going without it."""
+        return bool(self.ending and self.ending.outcome.is_loss)
+
+    @property
     def awaits_acknowledgement(self) -> bool:
         return bool(self.ending and self.ending.outcome.is_loss and self.ending.acknowledged_by is None)
 
@@ -138,13 +143,14 @@ class FollowUps(RootModel[list[FollowUpItem]]):
                 self._change(item, voided=True, ending=None)
 
     def take_view(self, event: Event, image: str, label: ViewLabel, position: int) -> None:
-        """End the item that a view answers. `position` is the image's place among the case's."""
-        views = [
-            item for item in self._open() if item.kind is FollowUpKind.VIEW and item.images_before <= position
-        ]
-        named = [item for item in views if item.view == label]
-        if found := named or [item for item in views if item.view is None]:
-            first = min(found, key=lambda item: item.voided)
+        """End the item that a view answers, even one for which the patient had been given up.
+
+        `position` is the image's place among the case's.
+        """
+        views = [item for item in self if item.kind is FollowUpKind.VIEW and item.images_before <= position]
+        owed = [item for item in views if item.view in (label, None) and (item.is_open or item.is_lost)]
+        if owed:
+            first = min(owed, key=lambda item: (not item.is_open, item.view is None, item.voided))
             self._change(first, ending=_ending(event, Outcome.ARRIVED, image=image))
 
     def lose_view(self, image: str) -> None:

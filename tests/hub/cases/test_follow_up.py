@@ -109,6 +109,14 @@ def test_a_lost_patient_stays_listed_until_a_radiologist_acknowledges(link, outc
     assert link.listed() == []
 
 
+def test_a_patient_who_comes_for_the_view_after_all_is_not_lost(link):
+    case_id = ask(link, views=[SPOT])
+    end(link, case_id, Outcome.UNREACHABLE)
+    link.add_view(case_id, SPOT)
+    link.settle()
+    assert link.listed() == [] and link.hub.follow_ups.figures(Selection(0, time.time()))[0].lost == 0
+
+
 @pytest.mark.parametrize(
     ("outcome", "fields", "reason"),
     [

@@ -175,6 +175,19 @@ def test_a_wrong_address_spreads_nowhere_and_can_be_mended(browser, rig):
         assert HubCode.parse(shown_code(page)).url == rig.url
 
 
+def test_the_commands_keep_each_sites_address_to_itself(tmp_path):
+    def run(*words):
+        result = CliRunner().invoke(app, ["hub", *words, f"--data={tmp_path}"])
+        assert result.exit_code == 0, result.exception
+        return result.stdout
+
+    run("add-site", "Ridge", "--url", "hub.example.org")
+    run("add-site", "Aaa", "--url", "wrong.invalid")
+    assert "hub.example.org" in run("add-site", "Lake")
+    run("edit-site", "Aaa", "--url", "vpn.example.org")
+    assert "vpn.example.org" in run("add-site", "aaa")
+
+
 def test_a_renamed_site_keeps_its_cases_and_their_issuer(centre, page, link):
     earlier, name = link.exam("R-1", presence="waiting"), 'St "Zoë"'
     for each in ("A slip", name):

@@ -17,7 +17,7 @@ from tests.support.visitors import Visitor
 
 def test_each_trouble_reaches_the_webhook_once_without_the_patient(rig_with, webhook):
     webhook.statuses.append(500)
-    rig = rig_with(webhook_url=webhook.url, claim_lapse_s=0.3, silent_minutes=1e-4)
+    rig = rig_with(webhook_url=webhook.url, claim_lapse_s=0.3)
     ridge, revoked = (history.enrol(rig.hub, name, outage_share=0) for name in ("Ridge", "Revoked"))
     now = time.time()
     history.log_cases(rig.hub, [(ridge, now - 1000)], until=now - 990)
@@ -26,6 +26,7 @@ def test_each_trouble_reaches_the_webhook_once_without_the_patient(rig_with, web
     for site in (ridge, revoked):
         rig.hub.sites.connected(site.id, site.id)
         rig.hub.sites.disconnected(site.id)
+    rig.hub.settings.silent_minutes = 1e-4
 
     wait_for(lambda: len(rig.hub.jobs.latest(JobState.DONE, 9)) == 2)
     alerts.queue(rig.hub)
