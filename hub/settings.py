@@ -17,7 +17,8 @@ from pydantic import (
 )
 
 from shared.dicom.character_sets import CharacterSet
-from shared.runtime.settings import AeTitle, FolderSettings
+from shared.dicom.peers import AeTitle
+from shared.runtime.settings import FolderSettings
 from shared.wire.api import PeerName
 
 

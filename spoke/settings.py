@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, IPvAnyAddress, field_validator
 
+from shared.dicom.peers import AeTitle
 from shared.files.profile import ANY_CASE, Profile
 from shared.record import Record
-from shared.runtime.settings import AeTitle, FolderSettings
+from shared.runtime.settings import FolderSettings
 
 
 def _or_just(field: str) -> BeforeValidator:

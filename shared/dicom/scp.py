@@ -1,13 +1,19 @@
 """Taking images by C-STORE (PS3.4 annex B), as both a clinic and the hub do."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import logging
+import socket
+import ssl
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, cast
 
 from pydicom import uid
 from pydicom.dataset import Dataset
 from pynetdicom import AE, _config, evt
 from pynetdicom.association import Association
 
+from shared.dicom.peers import PeerTls
+from shared.dicom.tls import Keyring, describe_failure
 from shared.errors import InputError, RefusedError, format_safely
 from shared.imaging.kinds import NotAViewError
 
@@ -43,6 +49,9 @@ DISCARDED = 0xB006  # a warning. After a failure, a unit would hold back the vie
 PDU_BYTES = 1 << 20  # pynetdicom's 16 kB takes seconds an image
 _VERIFICATION = "1.2.840.10008.1.1"
 _CALLER_NOT_RECOGNISED = (1, 1, 3)  # PS3.8 9.3.4: permanently, by the service's user
+_HANDSHAKE_S = 30
+
+logger = logging.getLogger(__name__)
 
 
 def entity(ae_title: str, silence_s: float) -> AE:
@@ -56,6 +65,12 @@ def entity(ae_title: str, silence_s: float) -> AE:
 def calling_title(association: Association) -> str:
     """Return the AE title that the peer called from."""
     return getattr(association.requestor.primitive, "calling_ae_title", "").strip()
+
+
+def socket_of(association: Association) -> socket.socket:
+    """Return the socket of an association that is connected."""
+    assert association.dul.socket and association.dul.socket.socket
+    return association.dul.socket.socket
 
 
 def answer(keep: Callable[[], object]) -> Dataset:
@@ -81,8 +96,15 @@ def listening(
     admits: Callable[[Association], object],
     store: Callable[[evt.Event], Dataset | int],
     setting: str,
+    keyring: Keyring | None = None,
+    callers: Iterable[PeerTls | None] = (),
+    handlers: Sequence[Any] = (),
 ) -> Iterator[None]:
-    """Answer C-ECHO and C-STORE. `setting` is what to check if the port cannot be had."""
+    """Answer C-ECHO, C-STORE and the events of `handlers`. `setting` is what to check if a port cannot be had.
+
+    With a certificate in `keyring`, it listens on that one's TLS port too. `callers` has each caller's `tls`
+    setting, to which `admits` must hold the caller with `keyring.recognises`.
+    """
 
     def check_caller(event: evt.Event) -> None:
         if not admits(event.assoc):
@@ -92,14 +114,39 @@ def listening(
     ae.require_called_aet = True
     for kind in (_VERIFICATION, *classes):
         ae.add_supported_context(kind, list(SYNTAXES))
-    handlers: list = [(evt.EVT_REQUESTED, check_caller), (evt.EVT_C_STORE, store)]
+    host, port = address
+    handlers = [(evt.EVT_REQUESTED, check_caller), (evt.EVT_C_STORE, store), *handlers]
+    servers: list[tuple[int, ssl.SSLContext | None, list]] = [(port, None, handlers)]
+    trusted = list(filter(None, callers))
+    if keyring and keyring.own:
+        context = keyring.listening_context(trusted)
+        servers.append((keyring.own.port, context, [(evt.EVT_CONN_OPEN, _shake_hands), *handlers]))
+    elif trusted:
+        raise InputError(f"A caller has `tls`, so this end needs a certificate and key too. Check {setting}.")
     try:
-        ae.start_server(address, block=False, evt_handlers=handlers)
-    except OSError as error:
-        raise InputError(
-            f"The DICOM receiver cannot listen on {address[0]}:{address[1]}: {error.strerror}. Check {setting}."
-        ) from error
-    try:
+        for port, tls, its_handlers in servers:
+            try:
+                ae.start_server((host, port), block=False, ssl_context=tls, evt_handlers=its_handlers)
+            except OSError as error:
+                raise InputError(
+                    f"The DICOM receiver cannot listen on {host}:{port}: {error.strerror}. Check {setting}."
+                ) from error
         yield
     finally:
         ae.shutdown()
+
+
+def _shake_hands(event: evt.Event) -> None:
+    """On the caller's own thread, before anything is read."""
+    connection = cast(ssl.SSLSocket, socket_of(event.assoc))
+    connection.settimeout(_HANDSHAKE_S)
+    try:
+        connection.do_handshake()
+        connection.settimeout(event.assoc.network_timeout)
+    except OSError as error:
+        logger.warning(
+            "TLS with the DICOM caller at %s failed: %s.", event.address[0], describe_failure(error)
+        )
+        with suppress(OSError):
+            connection.shutdown(socket.SHUT_RDWR)
+        connection.close()

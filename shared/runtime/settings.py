@@ -2,18 +2,13 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import StringConstraints, ValidationError
+from pydantic import ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from shared.errors import InputError
 from shared.record import explain
-
-# PS3.5 6.2: up to 16 printable ASCII characters, with no backslash.
-AeTitle = Annotated[
-    str, StringConstraints(strip_whitespace=True, pattern=r"^\s*[!-\[\]-~][ -\[\]-~]{0,15}\s*$")
-]
 
 
 class FolderSettings(BaseSettings):
