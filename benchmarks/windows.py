@@ -44,6 +44,11 @@ class Size(NamedTuple):
 
 SIZES = {"usual": Size(4, 5, 50), "originals": Size(4, 5, 50, originals=True), "large": Size(40, 500, 5000)}
 _LEAVE_THE_CASE = (
+    "Menu",
+    "Send",
+    "Details",
+    "Order of steps",
+    "Side panel",
     "Next case",
     "Previous case",
     "Lock",

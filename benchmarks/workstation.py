@@ -25,7 +25,7 @@ from hub.centre import OWNER, Hub
 from hub.workstation.display.sheets import sheets_of
 from hub.workstation.launch import open_workstation
 from hub.workstation.sync.client import HubClient
-from hub.workstation.ui.gestures import Tool
+from hub.workstation.ui.host import Tool
 from hub.workstation.ui.monitors import side_by_side
 from hub.workstation.ui.workstation import Workstation
 from shared.cases import events

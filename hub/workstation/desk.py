@@ -1,67 +1,86 @@
 """A signed-in reader's work. The windows only show this object and call it, and so can a script."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
+from hub.workstation.answering import Answering
+from hub.workstation.display import film
+from hub.workstation.display.hanging import USUAL_ORDER, StepKind
 from hub.workstation.display.pixel_cache import PixelCache
 from hub.workstation.display.pixels import DecodePlan, Pixels, level_for_zoom
 from hub.workstation.display.sheets import Sheet, sheets_of
 from hub.workstation.display.viewer import MonitorLayout, Pane
+from hub.workstation.drafts import CaseDraft
+from hub.workstation.marking import Marking, with_queued
 from hub.workstation.reading import Reading
-from hub.workstation.study_session import StudySession
+from hub.workstation.study_session import StudySession, refuse_in_study
 from hub.workstation.sync.case_cache import CachedCase, CaseCache
 from hub.workstation.sync.client import HubClient
 from hub.workstation.sync.connection import HubConnection, Outgoing
 from hub.workstation.worklist import Scope, Worklist, WorklistFilter
 from shared.cases import rules
-from shared.cases.case import Summary
+from shared.cases.case import Case, Summary
 from shared.cases.events import (
+    SIGNED,
     Claimed,
-    Closed,
     Corrected,
     Decision,
     Event,
+    FindingDrawn,
+    FindingRemoved,
+    HandedOver,
     Message,
     Origin,
     PriorOpened,
     ReaderPayload,
     Receipt,
-    RegionAdded,
     Unclaimed,
 )
 from shared.cases.patients import search_words
 from shared.errors import RefusedError, UnreachableError
+from shared.imaging.geometry import Point
 from shared.imaging.pictures import Stage
 from shared.wire.api import Action, Destinations, Search, Update
 from shared.wire.reader_study import StudyProgress
 
 _EARLIER_CASES = 10  # twenty years of screening
-_WORTH_KEEPING = (Message, Decision, RegionAdded, Closed)
+_MOST_DRAFTS = 500
+_NOUNS = {Message: "message", Decision: "decision", FindingDrawn: "finding"}
 
 
 class Desk:
+    """A signed-in reader: the worklist, the open case, and the line to the hub."""
+
     def __init__(
         self,
         client: HubClient,
         reader: str,
         wake: Callable[[], object] = lambda: None,
         cad_at_once: bool = False,
+        drafts: dict[str, CaseDraft] | None = None,
     ) -> None:
-        """`wake` is called from other threads when `pump` has something to do."""
+        """`wake` is called from other threads when `pump` has something to do. `drafts` are from before a lock."""
         self.client, self.reader, self.cad_at_once = client, reader, cad_at_once
-        self.wall, self.worklist = MonitorLayout(), Worklist()
+        self.wall, self.worklist = MonitorLayout(), Worklist(reader)
+        self.step_order: Sequence[StepKind] = USUAL_ORDER
         self.case_id: str | None = None
         self._reading: Reading | None = None
+        self.answering: Answering | None = None
+        """None unless a clinic's case is on the monitors."""
         self.notice = ""
         """What went wrong last."""
         self.magnifying = False
         self.destinations = Destinations()
+        self._drafts = {} if drafts is None else drafts
         self._earlier: list[str] = []
         self._earlier_is_due = self._earlier_failed = False
+        self._follow_ups_are_due = True
         self._pending: dict[str, tuple[Outgoing, datetime]] = {}
         self._claimed: tuple[str, int] | None = None
         self._priors_opened: set[str] = set()
+        self._shown: dict[str, bool] = {}
+        """The cases shown since this one was opened. False where the audit trail could not be told."""
         self.line = HubConnection(client, self._take, self._refused, wake)
         self._cache = CaseCache(client, self.line, self._case_arrived)
         self.study = StudySession(client, self.line, reader, lambda: self.wall)
@@ -86,7 +105,7 @@ class Desk:
         self.pixel_cache.close(5 * drain_s)
         self._cache.keep_only([])
         self.study.leave()
-        self._reading, self.worklist = None, Worklist()
+        self._reading, self.answering, self.worklist = None, None, Worklist(self.reader)
         return self.unsent
 
     # Moving about
@@ -97,7 +116,8 @@ class Desk:
             return
         if self.reading and (self.reading.case.reader == self.reader or self.is_pending(Claimed)):
             self.act(Unclaimed())
-        self.case_id, self._reading, self.notice = case_id, None, ""
+        self.case_id, self._reading, self.answering, self.notice = case_id, None, None, ""
+        self._shown.clear()
         self._earlier, self._earlier_is_due, self._claimed = [], True, None
         self._update_reading()
         self._fetch_cases()
@@ -124,6 +144,14 @@ class Desk:
             text = " ".join(search_words(wanted.text))[:200]
             call = partial(self.client.worklist, Search(text=text, site=wanted.site, closed=True, limit=1000))
             self.line.ask(call, lambda found: self.worklist.add(found.cases), self._note)
+        elif wanted.scope is Scope.NO_RESULT:
+            self.line.ask(self.client.overdue_results, self.worklist.add_unreported, self._note)
+
+    def set_step_order(self, order: Sequence[StepKind]) -> None:
+        self.step_order = order
+        if self._reading:
+            self._reading.viewer.order = order
+            self._update_reading()
 
     def set_wall(self, wall: MonitorLayout) -> None:
         self.wall = wall
@@ -131,22 +159,40 @@ class Desk:
             self.reading.viewer.wall = wall
 
     def panes(self) -> list[Pane]:
-        return self.reading.viewer.panes() if self.reading else []
+        return self.reading.panes() if self.reading else []
 
     # Acting
 
     def act(self, fact: ReaderPayload, case_id: str | None = None) -> None:
         """Queue something for a case, the open one by default, if the rules allow it. It waits out an outage."""
         if self.study.offer:
-            raise RefusedError("Nothing goes to a clinic from a study.")
+            refuse_in_study()
         if (cached := self._cache.held.get(case_id or self.case_id or "")) is None:
             raise RefusedError("Open a case first.")
-        if isinstance(fact, Decision) and not self.line.is_online:
+        if isinstance(fact, Decision | HandedOver):
+            self._require_hub()
+        if isinstance(fact, FindingDrawn | FindingRemoved) and self.answering and self.answering.is_theirs:
+            raise RefusedError("A colleague has this case. Take it over to change its findings.")
+        rules.check(self._marked(cached.case), fact, self.reader, now=self.worklist.now())
+        self.queue(Outgoing(cached.case.id, Action(fact=fact)))
+
+    def send_answer(self) -> None:
+        """Send the answer that has been chosen, as a decision."""
+        if self.answering is None:
+            raise RefusedError("Open a case first.")
+        if self.is_pending(Decision):
+            raise RefusedError("The decision is on its way.")
+        self._require_hub()
+        self.act(self.answering.decision())
+
+    def _require_hub(self) -> None:
+        if not self.line.is_online:
             raise RefusedError(
                 "The hub is out of reach, so the case may have changed. Decide once it is back."
             )
-        rules.check(cached.case, fact, self.reader)
-        self.queue(Outgoing(cached.case.id, Action(fact=fact)))
+
+    def _marked(self, case: Case) -> Case:
+        return with_queued(case, self.pending(case.id))
 
     def queue(self, outgoing: Outgoing) -> None:
         self._pending[outgoing.action.id] = outgoing, datetime.now(UTC)
@@ -161,7 +207,7 @@ class Desk:
 
     @property
     def unsent(self) -> list[Outgoing]:
-        return [each for each in self.line.unsent.copy() if isinstance(each.action.fact, _WORTH_KEEPING)]
+        return [each for each in self.line.unsent.copy() if isinstance(each.action.fact, SIGNED)]
 
     @property
     def events(self) -> list[Event]:
@@ -178,7 +224,13 @@ class Desk:
     # Pictures
 
     def _picture(self, case_id: str, picture_id: str) -> bytes:
-        return (self.client.study_picture if self.study.offer else self.client.picture)(case_id, picture_id)
+        if self.study.offer:
+            return self.client.study_picture(case_id, picture_id)
+        return self.client.picture(case_id, picture_id, ahead=True)
+
+    def _find_nipple(self, sheet: Sheet) -> Point | None:
+        pixels = self.pixel_cache.pixels(sheet)
+        return film.find_nipple(sheet.image, pixels.levels) if sheet.image and pixels else None
 
     def _fetch_pictures(self) -> None:
         showing = [
@@ -193,9 +245,23 @@ class Desk:
             showing,
             [sheet for sheet in own if sheet.is_current],
             [*(s for s in ahead if s.is_current), *(s for s in own if latest and s.prior_date == latest)],
+            own,
         )
+        if self._reading:
+            for case_id in {self._reading.case.id, *(sheet.case.id for sheet, _ in showing)}:
+                self._report_shown(case_id)
         for sheet, _ in showing:
             self._hurry(sheet)
+
+    def _report_shown(self, case_id: str) -> None:
+        """All else is fetched ahead. This one call tells the audit trail that the reader has opened the case."""
+        if case_id not in self._shown:
+            self._shown[case_id] = True
+            self.line.ask(
+                partial(self.client.case, case_id),
+                lambda _: None,
+                lambda _: self._shown.update({case_id: False}),
+            )
 
     @property
     def is_fetched_ahead(self) -> bool:
@@ -215,7 +281,7 @@ class Desk:
         """Whether these pixels are all that the hub is known to hold for this pane."""
         if not (pane.sheet and pane.viewport and (plan := DecodePlan.of(pane.sheet)).received.layers):
             return True
-        return bool(pixels and pixels.plan == plan and pixels.finest <= level_for_zoom(pane.viewport.zoom))
+        return bool(pixels and pixels.plan == plan and pixels.is_sharp_at(pane.viewport.zoom))
 
     def _hurry(self, sheet: Sheet) -> None:
         image = sheet.image
@@ -232,6 +298,14 @@ class Desk:
             for case in update.cases:  # claims left from a crash, or from a lock while offline
                 if case.reader == self.reader and case.id != self.case_id:
                     self.queue(Outgoing(case.id, Action(fact=Unclaimed())))
+        if self._follow_ups_are_due:  # those of closed cases are not in the first list
+            self._follow_ups_are_due = False
+            self.line.ask(
+                self.client.follow_ups,
+                self.worklist.add,
+                lambda _: setattr(self, "_follow_ups_are_due", True),
+            )
+        self._shown = {case_id: True for case_id, is_told in self._shown.items() if is_told}
         self.worklist.take(update)
         self._cache.take(update.events)
         self._earlier_is_due |= self._earlier_failed
@@ -241,7 +315,7 @@ class Desk:
             if isinstance(event.fact, Message) and event.origin is Origin.CLINIC:
                 arrived.setdefault(str(event.case), []).append(event.id)
             elif isinstance(event.fact, Corrected) and event.case == self.case_id:
-                self._earlier, self._earlier_is_due = [], True  # she may be another woman now
+                self._earlier, self._earlier_is_due = [], True  # the patient may be another woman now
         for case_id, event_ids in arrived.items():
             self.queue(Outgoing(case_id, Action(fact=Receipt(events=tuple(event_ids)))))
         if any(event.case in (self.case_id, *self._earlier) for event in update.events):
@@ -249,11 +323,9 @@ class Desk:
 
     def _refused(self, outgoing: Outgoing, error: RefusedError) -> None:
         self._pending.pop(outgoing.action.id, None)
-        if isinstance(fact := outgoing.action.fact, _WORTH_KEEPING):
+        if isinstance(fact := outgoing.action.fact, SIGNED):
             where = "" if outgoing.case == self.case_id else " for an earlier case"
-            self._note(
-                f"Your {fact.kind if fact.kind in ('message', 'decision') else 'request'}{where} was not sent. {error}"
-            )
+            self._note(f"Your {_NOUNS.get(type(fact), 'request')}{where} was not sent. {error}")
 
     def _note(self, problem: str) -> None:
         self.notice = problem
@@ -261,6 +333,8 @@ class Desk:
     def _keep_claim(self) -> None:
         """The claim is taken whenever it is free: on opening, after an outage, or when a colleague leaves."""
         if self._reading is None or (case := self._reading.case).state.is_over:
+            return
+        if self.answering and self.answering.is_theirs:
             return
         if case.reader is None and self._claimed != (case.id, case.seq) and not self.is_pending(Claimed):
             self._claimed = case.id, case.seq  # if refused, not again until something has changed
@@ -280,7 +354,7 @@ class Desk:
         if self._reading and self._earlier_is_due:
             self._earlier_is_due = self._earlier_failed = False
             call, done = (
-                partial(self.client.earlier, self._reading.case.id),
+                partial(self.client.earlier, self._reading.case.id, ahead=True),
                 partial(self._take_earlier, self._reading),
             )
             self.line.ask(call, done, lambda _: setattr(self, "_earlier_failed", True))
@@ -299,5 +373,22 @@ class Desk:
         if self._reading:
             self._reading.update(self._cache.cases(self._earlier))
         elif cached := self._cache.held.get(self.case_id or ""):
-            self._reading = Reading(cached.case, self.reader, self.wall, self.cad_at_once)
-            self.worklist.new.discard(cached.case.id)
+            case = cached.case
+            marking = Marking(
+                partial(self._marked, case), partial(self.act, case_id=case.id), self._find_nipple
+            )
+            draft = self._draft_of(case.id)
+            self._reading = Reading(
+                case, self.reader, self.wall, marking, draft, self.cad_at_once, self.step_order
+            )
+            self.answering = Answering(self._reading, self.worklist.now)
+            self.worklist.new.discard(case.id)
+        if self.answering:
+            self.answering.keep_in_step()
+
+    def _draft_of(self, case_id: str) -> CaseDraft:
+        """That of the case opened longest ago makes room."""
+        self._drafts[case_id] = self._drafts.pop(case_id, CaseDraft())
+        if len(self._drafts) > _MOST_DRAFTS:
+            del self._drafts[next(iter(self._drafts))]
+        return self._drafts[case_id]

@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field, ValidationError
 
+from hub.workstation.display.hanging import StepKind
 from shared.errors import InputError
 from shared.runtime.disk import private_folder, write_durably
 from shared.runtime.settings import FolderSettings
@@ -14,9 +15,12 @@ _FILE = "workstation.json"
 
 
 class WorkstationSettings(FolderSettings):
+    """What `settings.toml` and the environment may set."""
+
     lock_minutes: float = Field(10, gt=0, le=240)
     monitor_pixel_mm: float | None = Field(None, ge=0.05, le=1)
     """For monitors that misreport their size."""
+    sound: bool = True
 
 
 class Preferences(BaseModel):
@@ -27,6 +31,11 @@ class Preferences(BaseModel):
     swapped: bool = False
     cad_at_once: list[str] = []
     """The readers who chose that."""
+    steps: dict[str, tuple[StepKind, ...]] = {}
+    """The order of each reader who has changed it."""
+    sidebar_folded: bool = False
+    sidebar_apart: bool = True
+    """On a third monitor, where there is one."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:

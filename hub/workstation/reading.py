@@ -1,15 +1,20 @@
-"""One reader with one case: what she has had on the screen, and what she can ask or decide on that basis."""
+"""One reader with one case: what hangs, what has been on the screen, and what the reader has pointed at."""
 
 from collections.abc import Sequence
 
-from hub.workstation.display.cues import Cue, CueKey, cues_of
-from hub.workstation.display.hanging import Layout, Step
+from hub.workstation.display.cues import Cue, CueKey, cues_of, format_cad
+from hub.workstation.display.hanging import USUAL_ORDER, Layout, Step, StepKind
 from hub.workstation.display.pixels import Pixels
+from hub.workstation.display.presentation import Ruler
 from hub.workstation.display.sheets import Sheet, sheets_of
 from hub.workstation.display.viewer import MonitorLayout, Pane, Viewer
+from hub.workstation.drafts import CaseDraft
+from hub.workstation.marking import Marking
 from shared.cases import rules
 from shared.cases.case import Case
-from shared.cases.events import Answer, Decision, Pin, Procedures, RegionAdded
+from shared.cases.events import CadState, Pin, RegionAdded
+from shared.cases.findings import Finding
+from shared.cases.formatting import count
 from shared.errors import RefusedError
 from shared.imaging.geometry import Box, Point
 from shared.imaging.pictures import Purpose, Region, Stage
@@ -19,44 +24,80 @@ DETAIL_SIDE_MM = 13  # at 10:1, what a modem carries in five seconds
 
 
 class Reading:
-    def __init__(self, case: Case, reader: str, wall: MonitorLayout, cad_at_once: bool = False) -> None:
-        self.case, self.reader = case, reader
-        self.viewer = Viewer(sheets_of(case), case.finished, wall)
-        self.shows_marks, self.shows_outlines = cad_at_once, False
+    """The open case, as it is on the monitors."""
+
+    def __init__(
+        self,
+        case: Case,
+        reader: str,
+        wall: MonitorLayout,
+        marking: Marking,
+        draft: CaseDraft | None = None,
+        cad_at_once: bool = False,
+        order: Sequence[StepKind] = USUAL_ORDER,
+    ) -> None:
+        self.case, self.reader, self.marking, self.draft = case, reader, marking, draft or CaseDraft()
+        self.viewer = Viewer(sheets_of(case), case.finished, wall, order)
+        self.shows_marks, self.shows_outlines, self.shows_findings = cad_at_once, False, True
         self.pin: Pin | None = None
         self._focus: CueKey | None = None
-        self._displayed: dict[str, Stage] = {}
-        self._cues_seen: set[CueKey] = set()
-        self._revision = case.revision
-        self.cues = cues_of(list(self.viewer.sheets.values()))
+        self._is_at_marks = False
+        self.update()
 
     def update(self, earlier: Sequence[Case] = ()) -> None:
         """After events have changed the case, or the patient's earlier cases have come."""
-        if self.case.revision != self._revision:
-            self._revision, before = self.case.revision, self.viewer.sheets
-            for image in self.case.live_images:  # a view under a new label has not been seen as that view
-                if (known := before.get((self.case.id, image.id))) and known.picture != image:
-                    self._displayed.pop(image.id, None)
+        self.draft.seen.forget_changed(self.case)
         sheets = sheets_of(self.case, earlier)
         self.viewer.rehang(sheets, self.case.finished)
         self.cues = cues_of(sheets)
 
+    def panes(self) -> list[Pane]:
+        """Return what hangs where. Coming to the step of CAD's marks switches them on."""
+        was_at_marks, self._is_at_marks = self._is_at_marks, self.viewer.step.shows_marks
+        if self._is_at_marks and not was_at_marks:
+            self.shows_marks = True
+            self._bring_into_view(self.cues)
+        self.draft.seen.was_cued |= self.shows_marks
+        return self.viewer.panes()
+
     def note_displayed(self, pane: Pane, pixels: Pixels) -> None:
-        """Called by whatever put these pixels in front of the reader."""
-        sheet, viewport = pane.sheet, pane.viewport
-        if not (sheet and viewport and sheet.image and sheet.case.id == self.case.id):
+        """Called by whatever put these pixels in front of the reader. An enlarged thumbnail does not count."""
+        sheet, viewport, seen = pane.sheet, pane.viewport, self.draft.seen
+        if not (sheet and viewport and pixels.is_sharp_at(viewport.zoom)):
             return
-        stages = pixels.plan.received.stage, self._displayed.get(sheet.image.id, Stage.RECEIVING)
-        self._displayed[sheet.image.id] = max(stages, key=lambda stage: stage.rank)
+        is_sweep = self.viewer.step.layout is Layout.SWEEP
+        tile = (self.viewer.tile, len(viewport.mount.tiles())) if is_sweep else (0, 1)
+        seen.note(sheet, pixels.plan.received.stage, pane.is_large, *tile)
         for cue in self.cues_on(sheet):
             if viewport.mount.frame.holds(viewport.to_screen(cue.centre)):
-                self._cues_seen.add(cue.key)
+                seen.cues.add(cue.key)
 
     @property
     def basis(self) -> dict[str, Stage]:
-        return {image: stage for image, stage in self._displayed.items() if image not in self.case.withdrawn}
+        """Each of this case's images that has been displayed, and the best stage at which it was."""
+        displayed = self.draft.seen.displayed
+        return {  # the hub may since have lost some of what was displayed, and takes no claim to more than it has
+            image.id: min(stage, self.case.stage_of(image.id), key=lambda each: each.rank)
+            for image in self.case.live_images
+            if (stage := displayed.get((self.case.id, image.id)))
+        }
+
+    def reset(self) -> None:
+        """Undo windows, turns and zoom, and clear the rulers that measure no finding."""
+        self.viewer.reset()
+        self.draft.rulers.clear()
 
     # CAD
+
+    @property
+    def cad_words(self) -> str:
+        """How CAD stands. What it found is told only once its marks have been switched on."""
+        state, marks = self.case.cad.state, count(len(self.cues), "mark") if self.cues else "no marks"
+        if not self.draft.seen.was_cued:
+            return format_cad(state)
+        if state is CadState.DONE:
+            return f"CAD: {marks}"
+        return format_cad(state) + (f", {marks} so far" if self.cues else "")
 
     def cues_on(self, sheet: Sheet) -> list[Cue]:
         """Those that are to be drawn."""
@@ -67,12 +108,13 @@ class Reading:
         return next((cue for cue in self.cues if self.shows_marks and cue.key == self._focus), None)
 
     def is_in_focus(self, cue: Cue) -> bool:
-        """It is the mark that she has stepped to, or its partner."""
+        """It is the mark that the reader has stepped to, or its partner."""
         return (focus := self.focus) is not None and (cue is focus or cue.mark is focus.partner)
 
     def step_to_mark(self, by: int) -> None:
         """Hang the next (1) or the previous (-1) mark's view beside the breast's other one."""
         if not self.cues:
+            self.shows_marks = True
             raise RefusedError("There are no CAD marks.")
         start = self.cues.index(self.focus) if self.focus else min(0, -by)
         at = (start + by) % len(self.cues)
@@ -83,8 +125,70 @@ class Reading:
         self.viewer.select(cue.sheet)
         self._bring_into_view([cue])
 
+    @property
+    def unseen_cues(self) -> list[Cue]:
+        """The marks, on views that have come, that have not been on the screen."""
+        seen = self.draft.seen.cues
+        return [
+            cue for cue in self.cues if cue.key not in seen and self.case.held(cue.sheet.picture.id).layers
+        ]
+
+    def show_marks(self) -> None:
+        """Hang the overview with every mark in sight."""
+        self.shows_marks = True
+        self.viewer.go_to(
+            next((step for step in self.viewer.steps if step.shows_marks), self.viewer.steps[0])
+        )
+        self._bring_into_view(self.cues)
+
+    def cue_at(self, sheet: Sheet, point: Point) -> Cue | None:
+        """Return the smallest shown mark around a point."""
+        around = (cue for cue in self.cues_on(sheet) if cue.holds(point))
+        return min(around, key=lambda cue: cue.radius_mm, default=None)
+
+    def accept(self, cue: Cue) -> None:
+        self.marking.accept(cue, self.cues)
+        self.shows_findings = True
+
+    def accept_focus(self) -> None:
+        if self.focus is None:
+            raise RefusedError("Step to a CAD mark first, or click one.")
+        self.accept(self.focus)
+
     def _bring_into_view(self, cues: Sequence[Cue]) -> None:
-        self.viewer.whole_film |= not all(cue.sheet.tissue.holds(*cue.centre) for cue in cues)
+        self.viewer.whole_film |= not all(cue.sheet.marked_tissue.holds(*cue.centre) for cue in cues)
+
+    # Rulers and findings
+
+    def rulers_on(self, sheet: Sheet) -> tuple[Ruler, ...]:
+        """Return those that measure no finding."""
+        return self.draft.rulers.get(sheet.key, ())
+
+    def finish_ruler(self, sheet: Sheet) -> None:
+        """The ruler just drawn becomes a measurement of the finding that it crosses, if there is one."""
+        rulers = self.rulers_on(sheet)
+        if rulers and self.shows_findings and sheet.is_calibrated and self.marking.attach(sheet, rulers[-1]):
+            self.draft.rulers[sheet.key] = rulers[:-1]
+
+    def clear_rulers(self, sheet: Sheet, point: Point) -> None:
+        """Clear those of the finding at a point, if it has any, or else the sheet's loose ones."""
+        if (finding := self.marking.at(sheet, point)) and finding.rulers:
+            self.marking.clear_rulers(finding)
+        else:
+            self.draft.rulers.pop(sheet.key, None)
+
+    def findings_on(self, sheet: Sheet) -> list[Finding]:
+        """Return those that are to be drawn."""
+        return self.marking.on(sheet) if self.shows_findings or self.marking.sketch else []
+
+    def show_finding(self, finding: Finding) -> None:
+        """Take a finding in hand, and hang its view unless that hangs already."""
+        self.marking.selected_id, self.shows_findings = finding.id, True
+        sheet = self.viewer.sheets[self.case.id, finding.image]
+        if any(pane.sheet is sheet for pane in self.viewer.panes()):
+            self.viewer.select(sheet)
+        else:
+            self.viewer.reveal(sheet)
 
     # Pins and detail
 
@@ -104,6 +208,7 @@ class Reading:
             raise RefusedError("That image was withdrawn.")
         self.pin = pin
         self.viewer.reveal(sheet)
+        self.viewer.alone = True
 
     def detail_request(self, sheet: Sheet, box: Box, purpose: Purpose = Purpose.REQUEST) -> RegionAdded:
         """To be added to the sheet's own case."""
@@ -111,53 +216,10 @@ class Reading:
             raise RefusedError("Only a mammogram can be sent in more detail.")
         case, image = sheet.case, sheet.image.id
         if case.original_of(image) or case.held(image).lossless:
-            raise RefusedError(f"The hub has {sheet.name} without loss already.")
+            raise RefusedError(f"The hub has all that the clinic has of {sheet.name} already.")
         for region in case.regions_of(image):
             if region.purpose is purpose and region.box.encloses(box):
                 raise RefusedError("That has been asked for already.")
         fact = RegionAdded(region=Region(id=new_id(), image=image, box=box, purpose=purpose))
         rules.check(case, fact, self.reader)
         return fact
-
-    # Deciding
-
-    @property
-    def is_early(self) -> bool:
-        return rules.is_early(self.case, self.basis)
-
-    def decision(
-        self,
-        answer: Answer,
-        procedures: Procedures | None = None,
-        text: str = "",
-        confirmed_early: bool = False,
-    ) -> Decision:
-        """One that the hub's rules allow. CAD marks not seen yet are shown instead, and the reader asks again."""
-        if answer is Answer.AS_PROPOSED:
-            procedures = self.case.proposal
-        if answer.is_order and not procedures:
-            raise RefusedError(
-                "Choose what is to be done." if answer is Answer.INSTEAD else "Nothing is proposed."
-            )
-        decision = Decision(
-            answer=answer,
-            procedures=procedures if procedures and answer.is_order else Procedures(),
-            text=text,
-            basis=self.basis,
-            revision=self.case.revision,
-            amends=self.case.verdict.id if self.case.verdict else None,
-            confirmed_early=confirmed_early,
-            default_window=self.viewer.has_default_windows,
-        )
-        rules.check(self.case, decision, self.reader)
-        unseen = [cue for cue in self.cues if cue.key not in self._cues_seen and _has_come(cue.sheet)]
-        if unseen:
-            self.shows_marks = True
-            self.viewer.go_to(self.viewer.steps[0])
-            self._bring_into_view(unseen)
-            raise RefusedError("The CAD marks are now shown. Look at them, then send again.")
-        return decision
-
-
-def _has_come(sheet: Sheet) -> bool:
-    return sheet.case.held(sheet.picture.id).layers > 0

@@ -1,4 +1,4 @@
-"""A reader in a study: the blinded case before her, what she says of it, and the way to the next."""
+"""A reader in a study: the blinded case, what the reader says of it, and the way to the next."""
 
 import time
 from collections.abc import Callable
@@ -7,12 +7,13 @@ from functools import partial
 
 from hub.workstation.display.sheets import Sheet
 from hub.workstation.display.viewer import MonitorLayout
+from hub.workstation.marking import Marking
 from hub.workstation.reading import Reading
 from hub.workstation.sync.client import HubClient
 from hub.workstation.sync.connection import HubConnection
 from shared.cases import formatting
 from shared.cases.case import Case
-from shared.cases.events import Pin
+from shared.cases.events import CadState, Pin
 from shared.errors import RefusedError
 from shared.imaging.geometry import Point
 from shared.imaging.marks import MarkKind
@@ -21,9 +22,14 @@ from shared.wire.reader_study import MAX_FINDINGS, Assignment, Rating, ReaderTas
 _OFFERS_EVERY_S = 60
 
 
+def refuse_in_study(_: object = None) -> None:
+    """Raise RefusedError, for anything that would be added to a case."""
+    raise RefusedError("Nothing goes to a clinic from a study.")
+
+
 @dataclass
-class Spot:
-    """A finding as the reader builds it up. Nothing is filled in for her."""
+class StudySpot:
+    """A study's finding as the reader builds it up. Nothing is filled in beforehand."""
 
     pin: Pin
     kind: MarkKind | None = None
@@ -31,10 +37,15 @@ class Spot:
 
 
 class StudyReading(Reading):
+    """A blinded case, with the reader's rating of it so far."""
+
     def __init__(self, case: Case, reader: str, wall: MonitorLayout, task: ReaderTask) -> None:
-        super().__init__(case, reader, wall, cad_at_once=True)  # the cued image comes first, as in the paper
+        # The cued image comes first, as in the paper.
+        super().__init__(
+            case, reader, wall, Marking(lambda: case, refuse_in_study, lambda _: None), cad_at_once=True
+        )
         self.task = task
-        self.spots: list[Spot] = []
+        self.spots: list[StudySpot] = []
         self.recall: bool | None = None
 
     @property
@@ -42,18 +53,22 @@ class StudyReading(Reading):
         return [spot.pin for spot in self.spots]
 
     @property
-    def spot(self) -> Spot | None:
+    def cad_words(self) -> str:
+        return formatting.count(len(self.cues), "cue") if self.case.cad.state is CadState.DONE else "No cues"
+
+    @property
+    def spot(self) -> StudySpot | None:
         """The one in hand."""
         return next((spot for spot in self.spots if spot.pin == self.pin), None)
 
     def pin_at(self, sheet: Sheet, point: Point) -> Pin:
         if self.task is not ReaderTask.FINDINGS:
-            raise RefusedError("This study asks only whether you would recall her.")
+            raise RefusedError("This study asks only whether you would recall the patient.")
         if len(self.spots) == MAX_FINDINGS:
             raise RefusedError(f"A case may have at most {MAX_FINDINGS} findings.")
         pin = super().pin_at(sheet, point)
         if self.spot is None:
-            self.spots.append(Spot(pin))
+            self.spots.append(StudySpot(pin))
         return pin
 
     def remove_spot(self) -> None:
@@ -75,17 +90,19 @@ class StudyReading(Reading):
 
 
 class StudySession:
+    """The studies on offer to a reader, and the way through one of them."""
+
     def __init__(
         self, client: HubClient, line: HubConnection, reader: str, wall: Callable[[], MonitorLayout]
     ) -> None:
         self._client, self._line, self._reader, self._wall = client, line, reader, wall
         self.offers: list[StudyProgress] = []
         self.offer: StudyProgress | None = None
-        """The study that she is in."""
+        """The study that the reader is in."""
         self.reading: StudyReading | None = None
         self.is_busy, self.problem = False, ""
         self._offers_due_at = 0.0
-        self._visit = 0  # so that an answer which comes after she has left is dropped
+        self._visit = 0  # so that an answer which comes after leaving is dropped
 
     @property
     def format_waiting(self) -> str:

@@ -1,5 +1,6 @@
 """A reader at a real workstation: keys, mouse, and what is on the glass."""
 
+import os
 import time
 
 import numpy as np
@@ -17,6 +18,8 @@ from shared.wire.api import Role
 from shared.wire.trust import meet
 from spoke.store import case_store
 from tests.support.rig import PASSWORD, wait_for
+
+os.environ["TELEMAMMO_SOUND"] = "false"
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 
@@ -98,11 +101,43 @@ class Seat:
         return self.colours(hung.pane.monitor)[int(y), int(x), 0]
 
     def accent(self, hung):
-        """Screen positions, as rows of x and y, of the overlay's pixels on an image."""
-        colours = self.frame(hung)
-        return (
-            np.argwhere(colours[..., 2] - colours[..., 0] > 60)[:, ::-1] + hung.pane.viewport.mount.frame[:2]
-        )
+        """Screen positions, as rows of x and y, of the coloured lines on an image, less their tags."""
+        left, top = hung.pane.viewport.mount.frame[:2]
+        coloured = np.ptp(self.frame(hung), axis=2) > 60
+        for tag in hung.tags:
+            x, y, width, height = tag.rect.translated(-left, -top).getRect()
+            coloured[max(0, y) : max(0, y + height), max(0, x) : max(0, x + width)] = False
+        return np.argwhere(coloured)[:, ::-1] + (left, top)
+
+    def accent_centre(self, hung):
+        points = self.accent(hung)
+        return (points.min(axis=0) + points.max(axis=0) + 1) / 2
+
+    def point(self, name, start, end=None):
+        """Click or drag on a view, between points of its source."""
+        view = self.view(name)
+        self.drag(view, view.pane.viewport.to_screen(start), end and view.pane.viewport.to_screen(end))
+
+    def order(self, words):
+        """Press one of the usual orders."""
+        self.click(next(each for each in self.sidebar.decision.orders if each.text() == words))
+
+    def step(self, *keys):
+        """Press keys, and look at what each brings."""
+        for key in keys:
+            self.press(key)
+            self.settle()
+
+    def ask(self, button):
+        """Press a button that opens a dialog, and return that."""
+        self.click(button)
+        return self.station.room.dialog
+
+    def sign_in_again(self):
+        form = self.station.sign_in
+        form.password.setText(PASSWORD)
+        self.click(form.submit)
+        self.until(lambda: self.station.desk)
 
     def mouse(self, hung, kind, at, button=Qt.MouseButton.NoButton, held=Qt.MouseButton.NoButton):
         canvas = self.station.windows[hung.pane.monitor].canvas

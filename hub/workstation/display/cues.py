@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hub.workstation.display.sheets import Sheet, SheetKey
-from shared.cases.formatting import count
+from shared.cases.events import CadState
+from shared.cases.formatting import count, joined
 from shared.imaging.geometry import Point
 from shared.imaging.marks import CadFindings, Mark, MarkKind
 
@@ -16,6 +17,8 @@ CueKey = tuple[SheetKey, MarkKind, float, float]
 
 @dataclass(frozen=True, eq=False)
 class Cue:
+    """A CAD mark that is shown, on its sheet."""
+
     sheet: Sheet
     mark: Mark
     opposite: Sheet | None
@@ -46,6 +49,11 @@ class Cue:
         return there.nipple, self.sheet.distance_mm(self.centre, here.nipple)
 
     @property
+    def tag(self) -> str:
+        """What stands beside the mark."""
+        return joined(["CAD", self.mark.grade])
+
+    @property
     def words(self) -> str:
         specks = self.mark.calcifications
         what = "○ mass"
@@ -54,6 +62,9 @@ class Cue:
         paired = f", also in {self.opposite.name}" if self.partner and self.opposite else ""
         grade = f" ({self.mark.grade})" if self.mark.grade else ""
         return f"{what}{grade}{paired}"
+
+    def holds(self, point: Point) -> bool:
+        return self.sheet.distance_mm(self.centre, point) <= self.radius_mm
 
 
 def cues_of(sheets: Sequence[Sheet]) -> list[Cue]:
@@ -68,6 +79,11 @@ def cues_of(sheets: Sequence[Sheet]) -> list[Cue]:
             else:
                 cues.append(Cue(sheet, mark, _opposite(sheet, list(current.values())), None))
     return sorted(cues, key=lambda cue: -cue.mark.score)
+
+
+def format_cad(state: CadState) -> str:
+    """Return how CAD stands, and nothing of what it found."""
+    return "CAD ready" if state is CadState.DONE else f"CAD {state.replace('_', ' ')}"
 
 
 def _findings(sheet: Sheet) -> CadFindings | None:

@@ -1,22 +1,28 @@
 """The pictures held in memory: those on the screen first, then those that may be next. None goes to disk."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from hub.workstation.display.pixels import DecodePlan, Pixels, decode
+from hub.workstation.display.pixels import DecodePlan, Pixels, decode, level_for_zoom
 from hub.workstation.display.sheets import Sheet, SheetKey
 from shared.errors import TelemammoError
 
 MEMORY_BYTES = 800_000_000  # five exams of four native films
+THUMBNAIL_PX = 160
 _RETRY_S = 1.0
 _WORKERS = 2  # one fetches while the other decodes
+
+_log = logging.getLogger(__name__)
 
 Fetch = Callable[[str, str], bytes]
 
 
 class DecodeRequest(NamedTuple):
+    """A sheet that is wanted, and how finely."""
+
     sheet: Sheet
     plan: DecodePlan
     """Made beforehand, since workers must not read a case that events are changing."""
@@ -33,6 +39,8 @@ class DecodeRequest(NamedTuple):
 
 
 class PixelCache:
+    """Fetches and decodes sheets on threads of its own, and holds those that are wanted."""
+
     def __init__(self, fetch: Fetch, changed: Callable[[], object]) -> None:
         """`changed` is called from a worker's thread."""
         self._fetch, self._changed = fetch, changed
@@ -57,21 +65,34 @@ class PixelCache:
             return not any(self._unmet())
 
     def want(
-        self, on_screen: Iterable[tuple[Sheet, int]], near: Iterable[Sheet], next_up: Iterable[Sheet]
+        self,
+        on_screen: Iterable[tuple[Sheet, int]],
+        near: Iterable[Sheet],
+        next_up: Iterable[Sheet],
+        thumbnails: Iterable[Sheet] = (),
     ) -> None:
-        """Sheets with the halvings at which they show; the open case's others; other cases'. The rest is let go."""
+        """Say which sheets to hold, and let the rest go.
+
+        They are those on screen, with the halvings at which they show; the open case's others; other cases'; and
+        those of which a thumbnail is enough.
+        """
         showing = sorted(on_screen, key=lambda each: each[1])
         finest = {sheet.key: level for sheet, level in reversed(showing)}
         sheets = {sheet.key: sheet for sheet, _ in showing}
         # An empty frame gets the quick picture first, and the one with large regions in it after.
         requests = [
-            _quick(sheet, finest[key], True) for key, sheet in sheets.items() if key not in self._held
+            _quick(sheet, finest[key], True)
+            for key, sheet in sheets.items()
+            if key not in self._held
+            or self._held[key].finest >= max(_thumbnail_level(sheet), finest[key] + 1)
         ]
         requests += [
             DecodeRequest(sheet, DecodePlan.of(sheet), finest[key], True) for key, sheet in sheets.items()
         ]
         spare = [DecodeRequest(sheet, DecodePlan.of(sheet), 0, False) for sheet in sheets.values()]
-        spare += [_quick(sheet, 0, False) for sheet in (*near, *next_up) if sheet.key not in sheets]
+        small = [_quick(sheet, _thumbnail_level(sheet), False) for sheet in thumbnails]
+        ahead = [*small, *(_quick(sheet, 0, False) for sheet in (*near, *next_up))]
+        spare += [request for request in ahead if request.sheet.key not in sheets]
         spare.sort(
             key=lambda request: request.plan != DecodePlan.of(request.sheet, quick=True)
         )  # originals take seconds
@@ -132,9 +153,13 @@ class PixelCache:
         try:
             data = {part: known.get(part) or self._fetch(key[0], part[0]) for part in request.plan.parts}
             if not self._closed:
-                outcome = decode(request.plan, data, request.sheet.greyscale, request.level, earlier)
+                outcome = decode(request.plan, data, request.sheet, request.level, earlier)
         except TelemammoError as error:
             problem = str(error)
+        except Exception as error:  # such as MemoryError: the thread must live, and the sheet be tried again
+            _log.exception("A picture could not be decoded.")
+            is_memory = isinstance(error, MemoryError)
+            problem = f"{'Out of memory' if is_memory else 'This picture could not be shown'}. Trying again…"
         with self._turn:
             self._busy.remove(key)
             if outcome:
@@ -144,6 +169,10 @@ class PixelCache:
                 self._failed[key] = time.monotonic() + _RETRY_S, problem
             self._let_go()
             self._turn.notify_all()
+
+
+def _thumbnail_level(sheet: Sheet) -> int:
+    return level_for_zoom(THUMBNAIL_PX / max(sheet.picture.shape))
 
 
 def _quick(sheet: Sheet, level: int, urgent: bool) -> DecodeRequest:

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from hub.workstation.display.film import white_edges
 from hub.workstation.display.sheets import Sheet
 from hub.workstation.display.viewport import Rect
 from shared.cases.regions import arrived_regions, blend
 from shared.imaging import codestream
 from shared.imaging.geometry import Box
-from shared.imaging.greyscale import Greyscale
 from shared.imaging.pictures import Purpose, Received, Region, Stage
 from shared.imaging.windowing import apply_table, find_air
 
@@ -48,21 +48,25 @@ class DecodePlan(NamedTuple):
 
     @property
     def parts(self) -> list[tuple[str, int]]:
-        """Each codestream's picture, and how many layers of it are needed."""
+        """Each codestream's picture, and how many bytes of it. A picture that was encoded again has other sizes."""
         return [
-            (self.picture, self.received.layers),
-            *((each.id, held.layers) for each, held in self.regions),
+            (self.picture, self.received.size_bytes),
+            *((each.id, held.size_bytes) for each, held in self.regions),
         ]
 
 
 @dataclass(frozen=True, eq=False)
 class Pixels:
+    """A sheet, decoded at one resolution and every coarser one."""
+
     plan: DecodePlan
     levels: Mapping[int, NDArray]
     """Sample i of a level is centred on the image's pixel i x 2^level, as in JPEG 2000."""
     air: tuple[int, NDArray[np.uint8]] | None
     """Where the padding is, and at how many halvings."""
     codestreams: Mapping[tuple[str, int], bytes]
+    edges: tuple[NDArray, ...] = ()
+    """The outlines of a film's white edges, in source pixels."""
 
     @property
     def finest(self) -> int:
@@ -70,6 +74,9 @@ class Pixels:
 
     def level_for(self, zoom: float) -> int:
         return max(self.finest, level_for_zoom(zoom))
+
+    def is_sharp_at(self, zoom: float) -> bool:
+        return self.finest <= level_for_zoom(zoom)
 
     def down_to(self, level: int) -> "Pixels":
         """Less the levels that are finer."""
@@ -86,7 +93,7 @@ def level_for_zoom(zoom: float) -> int:
 def decode(
     plan: DecodePlan,
     codestreams: Mapping[tuple[str, int], bytes],
-    greyscale: Greyscale,
+    sheet: Sheet,
     level: int,
     earlier: Pixels | None,
 ) -> Pixels:
@@ -99,11 +106,14 @@ def decode(
     kept = earlier.levels if earlier and earlier.plan == plan else {}
     for coarser in range(level + 1, COARSEST + 1):
         levels[coarser] = kept[coarser] if coarser in kept else cv2.pyrDown(levels[coarser - 1])
-    air = None
+    air, greyscale = None, sheet.greyscale
     if greyscale.padding:
         level = next((at for at, each in levels.items() if max(each.shape) <= _AIR_SIDE), COARSEST)
         air = level, find_air(levels[level], greyscale)
-    return Pixels(plan, levels, air, codestreams)
+    is_film = sheet.image and not sheet.image.digital
+    return Pixels(
+        plan, levels, air, codestreams, white_edges(sheet.image, levels) if sheet.image and is_film else ()
+    )
 
 
 def render(pixels: Pixels, matrix: NDArray, rect: Rect, table: NDArray[np.uint8], hide_air: bool) -> NDArray:

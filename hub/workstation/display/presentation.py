@@ -1,4 +1,4 @@
-"""What a reader has done to one sheet: its grey scale, its turn and its rulers."""
+"""What a reader has done to one sheet: its grey scale and its turn."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,15 +13,17 @@ from shared.imaging.windowing import grey_table, window_like
 
 Voi = Window | VoiLut
 Ruler = tuple[Point, Point]
+AUTOMATIC = "Automatic"
 
 
 @dataclass(frozen=True, eq=False)
 class PresentationState:
+    """How one sheet is shown."""
+
     greyscale: Greyscale
     voi: Voi
     inverted: bool = False
     turn: Orientation = Orientation()  # noqa: RUF009 (it is immutable)
-    rulers: tuple[Ruler, ...] = ()
 
     @cached_property
     def table(self) -> NDArray[np.uint8]:
@@ -46,7 +48,7 @@ def voi_choices(sheet: Sheet) -> list[tuple[str, Voi]]:
         f"File's {'window' if isinstance(voi, Window) else 'curve'} {number} {voi.name}".strip()
         for number, voi in enumerate(own, 1)
     )
-    return [("Automatic", sheet.auto_window), *zip(names, own, strict=True)]
+    return [(AUTOMATIC, sheet.auto_window), *zip(names, own, strict=True)]
 
 
 def format_ruler(sheet: Sheet, ruler: Ruler) -> str:

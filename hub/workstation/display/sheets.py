@@ -25,6 +25,8 @@ _PAGE_WINDOW = Window(center=190, width=380, function="LINEAR_EXACT")  # white p
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
+    """A mammogram or a page, as one of a patient's pictures."""
+
     case: Case
     picture: Image | Page
     prior_date: date | None = None
@@ -45,7 +47,7 @@ class Sheet:
     @property
     def name(self) -> str:
         if isinstance(self.picture, Image):
-            return str(self.picture.label)
+            return self.picture.name
         return f"{self.picture.title or 'Document'}, page {self.picture.number}"
 
     @property
@@ -71,8 +73,11 @@ class Sheet:
     @cached_property
     def spacing(self) -> Spacing:
         """Nominal unless `is_calibrated`."""
-        stated = self.image.spacing if self.image else None
-        return stated or Spacing.square(_NOMINAL_SIDE_MM / max(self.picture.shape))
+        if self.image and self.image.spacing:
+            return self.image.spacing
+        aspect = self.image.aspect if self.image else 1
+        column_mm = _NOMINAL_SIDE_MM / max(self.picture.rows * aspect, self.picture.columns)
+        return Spacing(row_mm=column_mm * aspect, column_mm=column_mm)
 
     @cached_property
     def whole(self) -> Box:
@@ -84,6 +89,14 @@ class Sheet:
             return self.whole
         box = self.image.breast
         return self.box_around((box.x, box.y), (box.x + box.width, box.y + box.height), _SKIN_MARGIN_MM)
+
+    @cached_property
+    def marked_tissue(self) -> Box:
+        """The tissue with the lead markers and labels, which fitting never crops."""
+        boxes = self.tissue, self.image.fit_box if self.image else self.whole
+        top_left = min(box.x for box in boxes), min(box.y for box in boxes)
+        bottom_right = max(box.x + box.width for box in boxes), max(box.y + box.height for box in boxes)
+        return self.box_around(top_left, bottom_right)
 
     def box_around(self, one: Point, other: Point, margin_mm: float = 0) -> Box:
         margin = margin_mm / np.array([self.spacing.column_mm, self.spacing.row_mm])

@@ -16,7 +16,7 @@ _SWEEP_OVERLAP = 0.06  # so that a cluster on a tile's edge is whole in the next
 
 
 class Rect(NamedTuple):
-    """In a monitor's own pixels, whatever the desktop's scaling."""
+    """A rectangle in a monitor's own pixels, whatever the desktop's scaling."""
 
     x: int
     y: int
@@ -38,7 +38,7 @@ class Rect(NamedTuple):
 
 
 class Framing(NamedTuple):
-    """In the breast's own terms, so that one framing shows the mirror-image place in the other breast."""
+    """A zoom and pan in the breast's own terms, so that it shows the mirror-image place in the other breast."""
 
     magnification: float
     """Millimetres on the glass for one in the breast: 1 is true size."""
@@ -92,6 +92,8 @@ class Mount:
 
 @dataclass(frozen=True, eq=False)
 class Viewport:
+    """A mounted sheet at one zoom and pan."""
+
     mount: Mount
     framing: Framing
 
@@ -149,7 +151,7 @@ class Viewport:
     @property
     def _wall_share(self) -> float:
         """How far across the frame the chest wall hangs. A page is centred."""
-        return {Laterality.LEFT: 0, None: 0.5, Laterality.RIGHT: 1}[self.mount.sheet.side]
+        return {None: 0.5, Laterality.RIGHT: 1}.get(self.mount.sheet.side, 0)
 
     @property
     def _outward(self) -> int:

@@ -12,6 +12,8 @@ from shared.cases.events import Event
 
 @dataclass
 class CachedCase:
+    """A case with its events."""
+
     case: Case
     events: list[Event]
 
@@ -23,6 +25,8 @@ class CachedCase:
 
 
 class CaseCache:
+    """Fetches cases ahead of their being shown, and applies the hub's news to them."""
+
     def __init__(
         self, client: HubClient, line: HubConnection, on_arrival: Callable[[CachedCase], object]
     ) -> None:
@@ -52,7 +56,7 @@ class CaseCache:
                 self.held[event.case].take(event)
 
     def _download(self, case_id: str) -> CachedCase:
-        return CachedCase(self._client.case(case_id), self._client.events(case_id))
+        return CachedCase(self._client.case(case_id, ahead=True), self._client.events(case_id, ahead=True))
 
     def _adopt(self, cached: CachedCase) -> None:
         for event in [*cached.events, *self._fetching.pop(cached.case.id)]:

@@ -1,6 +1,6 @@
 """Keeping in touch with the hub: following its log, and sending a reader's actions in order until they land."""
 
-import queue
+import logging
 import threading
 import time
 from collections import deque
@@ -9,10 +9,14 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from hub.workstation.sync.client import HubClient
-from shared.errors import RefusedError, SignInError, TelemammoError, UnreachableError
+from shared.errors import RefusedError, SignInError, TelemammoError
+from shared.runtime.inbox import Inbox
 from shared.wire.api import Action, Search, Update
 
 _T = TypeVar("_T")
+
+_log = logging.getLogger(__name__)
+_UNFORESEEN = "That failed unexpectedly. Try again."
 
 _POLL_S = 4  # a site going offline is no event, so this is how soon a reader learns of it
 _SILENCE_S = _POLL_S + 4
@@ -20,12 +24,14 @@ _RETRY_S = 1.0
 
 
 class Outgoing(NamedTuple):
+    """An action on its way to a case."""
+
     case: str
     action: Action
 
 
 class HubConnection:
-    """Its threads hand every result to `pump`, so that the state of a desk has one thread only."""
+    """A reader's line to the hub. Its threads hand every result to `pump`, so a desk has one thread only."""
 
     def __init__(
         self,
@@ -34,11 +40,11 @@ class HubConnection:
         on_refusal: Callable[[Outgoing, RefusedError], object],
         wake: Callable[[], object],
     ) -> None:
-        self._client, self._on_update, self._on_refusal, self._wake = client, on_update, on_refusal, wake
+        self._client, self._on_update, self._on_refusal = client, on_update, on_refusal
         self.unsent: deque[Outgoing] = deque()
         self.signed_out = ""
         """Why the hub no longer knows this session."""
-        self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self._inbox = Inbox(wake)
         self._turn = threading.Condition()
         self._stopped = threading.Event()
         self._heard_at: float | None = time.monotonic()
@@ -52,17 +58,12 @@ class HubConnection:
 
     def pump(self, wait_s: float = 0) -> None:
         """Deliver what has come, waiting up to `wait_s` for the first."""
-        try:
-            while not self._stopped.is_set():
-                self._inbox.get(timeout=wait_s)()
-                wait_s = 0
-        except queue.Empty:
-            return
+        if not self._stopped.is_set():
+            self._inbox.pump(wait_s)
 
     def post(self, call: Callable[[], object] = lambda: None) -> None:
         if not self._stopped.is_set():
-            self._inbox.put(call)
-            self._wake()
+            self._inbox.post(call)
 
     def ask(
         self, call: Callable[[], _T], done: Callable[[_T], object], failed: Callable[[str], object]
@@ -72,6 +73,9 @@ class HubConnection:
                 self.post(partial(done, call()))
             except TelemammoError as error:
                 self.post(partial(failed, str(error)))
+            except Exception:
+                _log.exception("A request to the hub failed.")
+                self.post(partial(failed, _UNFORESEEN))
 
         threading.Thread(target=work, name="ask", daemon=True).start()
 
@@ -94,7 +98,7 @@ class HubConnection:
                     update = self._client.worklist(Search(limit=1000))
                 else:
                     update = self._client.updates(seq, _POLL_S if self.is_online else 0)
-            except TelemammoError as error:
+            except Exception as error:
                 self._lost(error)
                 continue
             if seq is not None and update.seq < seq:  # what is held here may never have happened there
@@ -112,16 +116,18 @@ class HubConnection:
                 outgoing = self.unsent[0]
             try:
                 self._client.act(*outgoing)
-            except (UnreachableError, SignInError) as error:
-                self._lost(error)
-                continue
-            except RefusedError as error:
+            except Exception as error:
+                if isinstance(error, SignInError) or not isinstance(error, RefusedError):
+                    self._lost(error)
+                    continue
                 self.post(partial(self._on_refusal, outgoing, error))
             with self._turn:
                 self.unsent.popleft()
                 self._turn.notify_all()
 
-    def _lost(self, error: TelemammoError) -> None:
+    def _lost(self, error: Exception) -> None:
+        if not isinstance(error, TelemammoError):
+            _log.error("The line to the hub failed unexpectedly.", exc_info=error)
         self._heard_at = None
         if isinstance(error, SignInError):
             self.signed_out = str(error)

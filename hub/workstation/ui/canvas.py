@@ -4,25 +4,26 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRect, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QRegion
+from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent, QPen, QRegion
 from PySide6.QtWidgets import QWidget
 
 from hub.workstation.captions import Caption, asked_regions, caption_for
 from hub.workstation.desk import Desk
+from hub.workstation.display.cues import Cue
 from hub.workstation.display.pixels import Pixels, render
 from hub.workstation.display.presentation import PresentationState
 from hub.workstation.display.viewer import DisplayArea, Pane
 from hub.workstation.display.viewport import Rect, Viewport
-from hub.workstation.ui.overlays import corners, paint_overlays, stroke
+from hub.workstation.ui.caption_painter import margins_px, paint_caption
+from hub.workstation.ui.overlays import Tag, corners, paint_overlays, paint_tag, tags_for
 from hub.workstation.ui.pattern import paint_pattern
 from shared.imaging.geometry import Box, Point
-from shared.imaging.views import Laterality
-from shared.ui import theme
+from shared.ui import design
+from shared.ui.figures import stroke
 from shared.ui.images import to_qimage
 
 _LENS_MM = 90  # of the glass; about a hand magnifier
-_NAME_SCALE = 1.5
 
 
 class Hung(NamedTuple):
@@ -35,15 +36,20 @@ class Hung(NamedTuple):
     is_selected: bool
     overlays: object
     """Differs whenever the overlays do."""
+    tags: list[Tag]
 
 
 class ImageCanvas(QWidget):
+    """One monitor's panes, with their captions and overlays."""
+
+    painted = Signal()
+
     def __init__(self, pixel_mm: float | None) -> None:
-        super().__init__(mouseTracking=True, focusPolicy=Qt.FocusPolicy.ClickFocus)
+        super().__init__(mouseTracking=True, focusPolicy=Qt.FocusPolicy.StrongFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setAccessibleName("Images")
         self.setMinimumSize(200, 200)
-        self._pixel_mm = pixel_mm
+        self._pixel_mm, self._tool_cursor = pixel_mm, Qt.CursorShape.ArrowCursor
         self._desk: Desk | None = None
         self.hung: list[Hung] = []
         self._empty_words, self._shows_pattern = "", False
@@ -54,18 +60,17 @@ class ImageCanvas(QWidget):
 
     @property
     def glass(self) -> DisplayArea:
-        ratio, line = self.devicePixelRatioF(), QFontMetrics(self._font()).height()
+        ratio = self.devicePixelRatioF()
         px_per_mm = (
             1 / self._pixel_mm if self._pixel_mm else self.screen().physicalDotsPerInch() * ratio / 25.4
         )
-        heading, footing = round((_NAME_SCALE + 1.3) * line), round(2.3 * line)
         return DisplayArea(
-            round(self.width() * ratio), round(self.height() * ratio), px_per_mm, heading, footing
+            round(self.width() * ratio), round(self.height() * ratio), px_per_mm, *margins_px(self._font())
         )
 
     def show_panes(self, desk: Desk | None, panes: list[Pane], empty_words: str, pattern: bool) -> None:
         before, self._desk = self.hung, desk
-        self.hung = [_hang(desk, pane) for pane in panes] if desk else []
+        self.hung = [_hang(desk, pane, self._font()) for pane in panes] if desk else []
         moved = [each.pane.cell for each in before] != [pane.cell for pane in panes]
         if moved or (empty_words, pattern) != (self._empty_words, self._shows_pattern):
             self._empty_words, self._shows_pattern = empty_words, pattern
@@ -76,6 +81,17 @@ class ImageCanvas(QWidget):
 
     def pane_at(self, point: Point) -> Pane | None:
         return next((each.pane for each in self.hung if each.pane.cell.holds(point)), None)
+
+    def tagged_cue_at(self, point: Point) -> Cue | None:
+        at = QPointF(*point).toPoint()
+        return next((tag.cue for each in self.hung for tag in each.tags if tag.rect.contains(at)), None)
+
+    def set_tool_cursor(self, shape: Qt.CursorShape) -> None:
+        """While the tool stays the same, the pointer keeps any shape that hovering gave it."""
+        if shape is not self._tool_cursor:
+            self._tool_cursor = shape
+            self.setCursor(shape)
+            self.setToolTip("")
 
     def set_lens(self, at: Point | None) -> None:
         before, self._lens_at = self._lens(), at
@@ -98,6 +114,7 @@ class ImageCanvas(QWidget):
             for part in _rects(event.region()):
                 area = QRectF(QPointF(part.topLeft()) * ratio, part.size().toSizeF() * ratio).toAlignedRect()
                 self._paint(painter, Rect(area.x(), area.y(), area.width(), area.height()))
+        self.painted.emit()
 
     def _paint(self, painter: QPainter, area: Rect) -> None:
         painter.setClipRect(*area)
@@ -108,17 +125,20 @@ class ImageCanvas(QWidget):
         for part in _rects(bare):
             painter.fillRect(part, Qt.GlobalColor.black)
         if not self.hung:
-            painter.setPen(QColor(theme.DIM))
+            painter.setPen(QColor(design.DIM))
             painter.drawText(QRect(0, 0, *self.glass[:2]), Qt.AlignmentFlag.AlignCenter, self._empty_words)
         for hung, film in films:
             viewport = hung.pane.viewport
             if viewport and hung.pixels and (visible := area.overlap(viewport.mount.frame)):
                 self._paint_film(painter, hung, viewport, visible, film)
+                painter.setFont(self._font())
+                for tag in hung.tags:
+                    paint_tag(painter, tag)
                 if self._desk and self._desk.reading and film and not self.window().isMinimized():
                     self._desk.reading.note_displayed(hung.pane, hung.pixels)
             if visible := area.overlap(hung.pane.cell):
                 painter.setClipRect(*visible)
-                self._paint_caption(painter, hung)
+                paint_caption(painter, hung.pane, hung.caption, hung.is_selected, self._font())
         if (lens := self._lens()) and (visible := area.overlap(lens[1])):
             self._paint_lens(painter, *lens, visible)
 
@@ -133,25 +153,43 @@ class ImageCanvas(QWidget):
             painter.drawImage(
                 film.x, film.y, to_qimage(render(hung.pixels, viewport.matrix, film, table, hide_air))
             )
-        weight = self._font().pixelSize() / 7
+        weight = _weight(self._font())
         painter.save()
         paint_overlays(painter, self._desk, viewport, hung.pixels, weight)
         if self._band and self._band[0].mount.frame == viewport.mount.frame:
-            stroke(painter, corners(viewport, self._band[1]), weight, theme.TEXT)
+            stroke(painter, corners(viewport, self._band[1]), weight, design.TEXT)
         painter.restore()
 
     def _paint_lens(self, painter: QPainter, hung: Hung, lens: Rect, area: Rect) -> None:
         viewport = hung.pane.viewport
         assert viewport and hung.pixels and self._lens_at
-        magnification = viewport.mount.native * max(1, math.ceil(2 * viewport.zoom - 0.5))
+        magnification = viewport.mount.native * _lens_zoom(viewport)
         enlarged = Viewport(viewport.mount, viewport.magnified(magnification, self._lens_at))
         painter.setClipRect(*area)
         painter.fillRect(*area, Qt.GlobalColor.black)
         self._paint_film(painter, hung, enlarged, area, _film(enlarged, area))
-        painter.setPen(
-            QColor(theme.WARNING if hung.pixels.finest else theme.DIM)
-        )  # until it is full resolution
-        painter.drawRect(lens.x, lens.y, lens.width - 1, lens.height - 1)
+        font, edge = self._font(), 2 * math.ceil(_weight(self._font()) / 2)
+        colour = design.WARNING if hung.pixels.finest else design.TEXT
+        painter.setPen(QPen(QColor(colour), edge, j=Qt.PenJoinStyle.MiterJoin))
+        painter.drawRect(QRect(*lens).adjusted(*[edge // 2] * 2, *[-edge // 2] * 2))
+        words = self.lens_words
+        plate = QRect(
+            lens.x + edge,
+            lens.y + edge,
+            QFontMetrics(font).horizontalAdvance(f" {words} "),
+            QFontMetrics(font).height(),
+        )
+        painter.setFont(font)
+        paint_tag(painter, Tag(plate, words, colour))
+
+    @property
+    def lens_words(self) -> str:
+        """How much the magnifier enlarges what lies around it, and its scale in pixels."""
+        hung, _ = self._lens() or (None, None)
+        if not (hung and hung.pixels and (viewport := hung.pane.viewport)):
+            return ""
+        zoom = _lens_zoom(viewport)
+        return f"\N{MULTIPLICATION SIGN}{zoom / viewport.zoom:.1f} · {'loading' if hung.pixels.finest else f'{zoom}:1'}"
 
     def _lens(self) -> tuple[Hung, Rect] | None:
         for hung in self.hung:
@@ -161,38 +199,6 @@ class ImageCanvas(QWidget):
                 lens = Rect(round(at[0]) - side // 2, round(at[1]) - side // 2, side, side).overlap(frame)
                 return (hung, lens) if lens else None
         return None
-
-    def _paint_caption(self, painter: QPainter, hung: Hung) -> None:
-        """On the side away from the chest wall, where lead markers go."""
-        caption, cell, glass, plain = hung.caption, hung.pane.cell, self.glass, self._font()
-        large = self._font(_NAME_SCALE)
-        large.setWeight(QFont.Weight.DemiBold)
-        slot, line = hung.pane.slot, QFontMetrics(plain).height()
-        side = Qt.AlignmentFlag.AlignRight if slot.side is Laterality.LEFT else Qt.AlignmentFlag.AlignLeft
-        room = QRect(*cell).adjusted(line // 2, line // 6, -line // 2, 0)
-
-        def write(text: str, font: QFont, colour: str, down: int, indent: int = 0) -> int:
-            metrics, box = QFontMetrics(font), room.adjusted(0, down, 0, 0)
-            box.adjust(*((0, 0, -indent, 0) if slot.side is Laterality.LEFT else (indent, 0, 0, 0)))
-            painter.setFont(font)
-            painter.setPen(QColor(colour))
-            painter.drawText(box, side, metrics.elidedText(text, Qt.TextElideMode.ElideRight, box.width()))
-            return metrics.horizontalAdvance(text) + line // 2
-
-        name_colour = theme.ACCENT if hung.is_selected else theme.TEXT if hung.pane.sheet else theme.DIM
-        # A long name gives way to a caution, such as that the film is a prior.
-        spare = room.width() - QFontMetrics(plain).horizontalAdvance(caption.caution) - line
-        font = large if QFontMetrics(large).horizontalAdvance(caption.name) <= spare else plain
-        name = QFontMetrics(font).elidedText(caption.name, Qt.TextElideMode.ElideRight, max(spare, 3 * line))
-        lower = round((_NAME_SCALE - 1) * line * 0.8)
-        indent = write(name, font, name_colour, 0 if font is large else lower)
-        write(caption.caution, plain, theme.WARNING, lower, indent)
-        write(caption.fidelity, plain, theme.DIM, round(_NAME_SCALE * line))
-        foot = cell.height - glass.footing_px
-        write(caption.marks, plain, theme.ACCENT, foot)
-        write(caption.state, plain, theme.WARNING if "offline" in caption.state else theme.DIM, foot + line)
-        painter.setPen(QColor(theme.DIM))
-        painter.drawText(room, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, caption.absent)
 
     def _invalidate(self, old: Hung, new: Hung) -> None:
         cell, before, after = new.pane.cell, old.pane.viewport, new.pane.viewport
@@ -221,24 +227,39 @@ class ImageCanvas(QWidget):
     def _logical(self, rect: Rect) -> QRect:
         return QRectF(*(each / self.devicePixelRatioF() for each in rect)).toAlignedRect()
 
-    def _font(self, scale: float = 1) -> QFont:
+    def _font(self) -> QFont:
         font = QFont(self.font())
-        font.setPixelSize(round(self.fontInfo().pixelSize() * self.devicePixelRatioF() * scale))
+        font.setPixelSize(round(self.fontInfo().pixelSize() * self.devicePixelRatioF()))
         return font
 
 
-def _hang(desk: Desk, pane: Pane) -> Hung:
-    reading, sheet = desk.reading, pane.sheet
+def _hang(desk: Desk, pane: Pane, font: QFont) -> Hung:
+    reading, sheet, viewport = desk.reading, pane.sheet, pane.viewport
     assert reading
-    if sheet is None:
-        return Hung(pane, None, None, caption_for(desk, pane, None), False, None)
+    if sheet is None or viewport is None:
+        return Hung(pane, None, None, caption_for(desk, pane, None), False, None, [])
     pixels, focus = desk.pixel_cache.pixels(sheet), reading.focus
-    marks = [cue.mark for cue in reading.cues_on(sheet)], focus and focus.key
-    overlays = marks, reading.shows_outlines, reading.pins, reading.pin, asked_regions(desk, sheet)
-    is_selected = sheet is reading.viewer.selected
-    return Hung(
-        pane, pixels, reading.viewer.look(sheet), caption_for(desk, pane, pixels), is_selected, overlays
+    tags = tags_for(reading, viewport, QFontMetrics(font), _weight(font))
+    origin = QPoint(*(-viewport.matrix[:2, 2]).astype(int).tolist())
+    overlays = (
+        ([cue.mark for cue in reading.cues_on(sheet)], focus and focus.key, reading.shows_outlines),
+        (reading.pins, reading.pin, asked_regions(desk, sheet), reading.viewer.whole_film),
+        (reading.findings_on(sheet), reading.marking.selected_id, reading.rulers_on(sheet)),
+        [(tag.text, tag.rect.translated(origin)) for tag in tags],  # so that a pan may slide them
     )
+    caption = caption_for(desk, pane, pixels)
+    return Hung(
+        pane, pixels, reading.viewer.look(sheet), caption, sheet is reading.viewer.selected, overlays, tags
+    )
+
+
+def _lens_zoom(viewport: Viewport) -> int:
+    return max(1, math.ceil(2 * viewport.zoom - 0.5))
+
+
+def _weight(font: QFont) -> float:
+    """The width of a thin line."""
+    return font.pixelSize() / 8
 
 
 def _rects(region: QRegion) -> list[QRect]:

@@ -1,171 +1,185 @@
-"""The commands as Qt actions, and the bar, the menus and the sheet of keys that are made of them."""
+"""The commands as Qt actions, and the toolbar, the menus and the sheet of keys that are made of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from PySide6.QtCore import QObject, QSize, Qt, Signal
+from PySide6.QtCore import QObject, QSize, Qt
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import (
-    QDialog,
-    QGridLayout,
-    QHBoxLayout,
-    QMenu,
-    QToolBar,
-    QToolButton,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QDialog, QGridLayout, QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
 
 from hub.workstation.display.presentation import voi_choices
-from hub.workstation.study_session import StudyReading
-from hub.workstation.ui.commands import Command, Commands
+from hub.workstation.reading import Reading
 from hub.workstation.ui.gateway import jobs_offered
-from shared.cases import formatting
-from shared.cases.events import CadState
+from hub.workstation.ui.host import Host
 from shared.errors import RefusedError
+from shared.ui import design
+from shared.ui.icons import icon
+from shared.ui.layouts import Grow, hbox, vbox
 from shared.ui.theme import literal, plain_label
 
-if TYPE_CHECKING:
-    from hub.workstation.ui.workstation import Workstation
-
 _BAR = (
-    ("Window", "Pan", "Zoom", "Magnify", "Ruler", "Detail"),
-    ("Fit", "1:1", "Invert", "Flip", "Rotate", "Move"),
-    ("CAD", "Next mark", "Outlines"),
+    ("Window", "Pan", "Zoom", "Magnify"),
+    ("Ruler", "Mark", "Arrow", "Detail"),
+    ("Fit", "1:1", "Invert", "Prior"),
+    ("Next mark", "CAD"),
 )
-_CLINICAL = ("Previous case", "Next case", "Search", "Write", "Detail", "Ask for view", "Ask for original")
-_ARROWS = {"Previous step": "◀", "Next step": "▶"}
+_BAR_END = ("Previous case", "Next case", "Side panel")
+
+
+class Command(NamedTuple):
+    """One thing that a key, a button or a menu does."""
+
+    name: str
+    keys: tuple[str, ...]
+    words: str
+    run: Callable[[], object]
+    is_on: Callable[[], object] | None = None
+    icon: str = ""
+    is_clinical: bool = False
+    """It has no place in a reader study."""
 
 
 class Controls(QObject):
-    _step_changed = Signal(str)
+    """Every command as an action, and the one toolbar."""
 
-    def __init__(self, station: "Workstation") -> None:
-        super().__init__(station)
-        self._station = station
-        self._groups = Commands(station).groups
-        self._commands = {command.name: command for group in self._groups.values() for command in group}
-        self.actions = {name: self._action(command) for name, command in self._commands.items()}
+    def __init__(self, host: Host, parent: QObject) -> None:
+        super().__init__(parent)
+        self._host = host
+        self._groups: Mapping[str, Sequence[Command]] = {}
+        self._commands: dict[str, Command] = {}
+        self.actions: dict[str, QAction] = {}
+        self.bar = QToolBar(movable=False)
+        self.bar.setAccessibleName("Tools")
+        self.steps, self.menu = _SteadyButton(14), QToolButton()
 
-    def bar(self) -> QToolBar:
-        bar = QToolBar(movable=False, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
-        bar.addAction(self.actions["Previous step"])
-        steps = _StepButton()
-        _add_menu(bar, steps, self._fill_steps)
-        self._step_changed.connect(steps.setText)
-        bar.addAction(self.actions["Next step"])
+    def build(self, groups: Mapping[str, Sequence[Command]]) -> None:
+        self._groups = groups
+        self._commands = {command.name: command for group in groups.values() for command in group}
+        self.actions |= {name: self._action(command) for name, command in self._commands.items()}
+        self._add("Previous step")
+        self._add_menu(self.steps, "Go to a step", self._fill_steps)
+        self._add("Next step")
         for group in _BAR:
-            bar.addSeparator()
-            bar.addActions([self.actions[name] for name in group])
-        return bar
+            self.bar.addSeparator()
+            self._add(*group)
+        cad = self.bar.widgetForAction(self.actions["CAD"])
+        assert isinstance(cad, QToolButton)
+        cad.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        space = QWidget()
+        space.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.bar.addWidget(space)
+        self._add(*_BAR_END)
+        self.menu.setIcon(icon("menu"))
+        self._add_menu(self.menu, "Every command (F10)", self._fill_more)
 
-    def top_bar(self) -> QToolBar:
-        """Its menu holds every command, for screens too narrow for the other bar."""
-        bar = QToolBar(movable=False, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
-        bar.addActions([self.actions[name] for name in ("Previous case", "Next case")])
-        more = QToolButton()
-        more.setText("Menu")
-        _add_menu(bar, more, self._fill_more)
-        return bar
+    def fit(self, scale: float) -> None:
+        size = QSize(design.ICON, design.ICON) * scale
+        self.bar.setIconSize(size)
+        self.menu.setIconSize(size)
 
     def refresh(self) -> None:
-        reading = self._station.reading
+        desk, reading = self._host.desk, self._reading
         for name, command in self._commands.items():
+            self.actions[name].setEnabled(not (command.is_clinical and desk and desk.study.offer))
             if command.is_on:
                 try:
                     self.actions[name].setChecked(bool(command.is_on()))
                 except RefusedError:
                     self.actions[name].setChecked(False)
-        badge, step = "CAD", "No case"
-        if reading:
-            viewer, tiles = reading.viewer, reading.viewer.tile_count
-            step = viewer.step.title + (f" {viewer.tile + 1}/{tiles}" if tiles > 1 else "")
-            badge = formatting.cad(reading.case.summary())
-            if isinstance(reading, StudyReading):
-                is_cued = reading.case.cad.state is CadState.DONE
-                badge = formatting.count(len(reading.cues), "cue") if is_cued else "No cues"
-            if reading.cues and reading.case.cad.state is not CadState.DONE:
-                badge += f", {formatting.count(len(reading.cues), 'mark')} so far"
-        for name in _CLINICAL:
-            self.actions[name].setEnabled(not (self._station.desk and self._station.desk.study.offer))
-        self.actions["CAD"].setIconText(badge)
-        self.actions["Next mark"].setEnabled(bool(reading and reading.cues))
-        self._step_changed.emit(literal(step))
+        self.actions["CAD"].setIconText(reading.cad_words if reading else "CAD")
+        self.steps.setText(literal(reading.viewer.place if reading else "No case"))
 
     def sheet_of_keys(self, parent: QWidget) -> QDialog:
         sheet = QDialog(parent)
         sheet.setWindowTitle("Keys")
-        columns, groups = QHBoxLayout(sheet), list(self._groups.items())
-        columns.setSpacing(24)
-        for some in (groups[:3], groups[3:5], groups[5:]):
-            column, grid = QVBoxLayout(), QGridLayout()
-            grid.setVerticalSpacing(3)
-            for title, commands in some:
-                grid.addWidget(plain_label(title, "strong", wrap=False), grid.rowCount(), 0, 1, 2)
-                for command in commands:
-                    grid.addWidget(plain_label(_keys(command), "accent", wrap=False), grid.rowCount(), 0)
-                    grid.addWidget(plain_label(command.words, wrap=False), grid.rowCount() - 1, 1)
-                grid.setRowMinimumHeight(grid.rowCount(), 12)
-            column.addLayout(grid)
-            column.addStretch()
-            columns.addLayout(column)
+        rows = sum(len(commands) + 2 for commands in self._groups.values())
+        grids = [QGridLayout()]
+        for title, commands in self._groups.items():
+            if grids[-1].rowCount() + len(commands) / 2 > rows / 3 and len(grids) < 3:
+                grids.append(QGridLayout())
+            grid = grids[-1]
+            grid.setVerticalSpacing(2)
+            grid.addWidget(plain_label(title, "strong", wrap=False), grid.rowCount(), 0, 1, 2)
+            for command in commands:
+                grid.addWidget(plain_label(_keys(command), "accent", wrap=False), grid.rowCount(), 0)
+                grid.addWidget(plain_label(command.words, wrap=False), grid.rowCount() - 1, 1)
+            grid.setRowMinimumHeight(grid.rowCount(), design.GAP)
+        sheet.setLayout(hbox(*(vbox(grid, Grow()) for grid in grids), margins=None, spacing=design.GAP_LARGE))
         return sheet
+
+    @property
+    def _reading(self) -> Reading | None:
+        return self._host.desk.reading if self._host.desk else None
 
     def _action(self, command: Command) -> QAction:
         action = QAction(command.words, self, checkable=command.is_on is not None)
-        action.setIconText(_ARROWS.get(command.name, command.name))
+        if command.icon:
+            action.setIcon(icon(command.icon))
+            action.setIconVisibleInMenu(command.is_on is None)  # or it would hide the tick
         action.setToolTip(f"{command.words}: {_keys(command)}")
         action.setShortcuts([QKeySequence(key) for key in command.keys])
-        action.triggered.connect(lambda: self._station.do(command.run))
+        action.triggered.connect(lambda: self._host.do(command.run))
         return action
 
+    def _add(self, *names: str) -> None:
+        for name in names:
+            self.bar.addAction(self.actions[name])
+            self.bar.widgetForAction(self.actions[name]).setAccessibleName(self._commands[name].words)
+
+    def _add_menu(self, button: QToolButton, words: str, fill: Callable[[QMenu], None]) -> None:
+        button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        button.setAccessibleName(words)
+        button.setToolTip(words)
+        menu = QMenu(button)
+
+        def refill() -> None:
+            for old in menu.findChildren(QMenu):
+                old.deleteLater()
+            menu.clear()
+            fill(menu)
+
+        menu.aboutToShow.connect(refill)
+        button.setMenu(menu)
+        self.bar.addWidget(button)
+
     def _fill_steps(self, menu: QMenu) -> None:
-        if reading := self._station.reading:
+        if reading := self._reading:
             for step in reading.viewer.steps:
                 self._offer(menu, step.title, partial(reading.viewer.go_to_title, step.title))
+        menu.addSeparator()
+        menu.addAction(self.actions["Order of steps"])
 
     def _fill_more(self, menu: QMenu) -> None:
-        reading = self._station.reading
         for title, commands in self._groups.items():
-            group = menu.addMenu(title)
-            group.addActions([self.actions[command.name] for command in commands])
-            if title == "Grey scale" and reading and reading.viewer.selected:
-                group.addSeparator()
-                for name, _ in voi_choices(reading.viewer.selected)[1:]:
-                    self._offer(group, name, partial(reading.viewer.choose_voi, name))
+            menu.addMenu(title).addActions([self.actions[command.name] for command in commands])
+        if (
+            (reading := self._reading)
+            and reading.viewer.selected
+            and (own := voi_choices(reading.viewer.selected)[1:])
+        ):
+            windows = menu.addMenu("The file's own windows")
+            for name, _ in own:
+                self._offer(windows, name, partial(reading.viewer.choose_voi, name))
         menu.addSeparator()
-        for words, dialog in jobs_offered(self._station.desk):
-            self._offer(menu, words, partial(self._station.room.show_dialog, dialog))
+        for words, dialog in jobs_offered(self._host.desk):
+            self._offer(menu, words, partial(self._host.show_dialog, dialog))
 
     def _offer(self, menu: QMenu, words: str, run: Callable[[], object]) -> None:
-        menu.addAction(literal(words)).triggered.connect(lambda: self._station.do(run))
+        menu.addAction(literal(words)).triggered.connect(lambda: self._host.do(run))
 
 
-class _StepButton(QToolButton):
+class _SteadyButton(QToolButton):
     """Of one width whatever it says, or the arrow beside it would move at each step."""
 
+    def __init__(self, width_lines: int) -> None:
+        super().__init__()
+        self._width_lines = width_lines
+
     def sizeHint(self) -> QSize:
-        return QSize(13 * self.fontMetrics().height(), super().sizeHint().height())
-
-
-def _add_menu(bar: QToolBar, button: QToolButton, fill: Callable[[QMenu], None]) -> None:
-    button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-    button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    menu = QMenu(button)
-
-    def refill() -> None:
-        for old in menu.findChildren(QMenu):
-            old.deleteLater()
-        menu.clear()
-        fill(menu)
-
-    menu.aboutToShow.connect(refill)
-    button.setMenu(menu)
-    bar.addWidget(button)
+        return QSize(self._width_lines * self.fontMetrics().height(), super().sizeHint().height())
 
 
 def _keys(command: Command) -> str:
-    return " or ".join(
-        QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText) for key in command.keys
-    )
+    return QKeySequence(command.keys[0]).toString(QKeySequence.SequenceFormat.NativeText)

@@ -1,191 +1,273 @@
-"""The radiologist's answer. Which answers are allowed is `Reading.decision`'s to say."""
+"""The radiologist's answer. What may be chosen and sent is for `Answering` to say.
+
+Every button keeps its place, and is only enabled or disabled. Words come and go in an area of fixed height.
+So the second half of a double click never meets another button.
+"""
 
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QMenu, QPushButton, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDialog,
+    QFrame,
+    QGridLayout,
+    QLabel,
+    QLineEdit,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
 
+from hub.workstation.answering import Answering
 from hub.workstation.desk import Desk
+from hub.workstation.drafts import Procedure, ProcedureKind
+from hub.workstation.standing import standing_of
+from hub.workstation.tone import Phrase, Tone
+from hub.workstation.ui.dialogs.answers import CloseDialog, HandOverDialog, MissingViewsDialog, OrdersDialog
+from hub.workstation.ui.dialogs.follow_up import FollowUpDialog, ResultDialog
+from hub.workstation.ui.host import Host
+from hub.workstation.ui.labels import show_phrase
 from shared.cases import events
-from shared.cases.conversation import ANSWERS, format_decision, format_procedures
-from shared.cases.events import Answer, Procedures
+from shared.cases.case import Case
+from shared.cases.conversation import ANSWERS
+from shared.cases.events import Answer, CadState
+from shared.cases.release import GapKind
 from shared.cases.states import State
 from shared.errors import RefusedError
-from shared.imaging.views import SIDES, Modifier, View, ViewLabel
-from shared.ui.layouts import panel, vbox
-from shared.ui.theme import button, literal, plain_label, say
+from shared.ui import design
+from shared.ui.icons import icon
+from shared.ui.layouts import Grow, panel, vbox
+from shared.ui.theme import button, plain_label, set_role
 
-_SHORT = ANSWERS | {Answer.CANNOT_JUDGE: "Cannot judge"}
-_PLACES = {
-    Answer.NO_FURTHER: (0, 0, 1, 2),
-    Answer.AS_PROPOSED: (1, 0, 1, 1),
-    Answer.INSTEAD: (1, 1, 1, 1),
-    Answer.WORK_UP: (2, 0, 1, 1),
-    Answer.CANNOT_JUDGE: (2, 1, 1, 1),
+_ANSWERS = {
+    Answer.NO_FURTHER: (ANSWERS[Answer.NO_FURTHER], "clear", "check-circle-outline"),
+    Answer.AS_PROPOSED: ("As proposed", "warning", ""),
+    Answer.WORK_UP: ("Work-up", "urgent", "alert-outline"),
+    Answer.CANNOT_JUDGE: ("Cannot judge", "quiet", ""),
 }
-_CLOSE_UPS = (Modifier.SPOT_COMPRESSION,), (Modifier.MAGNIFICATION,)
-_ROLLED = (Modifier.ROLLED_LATERAL,), (Modifier.ROLLED_MEDIAL,)
-_ORDERABLE = (
-    *((view, modifiers) for modifiers in _CLOSE_UPS for view in (View.CC, View.MLO, View.ML)),
-    *((view, ()) for view in (View.ML, View.LM, View.XCCL, View.XCCM, View.CC, View.MLO)),
-    *((View.CC, modifiers) for modifiers in _ROLLED),
-    *((view, (Modifier.IMPLANT_DISPLACED,)) for view in (View.CC, View.MLO)),
-)
+_SENDS = {
+    Answer.NO_FURTHER: "the release",
+    Answer.AS_PROPOSED: "the order",
+    Answer.INSTEAD: "the order",
+    Answer.WORK_UP: "for prompt work-up",
+    Answer.CANNOT_JUDGE: "“cannot judge”",
+}
+_USUAL_ORDERS = 8
+_WORDS_LINES = 4.6
 
 
 class DecisionPanel(QWidget):
-    changed = Signal()
+    """What stands, the usual orders, the answers, and what else can be done with a case."""
 
-    def __init__(self) -> None:
+    attention_wanted = Signal()
+
+    def __init__(self, host: Host) -> None:
         super().__init__()
-        self._desk: Desk | None = None
-        self._subject: object = None
-        self._answer: Answer | None = None
-        self._procedures, self._amending = Procedures(), False
+        self._host = host
+        self._orders: list[Procedure] = []
+        self._lines: list[QLabel] = []
+        self._words = vbox(spacing=2)
+        self.symptoms, self.early = QCheckBox("I have read the symptoms"), QCheckBox()
+        self.symptoms.clicked.connect(self._tick_symptoms)
+        self.early.clicked.connect(
+            lambda is_on: self._try(lambda it: setattr(it.draft, "confirmed_early", is_on))
+        )
+        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll.setFrameShape(QFrame.Shape.NoFrame)
+        self._scroll.setAccessibleName("How the case stands")
+        self._scroll.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._scroll.setWidget(panel(vbox(self._words, Grow(), spacing=0)))
+        self._standing = panel(vbox(Grow(self._scroll), self.symptoms, self.early, spacing=2))
 
-        self.standing, self.chosen = plain_label(), plain_label(role="accent")
-        self.problem = plain_label(role="warning")
-        self.take_over = button(
-            "Take over this case", partial(self._try, partial(self._act, events.Claimed(take_over=True)))
-        )
-        self.amend = button("Amend", self._begin_amending)
-        self.close_case = button(
-            "Mark as sent for final interpretation", partial(self._try, partial(self._act, events.Closed()))
-        )
-        self.answers = {answer: button(_SHORT[answer], partial(self._choose, answer)) for answer in _PLACES}
-        self.procedures = QPushButton("Choose procedures")
-        self.procedures.setMenu(QMenu(self.procedures))
-        self.procedures.menu().aboutToShow.connect(self._fill_procedures)
+        self.orders = [button("", partial(self._order, at)) for at in range(_USUAL_ORDERS)]
+        self.other_orders = button("Other…", partial(self._ask, OrdersDialog))
         self.note = QLineEdit(placeholderText="Note for the technologist", maxLength=events.MAX_CHARACTERS)
-        self.early = QCheckBox("Decide early: blur may be compression")
-        self.send = button("Send decision", partial(self._try, self._decide), "primary")
+        self.note.setAccessibleName("Note for the technologist")
+        self.note.textEdited.connect(self._keep_note)
+        self.answers = {answer: self._answer_button(answer) for answer in _ANSWERS}
+        self.send = button("", self.send_answer, "primary")
+        self.send.setToolTip("Ctrl+Enter")
+        self.lacking = button("Lacking?", self.go_to_gap, "quiet")
+        self.lacking.setToolTip("Go to what a release still lacks (Enter)")
 
-        grid = QGridLayout()
-        grid.setSpacing(5)
-        grid.setContentsMargins(0, 0, 0, 0)
-        self._choices = panel(grid)
-        for answer, place in _PLACES.items():
-            self.answers[answer].setCheckable(True)
-            self.answers[answer].setToolTip(ANSWERS[answer])
-            grid.addWidget(self.answers[answer], *place)
-        # The panel grows upward. What comes and goes is above the answers, and nothing that sends or closes
-        # ever slides under the pointer, where the second half of a double click would press it.
-        varying = (self.standing, self.problem, self.chosen, self.procedures, self.note, self.early)
-        steady = self.close_case, self.amend, self.take_over, self._choices, self.send
-        self.setLayout(vbox(*varying, *steady, spacing=5))
+        self.amend = button("Amend", partial(self._try, _toggle_amending), "quiet")
+        self.take_over = button("Take over", partial(self._act, events.Claimed(take_over=True)), "quiet")
+        self.pass_on = button("Pass on…", partial(self._ask, HandOverDialog), "quiet")
+        self.pass_on.setToolTip("Ask a colleague for a second opinion")
+        self.follow_up = button("Follow-up…", partial(self._ask, FollowUpDialog), "quiet")
+        self.result = button("Final result…", partial(self._ask, ResultDialog), "quiet")
+        self.close_case = button("Close case…", partial(self._ask, CloseDialog), "quiet")
+        for each in (*self.orders, self.amend):
+            each.setCheckable(True)
+        release, *others = self.answers.values()
+        deciding = _grid(others)
+        deciding.addWidget(self.lacking, 1, 0)
+        deciding.addWidget(release, 1, 1, 1, 2)
+        deciding.addWidget(self.send, 2, 0, 1, 3)
+        case_buttons = self.amend, self.take_over, self.pass_on, self.follow_up, self.result, self.close_case
+        parts = _grid([*self.orders, self.other_orders]), self.note, deciding, _grid(list(case_buttons))
+        self.setLayout(vbox(self._standing, *parts, spacing=design.GAP))
+        for each in self.findChildren(QPushButton):
+            each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.show_desk(None)
 
+    @property
+    def text(self) -> str:
+        """All that the panel says in words."""
+        return "\n".join(filter(None, (line.text() for line in self._lines)))
+
     def show_desk(self, desk: Desk | None) -> None:
-        self._desk, reading = desk, desk and desk.reading
-        self.setVisible(reading is not None)
-        case = reading.case if reading else None
-        subject = case and (case.id, case.revision, len(case.verdicts), case.proposal)
-        if subject != self._subject:  # an answer chosen for one state of one case is not carried to another
-            same_case = (
-                case
-                and isinstance(self._subject, tuple)
-                and self._subject[::2] == (case.id, len(case.verdicts))
-            )
-            was_choosing = same_case and self._answer
-            self._subject, self._answer, self._amending = subject, None, False
-            self.early.setChecked(False)
-            say(self.problem, "The clinic has just changed this case. Look again." if was_choosing else "")
-            if not same_case:
-                self._procedures = Procedures()
-                self.note.clear()
-        if not (desk and reading and case):
-            say(self.standing, "")
+        answering, reading = desk and desk.answering, desk and desk.reading
+        self.setVisible(answering is not None)
+        self._show_words(standing_of(desk) if desk else [])
+        if not (desk and answering and reading):
+            self.note.clear()
             return
-        is_over, verdict = case.state.is_over, case.verdict
-        is_theirs, is_sending = case.reader not in (None, desk.reader), desk.is_pending(events.Decision)
-        is_free = not (is_over or is_theirs or is_sending)
-        is_deciding = is_free and (verdict is None or self._amending)
-        answer = self._answer if is_deciding else None
-        decided = f"{verdict.reader}: {format_decision(verdict.decision)}" if verdict else ""
-        standing = [
-            {
-                State.CLOSED: "Sent for final interpretation.",
-                State.WITHDRAWN: "The clinic withdrew this case.",
-            }.get(case.state),
-            f"{case.reader} is reading this case." if is_theirs else "",
-            "Sending the decision…" if is_sending else decided,
-            f"Proposed: {format_procedures(case.proposal)}" if case.proposal and is_deciding else "",
-        ]
-        say(self.standing, "\n".join(filter(None, standing)))
-        self.take_over.setVisible(is_theirs and not is_over)
-        self.amend.setVisible(is_free and verdict is not None)
-        self.amend.setText("Keep the decision" if self._amending else "Amend")
-        self.close_case.setVisible(is_free and not is_deciding)
-        self._choices.setVisible(is_deciding)
+        case, draft = reading.case, answering.draft
+        is_sending = desk.is_pending(events.Decision)
+        is_deciding = answering.is_deciding and not is_sending
+        answer = draft.answer if is_deciding else None
+        self._show_orders(answering, is_deciding)
         for each, choice in self.answers.items():
+            choice.setEnabled(is_deciding and (each is not Answer.AS_PROPOSED or case.proposal is not None))
             choice.setChecked(each is answer)
-        self.answers[Answer.AS_PROPOSED].setEnabled(case.proposal is not None)
-        self.answers[Answer.INSTEAD].setText(ANSWERS[Answer.INSTEAD] if case.proposal else "Do these")
-        self.procedures.setVisible(answer is Answer.INSTEAD)
-        say(self.chosen, format_procedures(self._procedures) if answer is Answer.INSTEAD else "")
-        self.early.setVisible(answer not in (None, Answer.NO_FURTHER) and reading.is_early)
-        self.note.setVisible(answer is not None)
-        self.send.setVisible(is_deciding)
+        self.symptoms.setVisible(
+            is_deciding and bool(answering.symptoms) and answer in (None, Answer.NO_FURTHER)
+        )
+        self.symptoms.setChecked(answering.checks.symptoms_acknowledged)
+        self.early.setVisible(answer not in (None, Answer.NO_FURTHER) and answering.is_early)
+        self.early.setText(f"Not seen {case.release_stage.words}: decide anyway")
+        self.early.setToolTip("Blur in an image that has not fully arrived may be compression.")
+        self.early.setChecked(draft.confirmed_early)
+        self.note.setEnabled(is_deciding)
+        self.lacking.setEnabled(is_deciding)
+        if self.note.text() != draft.note:
+            self.note.setText(draft.note)
         self.send.setEnabled(answer is not None)
-        self.send.setText("Send amendment" if verdict else "Send decision")
+        self.send.setText(_format_send(case, answer))
+        self.amend.setEnabled(answering.is_free and case.verdict is not None and not is_sending)
+        self.amend.setChecked(draft.amending)
+        self.take_over.setEnabled(answering.is_theirs and not case.state.is_over)
+        self.pass_on.setEnabled(answering.is_free)
+        self.follow_up.setEnabled(any(True for _ in case.follow_ups))
+        self.result.setEnabled(case.state is not State.WITHDRAWN)
+        self.close_case.setEnabled(
+            case.state is State.CLOSED or (answering.is_free and case.verdict is not None)
+        )
+        self.close_case.setText("Reopen…" if case.state is State.CLOSED else "Close case…")
 
-    def _choose(self, answer: Answer) -> None:
-        self._answer = None if answer is self._answer else answer
-        self._try(lambda: None)
+    def send_answer(self) -> None:
+        if desk := self._host.desk:
+            self._try(lambda _: desk.send_answer())
 
-    def _begin_amending(self) -> None:
-        self._amending = not self._amending
-        self._try(lambda: None)
+    def go_to_gap(self) -> None:
+        """Go to the first thing that a release lacks or, with nothing lacking, choose the release."""
 
-    def _decide(self) -> None:
-        if self._desk and (reading := self._desk.reading) and self._answer:
-            text = self.note.text().replace("\0", "")
-            self._act(reading.decision(self._answer, self._procedures, text, self.early.isChecked()))
+        def go(answering: Answering) -> None:
+            gap = answering.go_to_gap()
+            if gap is None or gap.kind is GapKind.SYMPTOMS:
+                self.attention_wanted.emit()
+            if gap and gap.kind is GapKind.SYMPTOMS:
+                answering.choose(Answer.NO_FURTHER)
+                self.symptoms.show()
+                self.activateWindow()
+                self.symptoms.setFocus(Qt.FocusReason.TabFocusReason)
+            elif gap and gap.kind is GapKind.VIEW_MISSING:
+                self._ask(MissingViewsDialog)
+
+        self._try(go)
+
+    def _answer_button(self, answer: Answer) -> QPushButton:
+        words, role, symbol = _ANSWERS[answer]
+        made = button(words, partial(self._try, partial(_toggle_answer, answer)), role)
+        made.setCheckable(True)
+        made.setToolTip(ANSWERS[answer])
+        made.setAccessibleName(ANSWERS[answer])
+        if symbol:
+            made.setIcon(icon(symbol))
+        return made
+
+    def _show_words(self, phrases: list[Phrase]) -> None:
+        while len(self._lines) < len(phrases):
+            self._lines.append(plain_label())
+            self._words.addWidget(self._lines[-1])
+        for at, line in enumerate(self._lines):
+            show_phrase(line, phrases[at] if at < len(phrases) else Phrase())
+        lines = max(_WORDS_LINES, min(8, self.window().height() / self.fontMetrics().height() / 11))
+        self._standing.setFixedHeight(round(lines * self.fontMetrics().height()))
+
+    def _show_orders(self, answering: Answering, is_deciding: bool) -> None:
+        self._orders = answering.usual_orders()
+        for procedure, choice in zip(self._orders, self.orders, strict=True):
+            is_chosen = is_deciding and answering.is_ordered(procedure)
+            choice.setText(procedure.short)
+            choice.setAccessibleName(f"Order {procedure}")
+            choice.setToolTip(str(procedure))
+            choice.setEnabled(
+                is_deciding and (procedure.kind is not ProcedureKind.RETAKE or bool(procedure.view))
+            )
+            choice.setChecked(is_chosen)
+            set_role(choice, Tone.WARNING if is_chosen else Tone.PLAIN)
+        self.other_orders.setEnabled(is_deciding)
+
+    def _order(self, at: int) -> None:
+        self._try(lambda answering: answering.toggle(self._orders[at]))
+
+    def _keep_note(self, text: str) -> None:
+        if (desk := self._host.desk) and desk.answering:
+            desk.answering.draft.note = text
+
+    def _tick_symptoms(self, is_read: bool) -> None:
+        self._try(lambda answering: answering.acknowledge_symptoms(is_read))
+        self._host.focus_images()
 
     def _act(self, fact: events.ReaderPayload) -> None:
-        if self._desk:
-            self._desk.act(fact)
+        if desk := self._host.desk:
+            self._try(lambda _: desk.act(fact))
 
-    def _try(self, action: Callable[[], object]) -> None:
-        try:
-            action()
-            say(self.problem, "")
-        except RefusedError as error:
-            say(self.problem, str(error))
-        self.changed.emit()
+    def _ask(self, dialog: Callable[..., QDialog]) -> None:
+        self._host.show_dialog(partial(dialog, host=self._host))
 
-    def _fill_procedures(self) -> None:
-        menu, reading = self.procedures.menu(), self._desk and self._desk.reading
-        for old in menu.findChildren(QMenu):
-            old.deleteLater()
-        menu.clear()
-        for side in SIDES:
-            views = menu.addMenu(f"{side.name.capitalize()} breast")
-            for view, modifiers in _ORDERABLE:
-                self._offer_view(views, "views", ViewLabel(side=side, view=view, modifiers=modifiers))
-        retakes = menu.addMenu("Retake")
-        for label in dict.fromkeys(image.label for image in reading.case.current_images) if reading else ():
-            self._offer_view(retakes, "retakes", label)
-        for words, field in (
-            ("More views, of the technologist's choice", "more_views"),
-            ("Ultrasound", "ultrasound"),
-        ):
-            self._offer(
-                menu, words, getattr(self._procedures, field), {field: not getattr(self._procedures, field)}
-            )
+    def _try(self, action: Callable[[Answering], object]) -> None:
+        """A refusal is shown here, beside the buttons that it is about."""
 
-    def _offer_view(self, menu: QMenu, field: str, label: ViewLabel) -> None:
-        chosen = getattr(self._procedures, field)
-        after = tuple(each for each in chosen if each != label) if label in chosen else (*chosen, label)
-        if len(after) <= events.MAX_ORDERED_VIEWS:
-            self._offer(menu, str(label), label in chosen, {field: after})
+        def attempt() -> None:
+            if not ((desk := self._host.desk) and (answering := desk.answering)):
+                raise RefusedError("Open a case first.")
+            try:
+                answering.draft.problem = ""
+                action(answering)
+            except RefusedError as error:
+                answering.draft.problem = str(error)
+                self.attention_wanted.emit()
+                self._scroll.verticalScrollBar().setValue(0)
 
-    def _offer(self, menu: QMenu, words: str, is_chosen: bool, change: dict) -> None:
-        def toggle() -> None:
-            self._procedures = self._procedures.model_copy(update=change)
+        self._host.do(attempt)
 
-        action = menu.addAction(literal(words))
-        action.setCheckable(True)
-        action.setChecked(is_chosen)
-        action.triggered.connect(lambda: self._try(toggle))
+
+def _toggle_answer(answer: Answer, answering: Answering) -> None:
+    answering.choose(None if answering.draft.answer is answer else answer)
+
+
+def _toggle_amending(answering: Answering) -> None:
+    answering.draft.amending = not answering.draft.amending
+
+
+def _format_send(case: Case, answer: Answer | None) -> str:
+    if answer is None:
+        return "Send"
+    without = " without CAD" if answer is Answer.NO_FURTHER and case.cad.state is CadState.RUNNING else ""
+    return f"{'Amend: send' if case.verdict else 'Send'} {_SENDS[answer]}{without}"
+
+
+def _grid(buttons: list[QPushButton]) -> QGridLayout:
+    grid = QGridLayout()
+    grid.setSpacing(design.GAP_SMALL)
+    for at, each in enumerate(buttons):
+        grid.addWidget(each, *divmod(at, 3))
+        grid.setColumnStretch(at % 3, 1)
+    return grid

@@ -28,7 +28,7 @@ _JOBS_SHOWN = 6
 
 
 class JobDialog(QDialog):
-    """Bound to one case, whose patient it names."""
+    """A job for the hub, about one case, whose patient it names."""
 
     def __init__(
         self, parent: QWidget, client: HubClient, case: Case, peers: Sequence[str], title: str
@@ -37,6 +37,7 @@ class JobDialog(QDialog):
         self.setWindowTitle(title)
         self._client, self._case, self._background = client, case, Background(self)
         self.peer = QComboBox()
+        self.peer.setAccessibleName("With which system")
         self.peer.addItems(list(peers))
         self.go = button(title, self._order, "primary")
         self.problem, self.jobs = plain_label(role="warning"), plain_label(role="dim")
@@ -73,11 +74,13 @@ class JobDialog(QDialog):
         self._background.run(partial(self._client.jobs, self._case.id), self._show_jobs, lambda _: None)
 
     def _show_jobs(self, jobs: list[JobStatus]) -> None:
-        lines = (f"{each.words}: {each.state}. {each.note}".strip() for each in jobs[:_JOBS_SHOWN])
+        lines = (f"{each.words}: {each.words_for_state}. {each.note}".strip() for each in jobs[:_JOBS_SHOWN])
         say(self.jobs, "\n".join(lines))
 
 
 class SendDialog(JobDialog):
+    """Sending the case to a PACS."""
+
     def __init__(self, parent: QWidget, client: HubClient, case: Case, peers: Sequence[str]) -> None:
         super().__init__(parent, client, case, peers, "Send to a PACS")
         self.lossy = QCheckBox("Also send compressed copies, where no original has come")
@@ -91,13 +94,16 @@ class SendDialog(JobDialog):
 
 
 class PrintDialog(JobDialog):
+    """Printing some of the case's views on film."""
+
     def __init__(self, parent: QWidget, client: HubClient, case: Case, peers: Sequence[str]) -> None:
         super().__init__(parent, client, case, peers, "Print")
         self.images, self._items = QListWidget(), {}
+        self.images.setAccessibleName("Views to print")
         for image in [*case.current_images, *(each for each in case.live_images if each.prior_date)]:
             prior = f", prior of {image.prior_date}" if image.prior_date else ""
             item = self._items[image.id] = QListWidgetItem(
-                f"{image.label}{prior} ({case.stage_of(image.id).words})", self.images
+                f"{image.name}{prior} ({case.stage_of(image.id).words})", self.images
             )
             item.setCheckState(Qt.CheckState.Unchecked if prior else Qt.CheckState.Checked)
         self._own.addWidget(self.images)
@@ -119,10 +125,13 @@ class PrintDialog(JobDialog):
 
 
 class PriorsDialog(JobDialog):
+    """Finding an earlier exam in a PACS, and confirming that it is this patient's."""
+
     def __init__(self, parent: QWidget, client: HubClient, case: Case, peers: Sequence[str]) -> None:
         super().__init__(parent, client, case, peers, "Retrieve a prior")
         self._found: list[PriorStudy] = []
         self.studies = QListWidget()
+        self.studies.setAccessibleName("Exams found")
         self.state, self.theirs = plain_label(role="dim"), plain_label(role="strong")
         self.differs, self.same_woman = plain_label(role="warning"), QCheckBox("This is the same woman")
         for widget in (self.state, self.studies, self.theirs, self.differs, self.same_woman):
@@ -159,7 +168,7 @@ class PriorsDialog(JobDialog):
         study = self._found[row] if (row := self.studies.currentRow()) >= 0 else None
         issuer = f" (id from {study.issuer})" if study and study.issuer else ""
         say(self.theirs, f"In the PACS: {study.patient}{issuer}" if study else "")
-        say(self.differs, "Her id, name or birth date is not this case's." if study and study.differs else "")
+        say(self.differs, "The id, name or birth date is not this case's." if study and study.differs else "")
         self.same_woman.setChecked(False)
         self.same_woman.setEnabled(study is not None)
         self._choice_changed()

@@ -8,6 +8,8 @@ from PySide6.QtGui import QGuiApplication, QScreen
 
 
 class Monitor(NamedTuple):
+    """A screen, real or made up."""
+
     area: QRect
     """On the desktop."""
     pixels: float = 0
@@ -20,25 +22,35 @@ def side_by_side(width: int, height: int, count: int = 2) -> list[Monitor]:
 
 
 def detect() -> list[Monitor]:
+    """Return every monitor there is."""
     if QGuiApplication.platformName() == "offscreen":
         return side_by_side(1280, 1600)
-    return for_reading(
-        [
-            Monitor(
-                each.availableGeometry() & each.geometry(),
-                each.size().width() * each.size().height() * each.devicePixelRatio() ** 2,
-                each,
-            )
-            for each in QGuiApplication.screens()
-        ]
-    )
+    return [
+        Monitor(
+            each.availableGeometry() & each.geometry(),
+            each.size().width() * each.size().height() * each.devicePixelRatio() ** 2,
+            each,
+        )
+        for each in QGuiApplication.screens()
+    ]
 
 
 def for_reading(monitors: Sequence[Monitor]) -> list[Monitor]:
-    """The best two, portrait ones first, from left to right. Mirrored monitors count once."""
+    """Return the best two, portrait ones first, from left to right."""
+    return sorted(_ranked(monitors)[:2], key=lambda each: (each.area.x(), each.area.y()))
+
+
+def for_worklist(monitors: Sequence[Monitor]) -> Monitor | None:
+    """Return the best of those that show no images."""
+    return next(iter(_ranked(monitors)[2:]), None)
+
+
+def _ranked(monitors: Sequence[Monitor]) -> list[Monitor]:
+    """Mirrored monitors count once."""
     apart = {(each.area.x(), each.area.y()): each for each in sorted(monitors, key=lambda each: each.pixels)}
-    best = sorted(apart.values(), key=lambda each: (each.area.height() > each.area.width(), each.pixels))[-2:]
-    return sorted(best, key=lambda each: (each.area.x(), each.area.y()))
+    return sorted(apart.values(), key=lambda each: (each.area.height() > each.area.width(), each.pixels))[
+        ::-1
+    ]
 
 
 def overview_position(monitors: Sequence[Monitor], swapped: bool) -> int:

@@ -1,38 +1,74 @@
-"""Worklist, chat and decision: one above the other on a tall monitor, and as two tabs on a laptop."""
+"""The side panel: the worklist, and the open case's findings, chat and decision."""
 
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QKeyEvent, QResizeEvent
-from PySide6.QtWidgets import QComboBox, QPushButton, QTabBar, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QAbstractButton, QBoxLayout, QComboBox, QTabBar, QWidget
 
 from hub.workstation.desk import Desk
+from hub.workstation.ui.case_heading import CaseHeading
 from hub.workstation.ui.decision_panel import DecisionPanel
+from hub.workstation.ui.findings_panel import FindingsPanel
+from hub.workstation.ui.host import Host
+from hub.workstation.ui.keys import KeyKeeper
 from hub.workstation.ui.study_panel import StudyOffers, StudyPanel
 from hub.workstation.ui.worklist_panel import WorklistPanel
 from shared.cases.events import Origin
 from shared.cases.states import State
+from shared.ui import design
 from shared.ui.chat import ChatPanel
 from shared.ui.layouts import Grow, panel, vbox
 
 _WORKLIST, _CASE = 0, 1
-_TALL_LINES = 70  # of text: room for five cases above a conversation
+_TALL_LINES = 72  # of text: room for five cases above the open one
+_WIDTH_LINES, _LEAST_WIDTH_LINES = 25, 19
+_MOST_SHARE = 0.22  # of a diagnostic monitor
+_ANY_WIDTH = 2**24 - 1
 
 
-class Sidebar(QWidget):
-    def __init__(self) -> None:
+class Sidebar(KeyKeeper):
+    """Two tabs on a laptop, one part above the other on a tall monitor, and side by side on a monitor of its own."""
+
+    def __init__(self, host: Host) -> None:
         super().__init__()
         self._case_id: str | None = None
+        self._in_study = self._is_wide = False
         self.tabs = QTabBar(drawBase=False)
-        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.tabs.setAccessibleName("Worklist or case")
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.tabs.addTab("Worklist")
         self.tabs.addTab("Case")
-        self.worklist, self.chat, self.decision = WorklistPanel(), ChatPanel(Origin.READER), DecisionPanel()
-        self.offers, self.study, self._in_study = StudyOffers(), StudyPanel(), False
-        self._case = panel(vbox(Grow(self.chat), self.decision, spacing=14))
-        parts = self.tabs, Grow(self.worklist, 2), self.offers, Grow(self._case, 3), Grow(self.study)
-        self.setLayout(vbox(*parts, margins=None, spacing=12))
-        for each in (*self.findChildren(QPushButton), *self.findChildren(QComboBox), self.decision.early):
+        self.worklist, self.chat = WorklistPanel(), ChatPanel(Origin.READER, with_heading=False)
+        self.findings, self.decision = FindingsPanel(host), DecisionPanel(host)
+        self.offers, self.study = StudyOffers(), StudyPanel()
+        self.heading = CaseHeading()
+        self._lists = panel(vbox(Grow(self.worklist), self.offers))
+        self._case = panel(
+            vbox(self.heading, self.findings, Grow(self.chat), self.decision, spacing=design.GAP)
+        )
+        self._parts = vbox(
+            Grow(self._lists, 2), Grow(self._case, 3), Grow(self.study), spacing=design.GAP_LARGE
+        )
+        self.setLayout(vbox(self.tabs, Grow(self._parts), margins=design.GAP, spacing=design.GAP))
+        for each in (*self.findChildren(QAbstractButton), *self.findChildren(QComboBox)):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, the keys still act on the images
+        self.decision.attention_wanted.connect(self.show_case_tab)
         self.tabs.currentChanged.connect(self._arrange)
+        self._arrange()
+
+    def fit(self, line_px: int | None, window_px: int = 0) -> None:
+        """With None, it has a window to itself."""
+        self._is_wide = line_px is None
+        if line_px is None:
+            self.setMinimumWidth(0)
+            self.setMaximumWidth(_ANY_WIDTH)
+        else:
+            is_laptop = window_px > self.window().height()
+            share = _WIDTH_LINES * line_px if is_laptop else round(_MOST_SHARE * window_px)
+            self.setFixedWidth(min(max(share, _LEAST_WIDTH_LINES * line_px), _WIDTH_LINES * line_px))
+        self.chat.typing.setFixedHeight(3 * self.window().fontMetrics().height())
+        direction = QBoxLayout.Direction
+        self._parts.setDirection(direction.LeftToRight if self._is_wide else direction.TopToBottom)
+        self._parts.setStretchFactor(self._case, 2 if self._is_wide else 3)
         self._arrange()
 
     def show_desk(self, desk: Desk | None) -> None:
@@ -43,7 +79,9 @@ class Sidebar(QWidget):
         desk = None if self._in_study else desk  # the other panels then hold no patient
         case = desk.reading.case if desk and desk.reading else None
         self.worklist.show_desk(desk)
+        self.heading.show_case(case)
         self.chat.show_case(case, desk.events if desk else [])
+        self.findings.show_reading(desk.reading if desk else None)
         self.decision.show_desk(desk)
         if (case_id := desk.case_id if desk else None) != self._case_id:
             self._case_id = case_id
@@ -64,20 +102,13 @@ class Sidebar(QWidget):
 
     def focus_decision(self) -> None:
         self.show_case_tab()
-        buttons = (*self.decision.answers.values(), *self.decision.findChildren(QPushButton))
+        buttons = (*self.decision.answers.values(), *self.decision.findChildren(QAbstractButton))
         buttons += (*self.study.recalls.values(), self.study.next)
-        self._focus(next((each for each in buttons if each.isVisible()), self))
+        self._focus(next((each for each in buttons if each.isVisible() and each.isEnabled()), self))
 
-    def event(self, event: QEvent) -> bool:
-        """Space presses the button that has the focus, and does not step through the views."""
-        if (
-            event.type() is QEvent.Type.ShortcutOverride
-            and isinstance(event, QKeyEvent)
-            and event.key() == Qt.Key.Key_Space
-        ):
-            event.accept()
-            return True
-        return super().event(event)
+    def send_answer(self) -> None:
+        self.show_case_tab()
+        self.decision.send_answer()
 
     def resizeEvent(self, _: QResizeEvent) -> None:
         self._arrange()
@@ -87,10 +118,9 @@ class Sidebar(QWidget):
         widget.setFocus(Qt.FocusReason.TabFocusReason)
 
     def _arrange(self) -> None:
-        is_tall = self.height() > _TALL_LINES * self.fontMetrics().height()
+        has_room = self._is_wide or self.height() > _TALL_LINES * self.fontMetrics().height()
         is_clinical, tab = not self._in_study, self.tabs.currentIndex()
         self.study.setVisible(self._in_study)
-        self.tabs.setVisible(is_clinical and not is_tall)
-        for each in (self.worklist, self.offers):
-            each.setVisible(is_clinical and (is_tall or tab == _WORKLIST))
-        self._case.setVisible(is_clinical and (is_tall or tab == _CASE))
+        self.tabs.setVisible(is_clinical and not has_room)
+        self._lists.setVisible(is_clinical and (has_room or tab == _WORKLIST))
+        self._case.setVisible(is_clinical and (has_room or tab == _CASE))

@@ -15,6 +15,8 @@ from shared.wire.trust import meet
 
 
 class SignInForm(QWidget):
+    """All that a locked workstation shows."""
+
     signed_in = Signal(object, object)
     """The client, and its session."""
 
@@ -30,7 +32,8 @@ class SignInForm(QWidget):
         self.password.setEchoMode(QLineEdit.EchoMode.Password)
         self.submit = button("Sign in", self._submit, "primary")
         self._other_hub = button("Use another hub", lambda: self._ask_code(True))
-        heading = plain_label("telemammo", "title"), self.reason
+        self.waiting = plain_label()
+        heading = plain_label("telemammo", "title"), self.waiting, self.reason
         fields = self.code, self._code_help, self.name, self.password
         form = vbox(*heading, *fields, self.submit, self.problem, self._other_hub, margins=None, spacing=10)
         form.setAlignment(Qt.AlignmentFlag.AlignVCenter)

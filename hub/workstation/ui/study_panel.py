@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QListWidget, QWidget
 
 from hub.workstation.desk import Desk
-from hub.workstation.study_session import Spot, StudyReading
+from hub.workstation.study_session import StudyReading, StudySpot
 from shared.cases import formatting
 from shared.errors import RefusedError
 from shared.imaging.marks import MarkKind
@@ -18,12 +18,12 @@ from shared.wire.reader_study import ReaderTask, StudyProgress
 _SCORES = [tenths / 10 for tenths in range(1, 11)]
 _ASKED = {
     ReaderTask.FINDINGS: "Mark the centre of each finding, in every view that shows it, and rate it.",
-    ReaderTask.RECALL: "Would you recall her for more procedures?",
+    ReaderTask.RECALL: "Would you recall this patient for more procedures?",
 }
 
 
 class StudyOffers(QWidget):
-    """Under the worklist: a button for each study with cases left."""
+    """A button for each study with cases left, under the worklist."""
 
     chosen = Signal(object)
 
@@ -56,6 +56,8 @@ class StudyOffers(QWidget):
 
 
 class StudyPanel(QWidget):
+    """A study's question, and the reader's rating of the case."""
+
     changed = Signal()
     marking_asked = Signal()
 
@@ -82,7 +84,9 @@ class StudyPanel(QWidget):
         self.leave = button("Leave the study", partial(self._try, lambda desk: desk.study.leave()))
         for each in (*self.kinds.values(), *self.scores.values(), *self.recalls.values()):
             each.setCheckable(True)
-        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.list.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.list.setAccessibleName("Findings")
+        self.list.activated.connect(self.list.pressed)
 
         scores = [hbox(*list(self.scores.values())[at : at + 5]) for at in (0, 5)]
         asked = plain_label("Your confidence that it is there", "dim")
@@ -154,6 +158,6 @@ def _recall(answer: bool, reading: StudyReading) -> None:
     reading.recall = answer
 
 
-def _format_spot(reading: StudyReading, number: int, spot: Spot) -> str:
+def _format_spot(reading: StudyReading, number: int, spot: StudySpot) -> str:
     score = "not rated" if spot.score is None else f"{spot.score:.0%}"
     return f"{number}. {reading.case.images[spot.pin.image].label} · {spot.kind or 'kind not set'} · {score}"

@@ -1,65 +1,50 @@
-"""One monitor's window: who is shown and how things stand on top, the images, and the tools below."""
+"""The windows: one for each monitor that shows images, and one for the side panel on a monitor of its own."""
+
+from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QCloseEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import (
-    QApplication,
-    QLabel,
-    QSizePolicy,
-    QWidget,
-)
+from PySide6.QtGui import QAction, QCloseEvent
+from PySide6.QtWidgets import QApplication, QSizePolicy, QWidget
 
 from hub.workstation.banner import Banner
 from hub.workstation.ui.canvas import ImageCanvas
-from hub.workstation.ui.controls import Controls
+from hub.workstation.ui.labels import OneLine, plain_tip, show_phrase
 from hub.workstation.ui.monitors import Monitor
+from shared.ui import design
 from shared.ui.layouts import Grow, hbox, panel, vbox
-from shared.ui.theme import plain_label, say, set_role
+from shared.ui.theme import plain_label
 
-_FULL_HEIGHT = 1800  # on a taller desktop, unscaled text is too small at arm's length
-_SIDEBAR_LINES = 24
-
-
-class _OneLine(QLabel):
-    """Cut short rather than wrapped, so that nothing written here ever moves the images."""
-
-    def __init__(self, role: str) -> None:
-        super().__init__(textFormat=Qt.TextFormat.PlainText)
-        self.setProperty("role", role)
-        self.setMinimumWidth(1)
-
-    def paintEvent(self, _: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width() + 1)
-            painter.drawText(self.rect(), self.alignment(), text)
+_SIGN_IN_LINES = 24
 
 
-class ReadingWindow(QWidget):
+class MonitorWindow(QWidget):
+    """A window that fills one monitor, with text and controls scaled to it."""
+
     closing = Signal(object)
 
-    def __init__(self, controls: Controls, pixel_mm: float | None) -> None:
+    def __init__(self, actions: Sequence[QAction]) -> None:
         super().__init__(windowTitle="telemammo")  # no patient's name, which the desktop would keep
-        self.canvas = ImageCanvas(pixel_mm)
-        self.patient, self.contents, self.notice = _OneLine("strong"), _OneLine("dim"), _OneLine("warning")
-        self.alert = plain_label(wrap=False)
-        for each in (self.contents, self.notice):
-            each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self._top = controls.top_bar()
-        self._top.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        words = self.patient, Grow(self.contents), Grow(self.notice), self.alert
-        banner = hbox(*words, self._top, margins=(10, 0, 4, 0), spacing=16)
-        self._row, self._lock_row = hbox(Grow(self.canvas), spacing=0), hbox()
-        self.desk_page = panel(vbox(banner, Grow(self._row), controls.bar(), spacing=0))
+        self.scale = 1.0
+        self.desk_page = QWidget()
+        """All that a lock hides."""
+        self.desk_page.addActions(actions)
+        self._lock_row = hbox()
         self.setLayout(vbox(self.desk_page, self._lock_row, spacing=0))
-        self.desk_page.addActions(list(controls.actions.values()))
+
+    @property
+    def line_px(self) -> int:
+        return self.fontMetrics().height()
 
     def occupy(self, monitor: Monitor) -> None:
-        points = max(QApplication.font().pointSizeF(), 9) * (
-            1.45 if monitor.area.height() > _FULL_HEIGHT else 1
-        )
-        # A style sheet, since a font does not reach buttons in bars, or a sidebar that comes from another window.
+        self.scale = scale = design.scale_for(monitor.area.height())
+        points = max(QApplication.font().pointSizeF(), design.SMALL_PT) * scale
+        small, gap = round(design.GAP_SMALL * scale), round(design.GAP * scale)
+        # A style sheet, since a font does not reach buttons in bars, or a panel that comes from another window.
         self.setStyleSheet(
-            f'* {{ font-size: {points:.0f}pt; }} [role="title"] {{ font-size: {1.6 * points:.0f}pt; }}'
+            f'* {{ font-size: {points:.1f}pt; }} [role="title"] {{ font-size: {1.35 * points:.1f}pt; }}'
+            f"QPushButton {{ padding: {small}px; }} QDialog QPushButton {{ padding: {small}px {2 * gap}px; }}"
+            f"QCheckBox::indicator, QListWidget::indicator {{ width: {1.5 * gap:.0f}px; height: {1.5 * gap:.0f}px; }}"
+            f"QAbstractButton, QToolBar {{ icon-size: {round(16 * scale)}px; }}"
         )
         self.ensurePolished()
         self.setWindowState(Qt.WindowState.WindowNoState)
@@ -71,23 +56,64 @@ class ReadingWindow(QWidget):
         else:
             self.show()
 
-    def hold(self, sidebar: QWidget, sign_in: QWidget, on_left: bool) -> None:
-        """The sidebar goes at the outer edge, so that chest walls meet between the monitors."""
-        self._row.insertWidget(0 if on_left else -1, sidebar)
+    def hold_sign_in(self, sign_in: QWidget) -> None:
         self._lock_row.addWidget(sign_in, 0, Qt.AlignmentFlag.AlignHCenter)
-        for widget in (sidebar, sign_in):
-            widget.setFixedWidth(_SIDEBAR_LINES * self.fontMetrics().height())
-        sidebar.show()
+        sign_in.setFixedWidth(_SIGN_IN_LINES * self.line_px)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.closing.emit(event)
+
+
+class SidebarWindow(MonitorWindow):
+    """The worklist and the case's panel, on an ordinary monitor."""
+
+    def __init__(self, actions: Sequence[QAction]) -> None:
+        super().__init__(actions)
+        self._row = hbox()
+        self.desk_page.setLayout(self._row)
+
+    def hold(self, sidebar: QWidget) -> None:
+        self._row.addWidget(sidebar)
+
+
+class ReadingWindow(MonitorWindow):
+    """One monitor's images, under a line that says whose they are and how things stand."""
+
+    def __init__(self, actions: Sequence[QAction], pixel_mm: float | None) -> None:
+        super().__init__(actions)
+        self.canvas = ImageCanvas(pixel_mm)
+        self.patient, self.contents, self.notice = OneLine("strong"), OneLine("dim"), OneLine("warning")
+        self.caution, self.alert = plain_label(wrap=False), plain_label(wrap=False)
+        self.contents.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.notice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        margins = design.GAP, 0, design.GAP, 0
+        words = self.patient, self.caution, Grow(self.contents), Grow(self.notice), self.alert
+        self._banner = panel(hbox(*words, margins=margins, spacing=design.GAP_LARGE))
+        self._row, self._tools = hbox(Grow(self.canvas), spacing=0), hbox()
+        self._footer = panel(self._tools)
+        self.desk_page.setLayout(vbox(self._banner, Grow(self._row), self._footer, spacing=0))
+
+    def occupy(self, monitor: Monitor) -> None:
+        super().occupy(monitor)
+        # The same on every monitor, whatever they hold, so that a pair of breasts hangs level.
+        self._banner.setFixedHeight(round(1.8 * self.line_px))
+        self._footer.setFixedHeight(round((design.TARGET + design.GAP_SMALL) * self.scale))
+
+    def hold(self, widget: QWidget, on_left: bool) -> None:
+        """Panels go at the outer edges, so that chest walls meet between the monitors."""
+        self._row.insertWidget(0 if on_left else -1, widget)
+
+    def hold_tools(self, bar: QWidget) -> None:
+        self._tools.addWidget(bar)
 
     def show_banner(self, banner: Banner) -> None:
         # A notice needs the room more than the site and the exam's date do.
         self.patient.setText(banner.patient if banner.notice else f"{banner.patient}{banner.exam}")
+        self.patient.setMaximumWidth(self.width() * (2 if banner.notice else 3) // 5)
         self.contents.setText(banner.contents)
         self.notice.setText(banner.notice)
+        self.notice.setToolTip(plain_tip(banner.notice))
         self.contents.setVisible(not banner.notice)
         self.notice.setVisible(bool(banner.notice))
-        say(self.alert, banner.alert)
-        set_role(self.alert, "warning" if banner.is_urgent else "accent")
-
-    def closeEvent(self, event: QCloseEvent) -> None:
-        self.closing.emit(event)
+        show_phrase(self.caution, banner.caution)
+        show_phrase(self.alert, banner.alert)

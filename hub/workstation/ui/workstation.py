@@ -17,13 +17,20 @@ from hub.workstation.reading import Reading
 from hub.workstation.sync.client import HubClient
 from hub.workstation.sync.connection import Outgoing
 from hub.workstation.ui.controls import Controls
-from hub.workstation.ui.gestures import CURSORS, Gestures, Tool
+from hub.workstation.ui.gestures import Gestures, cursor_for
+from hub.workstation.ui.commands import Commands
+from hub.workstation.ui.host import MakeDialog, Tool
+from hub.workstation.ui.labels import show_phrase
+from hub.workstation.ui.strip import ThumbnailStrip
+from hub.workstation.ui.summons import Summons
+from hub.workstation.drafts import CaseDraft
+from hub.workstation.display.hanging import USUAL_ORDER
 from hub.workstation.ui.room import Room
 from hub.workstation.ui.sidebar import Sidebar
 from hub.workstation.ui.sign_in import SignInForm
 from hub.workstation.ui.window import ReadingWindow
 from shared.cases import events, formatting
-from shared.errors import RefusedError, TelemammoError
+from shared.errors import TelemammoError
 from shared.ui import theme
 from shared.ui.background import Background
 from shared.ui.idle import IdleWatch
@@ -31,9 +38,16 @@ from shared.wire.api import Session
 
 _T = TypeVar("_T")
 _FAREWELL_S = 2  # for the last messages and the sign-out
+_HINTS = {
+    Tool.PIN: "Click the point on an image.",
+    Tool.ELLIPSE: "Drag across the finding, or click it.",
+    Tool.ARROW: "Drag toward the finding, or click it.",
+}
 
 
 class Workstation(QObject):
+    """A reader's windows, signed in or locked."""
+
     closed = Signal()
 
     def __init__(self, folder: Path, client: HubClient | None = None) -> None:
@@ -41,18 +55,21 @@ class Workstation(QObject):
         theme.application()
         super().__init__()
         self._folder, self._settings = folder, WorkstationSettings.load(folder)
-        self._preferences = preferences = Preferences.load(folder)
+        self.preferences = preferences = Preferences.load(folder)
         self._client = client or (HubClient(preferences.hub) if preferences.hub else None)
         self.desk: Desk | None = None
         self.tool, self.shows_pattern = Tool.WINDOW, False
         self._unsent: dict[tuple[str, str], list[Outgoing]] = {}
+        self._drafts: dict[tuple[str, str], dict[str, CaseDraft]] = {}
         self._shown_case: str | None = None
+        self._seen_changes: int | None = None
         self._is_closed = self._was_warned = False
 
         self._background = Background(self)
-        self.sidebar, self.sign_in = Sidebar(), SignInForm()
-        self.room = Room(self._new_window, self.sidebar, self.sign_in, preferences.swapped)
-        self.controls = Controls(self)
+        self.sidebar, self.strip, self.sign_in = Sidebar(self), ThumbnailStrip(self), SignInForm()
+        self.controls, self.summons = Controls(self, self), Summons(self, self._settings.sound)
+        self.room = Room(self._new_window, (self.sidebar, self.strip, self.sign_in), self.controls, preferences)
+        self.controls.build(Commands(self, self.room, self.controls).groups)
         self._connect_panels()
         self._idle = IdleWatch(self._settings.lock_minutes * 60, self)
         self._idle.idle.connect(lambda: self.lock("Locked, since nobody was using it."))
@@ -77,7 +94,7 @@ class Workstation(QObject):
 
     @property
     def is_painted(self) -> bool:
-        """Whether the boards hold all of the open case that this workstation has heard of."""
+        """Whether the monitors show all of the open case that this workstation has heard of."""
         desk, hung = self.desk, [each for window in self.windows for each in window.canvas.hung]
         if not (desk and desk.reading and hung):
             return False
@@ -99,6 +116,7 @@ class Workstation(QObject):
             self._is_closed = True
             self._clock.stop()
             self._idle.stop()
+            self.summons.stop()
             if signing_out := self._leave(_FAREWELL_S):
                 signing_out.join(_FAREWELL_S)
             self.refresh()
@@ -108,25 +126,29 @@ class Workstation(QObject):
     # Signing in and out
 
     def begin(self, client: HubClient, session: Session, cad_at_once: bool = False) -> None:
-        preferences = self._preferences
+        preferences = self.preferences
         if (client.hub, session.name) != (preferences.hub, preferences.name):
             self.sidebar.chat.forget_drafts()
         self._client, preferences.hub, preferences.name = client, client.hub, session.name
         wake = partial(self._background.post, self.refresh)
-        self.desk = Desk(client, session.name, wake, cad_at_once or session.name in preferences.cad_at_once)
+        drafts = self._drafts.setdefault((client.hub.url, session.name), {})
+        self.desk = Desk(client, session.name, wake, cad_at_once or session.name in preferences.cad_at_once, drafts)
+        self.desk.set_step_order(preferences.steps.get(session.name, USUAL_ORDER))
+        self.summons.signed_in(client)
         for outgoing in self._unsent.pop((client.hub.url, session.name), []):
             self.desk.queue(outgoing)
         self._idle.restart()
-        self.do(lambda: preferences.save(self._folder))
+        self.do(self.remember)
         self.escape()
 
     def lock(self, reason: str) -> None:
-        """Sign out, which frees the open case, and forget all that was shown."""
+        """Sign out, which frees the open case, and forget all that was shown. Drafts wait for their reader."""
         if self._leave():
             if unsent := sum(map(len, self._unsent.values())):
                 reason += f" {formatting.count(unsent, 'message')} will be sent when the writer signs in."
             self.refresh()
-            self.sign_in.begin(self._client, self._preferences.name, reason)
+            self.sign_in.begin(self._client, self.preferences.name, reason)
+            self.summons.locked()
 
     def _leave(self, drain_s: float = 0) -> threading.Thread | None:
         desk, self.desk = self.desk, None
@@ -181,22 +203,22 @@ class Workstation(QObject):
             if self.desk.line.signed_out:
                 self.lock(self.desk.line.signed_out)
                 return
+            self.summons.hear(self.desk.worklist)
         desk = self.desk
         case, banner = self.reading.case if self.reading else None, banner_for(desk)
-        if self.tool is Tool.PIN and not banner.notice:
-            banner = banner._replace(notice="Click the point on an image.")
+        banner = banner._replace(notice=banner.notice or _HINTS.get(self.tool, ""))
         if (case and case.id) != self._shown_case:
             self._shown_case = case.id if case else None
             self.room.show_dialog(None)
         self.sign_in.setVisible(desk is None)
+        for each in self.room.all_windows:
+            each.desk_page.setVisible(desk is not None)
         for window in self.windows:
-            window.desk_page.setVisible(desk is not None)
             window.show_banner(banner)
-            window.canvas.setCursor(
-                CURSORS.get(self.tool if case else Tool.WINDOW, Qt.CursorShape.CrossCursor)
-            )
-        self.sidebar.show_desk(desk)
+            window.canvas.set_tool_cursor(cursor_for(self.tool if case else Tool.WINDOW))
         self.show_images()
+        self.sidebar.show_desk(desk)
+        self.strip.show_desk(desk)
         self.controls.refresh()
 
     def show_images(self) -> None:
@@ -224,54 +246,56 @@ class Workstation(QObject):
         self.take_tool(Tool.WINDOW)
         self.shows_pattern = False
         if self.reading:
-            self.reading.pin = None
+            self.reading.pin = self.reading.marking.selected_id = None
+        self.focus_images()
+
+    def focus_images(self) -> None:
         for window in self.windows:
             window.canvas.setFocus()
+        if apart := self.room.sidebar_window:
+            apart.desk_page.setFocus()
 
     def place_pin(self, pin: events.Pin) -> None:
         self.tool = Tool.WINDOW
         if not (self.desk and self.desk.study.offer):
             self.sidebar.chat.set_pin(pin)
+            self.room.unfold()
             self.sidebar.focus_chat()
 
-    def ask_for_finding(self) -> None:
-        if not (self.desk and self.desk.study.reading):
-            raise RefusedError("Findings are marked in a reader study.")
-        self.take_tool(Tool.PIN)
+    def show_dialog(self, make: MakeDialog | None) -> None:
+        self.room.show_dialog(make)
 
-    def toggle_cad_at_once(self) -> None:
-        if desk := self.desk:
-            desk.cad_at_once = not desk.cad_at_once
-            others = [name for name in self._preferences.cad_at_once if name != desk.reader]
-            self._preferences.cad_at_once = others + [desk.reader] * desk.cad_at_once
-            if desk.reading and desk.cad_at_once:
-                desk.reading.shows_marks = True
-            self._preferences.save(self._folder)
-
-    def swap_monitors(self) -> None:
-        self.room.swap()
-        self._preferences.swapped = self.room.swapped
-        self._preferences.save(self._folder)
+    def remember(self) -> None:
+        self.preferences.save(self._folder)
 
     def _new_window(self) -> ReadingWindow:
-        window = ReadingWindow(self.controls, self._settings.monitor_pixel_mm)
-        window.closing.connect(self._closing)
+        window = ReadingWindow(list(self.controls.actions.values()), self._settings.monitor_pixel_mm)
+        window.canvas.painted.connect(self._after_painting)
         Gestures(window.canvas, self)
         return window
+
+    def _after_painting(self) -> None:
+        """Painting is what makes a view seen, and the strip and the decision panel say what has been."""
+        seen = self.reading.draft.seen.changes if self.reading else None
+        if seen != self._seen_changes:
+            self._seen_changes = seen
+            self._background.post(self.refresh)
 
     def _connect_panels(self) -> None:
         chat, worklist = self.sidebar.chat, self.sidebar.worklist
         self.room.placed.connect(self.refresh)
+        self.room.closing.connect(self._closing)
         self.room.resized.connect(self.show_images)
         self.room.resized.connect(self.refresh, Qt.ConnectionType.QueuedConnection)
         self.sign_in.signed_in.connect(self.begin)
+        self.summons.counted.connect(partial(show_phrase, self.sign_in.waiting))
         worklist.chosen.connect(self._open_chosen)
         worklist.filtered.connect(lambda wanted: self._at_desk(Desk.search, wanted))
         chat.message_written.connect(lambda message: self._at_desk(Desk.act, message))
         chat.seen.connect(self._note_seen)
         chat.pin_requested.connect(self._ask_for_pin)
         chat.pin_clicked.connect(self._show_pin)
-        self.sidebar.decision.changed.connect(self.refresh)
+        self.sidebar.decision.attention_wanted.connect(self.room.unfold)
         self.sidebar.offers.chosen.connect(lambda offer: self._at_desk(Desk.begin_study, offer))
         self.sidebar.study.changed.connect(self.refresh)
         self.sidebar.study.marking_asked.connect(self._ask_for_pin)

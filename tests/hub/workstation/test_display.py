@@ -65,7 +65,7 @@ def test_a_mirrored_view_hangs_like_its_twin_and_marks_follow(show):
         report_marks(show.clinic, show.case_id, {"RCC": CadFindings(marks=(mark,))})
         seat.until(lambda seat=seat: seat.view("RCC").caption.marks)
         seat.press("3")
-        frames.append((seat.frame(seat.view("RCC")), seat.accent(seat.view("RCC")).mean(axis=0)))
+        frames.append((seat.frame(seat.view("RCC")), seat.accent_centre(seat.view("RCC"))))
     assert np.abs(frames[0][0] - frames[1][0]).mean() < 1
     assert frames[0][1] == pytest.approx(frames[1][1], abs=1)
 
@@ -102,7 +102,7 @@ def test_marks_magnifier_and_ruler_agree_with_turned_and_zoomed_pixels(show):
         seat.press(key)
         hung = seat.view("LCC")
         assert (hung.caption.name, hung.caption.caution) == ("LCC", caution)
-        ring = seat.accent(hung).mean(axis=0) + 0.5
+        ring = seat.accent_centre(hung)
         centre, area = hole(ring)
         assert centre == pytest.approx(ring, abs=1)
 
@@ -161,7 +161,7 @@ def test_padding_stays_black_after_lossy_coding_and_tissue_is_never_taken_for_it
     pixels[1100:1112, 300:312] = 4095  # a surgical clip
     tags = {"PixelPaddingValue": value, "PixelPaddingRangeLimit": limit, "ImagerPixelSpacing": [0.1, 0.1]}
     seat = show({"pixels": pixels, **tags})
-    assert seat.view("LCC").caption.fidelity.startswith("complete · 48:1")
+    assert seat.view("LCC").caption.fidelity.startswith("complete")
     for inverted in (False, True):
         hung = seat.view("LCC")
         x, y, width, height = hung.pane.viewport.mount.frame

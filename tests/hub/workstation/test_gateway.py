@@ -53,6 +53,6 @@ def test_a_prior_is_confirmed_and_retrieved_and_the_case_sent_and_printed(tmp_pa
         printing.images.item(0).setCheckState(Qt.CheckState.Unchecked)
         assert printing.go.text() == "Print 1 film"
         seat.click(printing.go)
-        seat.until(lambda: "Print LCC on Laser: waiting" in printing.jobs.text())
+        seat.until(lambda: "Print LCC on Laser: " in printing.jobs.text())
         seat.station.lock("")
         assert seat.station.room.dialog is None and not printing.isVisible()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLabel
 
 from hub.workstation.ui.monitors import side_by_side
 from shared.cases import events
@@ -28,12 +29,6 @@ def mark(view, kind="mass", **fields):
     return Mark(kind=kind, x=PLACES[view][0], y=PLACES[view][1], shown=True, **{"score": 0.9} | fields)
 
 
-def choose(menu, *path):
-    menu.aboutToShow.emit()
-    action = next(action for action in menu.actions() if action.text() == path[0])
-    return choose(action.menu(), *path[1:]) if path[1:] else action.trigger()
-
-
 def test_a_whole_reading(rig, sit, tmp_path):
     clinic, seat = rig.clinic(), sit()
     assert seat.until(lambda: seat.sidebar.worklist.empty.text() == "No case is waiting.")
@@ -54,20 +49,22 @@ def test_a_whole_reading(rig, sit, tmp_path):
     assert [(each.pane.monitor, each.caption.name) for each in seat.hung] == [
         (0, "RCC"), (1, "RCC"), (1, "LCC"), (1, "RMLO"), (1, "LMLO")
     ]  # fmt: skip
-    assert all(each.caption.fidelity.startswith("complete · ") for each in seat.hung)
+    assert all(each.caption.fidelity.startswith("complete") for each in seat.hung)
     right, left = (seat.frame(each)[..., 0] for each in seat.hung[1:3])
     middle = len(right) // 2
     assert right[middle, -3] > 60 > right[middle, 3] and left[middle, 3] > 60 > left[middle, -3]
     assert seat.grey_at(seat.view("LCC"), PLACES["LCC"]) > 190
 
-    # CAD is a second reader: counted at once, and shown before a decision goes.
-    assert seat.station.controls.actions["CAD"].iconText() == "CAD: 1 mark"
+    # CAD is a second reader: it says nothing at first, and is shown before a decision goes.
+    assert seat.station.controls.actions["CAD"].iconText() == "CAD ready"
     assert not len(seat.accent(seat.view("LCC")))
     decision = seat.sidebar.decision
-    seat.click(decision.answers[Answer.INSTEAD])
-    choose(decision.procedures.menu(), "Left breast", "LCC spot compression")
+    seat.point("LCC", (300, 30))
+    seat.order("LCC spot")
+    QTest.keyClicks(decision.note, "At the lump")
     seat.click(decision.send)
-    assert "marks are now shown" in decision.problem.text() and not rig.case(case_id).verdicts
+    assert "marks are now shown" in decision.text and not rig.case(case_id).verdicts
+    assert seat.station.controls.actions["CAD"].iconText() == "CAD: 1 mark"
     viewport = seat.view("LCC").pane.viewport
     ring_mm = (
         np.hypot(*(seat.accent(seat.view("LCC")) - viewport.to_screen(PLACES["LCC"])).T) / viewport.px_per_mm
@@ -98,11 +95,15 @@ def test_a_whole_reading(rig, sit, tmp_path):
     )
     seat.click(decision.answers[Answer.NO_FURTHER])
     seat.click(decision.send)
-    assert "has not finished" in decision.problem.text()
+    assert "needs the end of the exam" in decision.text
     clinic.exams.finish(case_id)
     seat.until(lambda: seat.station.reading.case.finished)
     seat.click(decision.send)
-    seat.until(lambda: decision.amend.isVisible())
+    assert "a look at" in decision.text
+    while seat.station.desk.answering.gaps:
+        seat.step("Return")
+    seat.click(decision.send)
+    seat.until(decision.amend.isEnabled)
     assert events.RELEASE_TEXT in seat.sidebar.chat.transcript.toPlainText()
 
     seat.click(decision.amend)
@@ -111,21 +112,23 @@ def test_a_whole_reading(rig, sit, tmp_path):
     for _ in range(5):
         if not decision.answers[Answer.WORK_UP].hasFocus():
             QTest.keyClick(seat.sidebar.window().windowHandle(), Qt.Key.Key_Tab)
-    under_pointer = decision.answers[Answer.WORK_UP].mapToGlobal(QPoint())
     QTest.keyClick(seat.sidebar.window().windowHandle(), Qt.Key.Key_Space)
-    seat.until(decision.note.isVisible)
-    assert decision.answers[Answer.WORK_UP].mapToGlobal(QPoint()) == under_pointer
+    seat.click(decision.send)
+    assert "needs a finding or a note" in decision.text
+    QTest.keyClicks(decision.note, "Mass, left")
     seat.click(decision.send)
     seat.until(
-        lambda: "amended" in seat.sidebar.chat.transcript.toPlainText() and decision.close_case.isVisible()
+        lambda: "amended" in seat.sidebar.chat.transcript.toPlainText() and decision.close_case.isEnabled()
     )
     assert [each.decision.answer for each in rig.case(case_id).verdicts[1:]] == [
         Answer.NO_FURTHER,
         Answer.WORK_UP,
     ]
-    assert rows.model().stringList() == [case_id]
-    seat.click(decision.close_case)
-    seat.until(lambda: not rows.model().stringList())
+    assert seat.sidebar.worklist.ids == [case_id]
+    closing = seat.ask(decision.close_case)
+    seat.until(closing.go.isEnabled)
+    seat.click(closing.go)
+    seat.until(lambda: not seat.sidebar.worklist.ids)
     assert rig.case(case_id).state is State.CLOSED
 
     seat.station.save_picture(tmp_path / "picture.png")
@@ -252,9 +255,11 @@ def test_refinement_and_detail_never_move_the_view(rig, sit):
         seat.until(lambda: len(seat.hung) == 5 and all(each.pane.viewport for each in seat.hung))
         seat.press("1", "Down", "Shift+Up")
         matrix, look = seat.view("RCC").pane.viewport.matrix, seat.view("RCC").look
-        seat.until(lambda: stages.append(seat.view("RCC").caption.fidelity) or stages[-1].endswith(" dB"))
+        seat.until(lambda: stages.append(seat.view("RCC").caption.fidelity) or stages[-1] == "complete")
         rig.wait_until_complete(clinic, case_id)
-    assert stages[-1].startswith("complete · 21:1")
+    seat.press("Shift+I")
+    assert any(each.text().endswith(" dB") for each in seat.station.room.dialog.findChildren(QLabel))
+    seat.station.room.show_dialog(None)
 
     seat.press("D")
     centre = (600.0, 800.0)
@@ -281,7 +286,7 @@ def test_refinement_and_detail_never_move_the_view(rig, sit):
     assert error(region.box.model_copy(update={"x": region.box.x - 200})) == 0
     assert np.array_equal(seat.view("RCC").pane.viewport.matrix, matrix) and seat.view("RCC").look is look
     seat.press("Shift+D")
-    assert "without loss already" in seat.notice
+    assert "has all that the clinic has" in seat.notice
 
 
 def test_no_patient_is_shown_under_anothers_name(rig, sit):
@@ -301,7 +306,7 @@ def test_no_patient_is_shown_under_anothers_name(rig, sit):
         banner = seat.station.windows[0].patient.text()
         for hung in (each for each in seat.hung if each.pixels and each.pane.monitor == 0):
             (shown,) = [patient for patient, spot in spots.items() if seat.grey_at(hung, spot) < 20]
-            assert shown in banner and shown in seat.sidebar.chat.identity.text()
+            assert shown in banner and shown in seat.sidebar.heading.identity.text()
             seen.add(shown)
     assert len(seen) >= 3
 
@@ -321,9 +326,7 @@ def test_a_pinned_message_points_at_the_same_place_at_both_ends(rig, sit):
     chat.pin_clicked.emit(pin)
     seat.settle()
     (alone,) = seat.hung
-    assert seat.accent(alone).mean(axis=0) == pytest.approx(
-        alone.pane.viewport.to_screen(PLACES["LMLO"]), abs=2
-    )
+    assert seat.accent_centre(alone) == pytest.approx(alone.pane.viewport.to_screen(PLACES["LMLO"]), abs=2)
 
 
 def test_earlier_cases_and_pages_have_their_steps(rig, sit):

@@ -1,13 +1,14 @@
 """Signing in, locking, colleagues, outages and monitors."""
 
 import time
+from pathlib import Path
 
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtTest import QTest
 
 from hub.centre import OWNER
 from hub.workstation.ui.gateway import jobs_offered
-from hub.workstation.ui.monitors import Monitor, for_reading, overview_position, side_by_side
+from hub.workstation.ui.monitors import Monitor, for_reading, for_worklist, overview_position, side_by_side
 from hub.workstation.ui.workstation import Workstation
 from shared.cases.events import Answer, Message
 from shared.wire.api import Role
@@ -53,7 +54,7 @@ def test_idleness_locks_and_frees_the_case(rig, sit, qtbot, monkeypatch):
     monkeypatch.setattr("shared.ui.idle.time", type("Clock", (), {"time": lambda: later}))
     seat.until(lambda: seat.station.sign_in.isVisible() and rig.case(case_id).reader is None)
     assert not seat.hung and not seat.sidebar.isVisible()
-    assert "Rivera" not in seat.station.windows[0].patient.text() + seat.sidebar.chat.name.text()
+    assert "Rivera" not in seat.station.windows[0].patient.text() + seat.sidebar.heading.name.text()
     assert not sign_in(seat.station, qtbot)
     assert seat.open(case_id).station.reading.case.reader == "Dr Okafor"
 
@@ -62,11 +63,11 @@ def test_two_readers_cannot_both_decide(rig, sit):
     case_id = rig.send(rig.clinic())
     first = sit().open(case_id)
     second = sit("Dr Lind").open(case_id)
-    assert second.sidebar.decision.standing.text() == "Dr Okafor is reading this case."
-    assert not second.sidebar.decision.answers[Answer.NO_FURTHER].isVisible()
+    assert second.sidebar.decision.text == "Dr Okafor is reading this case."
+    assert not second.sidebar.decision.answers[Answer.NO_FURTHER].isEnabled()
     second.click(second.sidebar.decision.take_over)
-    first.until(lambda: first.sidebar.decision.standing.text() == "Dr Lind is reading this case.")
-    assert not first.sidebar.decision.answers[Answer.NO_FURTHER].isVisible()
+    first.until(lambda: first.sidebar.decision.text == "Dr Lind is reading this case.")
+    assert not first.sidebar.decision.answers[Answer.NO_FURTHER].isEnabled()
     second.station.close()
     first.until(lambda: rig.case(case_id).reader == "Dr Okafor")
 
@@ -81,7 +82,7 @@ def test_messages_wait_out_an_outage_and_a_lock(rig, sit, qtbot):
     assert "queued\nfirst" in seat.sidebar.chat.transcript.toPlainText()
     seat.click(seat.sidebar.decision.answers[Answer.NO_FURTHER])
     seat.click(seat.sidebar.decision.send)
-    assert "out of reach" in seat.sidebar.decision.problem.text()
+    assert "out of reach" in seat.sidebar.decision.text
     seat.station.windows[0].close()
     assert "1 message not sent yet" in seat.notice and seat.station.windows[0].isVisible()
     rig.start_hub()
@@ -122,6 +123,16 @@ def test_portrait_monitors_are_chosen_and_the_better_one_enlarges():
 
     office, left, right = monitor(0, 3840, 2160), monitor(3840, 2048, 2560), monitor(5888, 2048, 2560)
     assert for_reading([right, office, left]) == [left, right]
+    assert for_worklist([right, office, left]) == office and for_worklist([left, right]) is None
     assert for_reading([office, monitor(0, 1920, 1080)]) == [office]
     assert [overview_position([left, right], swapped) for swapped in (False, True)] == [1, 0]
     assert overview_position([monitor(0, 1366, 768), right], False) == 0
+
+
+def test_the_manuals_script_runs_as_it_stands(rig):
+    case_id = rig.send(rig.clinic(), rig.exam(2.0)[:1])
+    rig.reader("Dr Okafor")
+    manual = (Path(__file__).parents[3] / "docs" / "workstation.md").read_text(encoding="utf-8")
+    given = {"code": str(rig.hub.workstation_code(rig.url)), "name": "Dr Okafor", "password": PASSWORD}
+    exec(manual.split("```python")[1].split("```")[0], given | {"case_id": case_id})
+    assert Message(text="Is the lump palpable?") in [event.fact for event in rig.hub.cases.events(case_id)]

@@ -10,12 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hub.workstation.bell import Bell
 from hub.workstation.display import pixel_cache
 from hub.workstation.display.hanging import Layout
 from hub.workstation.display.pixels import DecodePlan, decode, render
 from hub.workstation.display.sheets import sheets_of
 from hub.workstation.display.viewer import DisplayArea, MonitorLayout, Viewer
 from hub.workstation.display.viewport import Rect
+from hub.workstation.tone import Tone
 from hub.workstation.worklist import Scope, Worklist, WorklistFilter
 from shared.cases.case import Case
 from shared.cases.events import Details
@@ -153,14 +155,14 @@ def with_region(box):
     return sheets_of(case_of(picture, regions={region.id: region}, received=held))[0], data
 
 
-@pytest.mark.parametrize("halvings", [0, 1, 2, 3])
+@pytest.mark.parametrize("level", [0, 1, 2, 3])
 @pytest.mark.parametrize(
     "box", [Box(x=67, y=153, width=91, height=102), Box(x=0, y=0, width=384, height=512)]
 )
 def test_a_region_lands_in_its_place_at_every_resolution(level, box):
     sheet, data = with_region(box)
     plan = DecodePlan.of(sheet)
-    pixels = decode(plan, {part: data[part[0]] for part in plan.parts}, sheet.greyscale, level, None)
+    pixels = decode(plan, {part: data[part[0]] for part in plan.parts}, sheet, level, None)
     greys = render(pixels, np.eye(3), Rect(0, 0, 384, 512), (np.arange(65536) // 16).astype(np.uint8), False)
     weight = greys - 62.0
     centre = [np.average(each + 0.5, weights=weight) for each in np.indices(weight.shape)]
@@ -191,6 +193,78 @@ def test_the_pixel_cache_retries_and_lets_go(monkeypatch):
     box.close()
 
 
+def test_a_want_of_memory_is_told_and_tried_again(monkeypatch):
+    monkeypatch.setattr(pixel_cache, "_RETRY_S", 0.05)
+    sheet, data = with_region(Box(x=67, y=153, width=91, height=102))
+    has_room = []
+
+    def fetch(_, picture):
+        if not has_room:
+            raise MemoryError
+        return data[picture]
+
+    cache = pixel_cache.PixelCache(fetch, lambda: None)
+    cache.want([(sheet, 0)], [], [])
+    assert wait_for(lambda: cache.failure(sheet)).startswith("Out of memory")
+    has_room.append(True)
+    assert wait_for(lambda: cache.pixels(sheet)).finest == 0
+    cache.close()
+
+
+def with_prior():
+    larger = Box(x=0, y=100, width=2600, height=4400)
+    priors = [image(label, prior_date=date(2022, 1, 2), breast=larger) for label in STANDARD_VIEWS]
+    return sheets_of(case_of(*map(image, STANDARD_VIEWS), *priors))
+
+
+@pytest.mark.parametrize("wall", [MonitorLayout(), MonitorLayout((DisplayArea(1030, 700, 4, 40, 30),), 0)])
+def test_each_view_hangs_above_its_prior_at_one_scale(wall):
+    viewer = Viewer(with_prior(), True, wall)
+    viewer.go_to_title("Today above 2022-01-02")
+    panes = viewer.panes()
+    assert len(panes) == 8 and len({pane.viewport.px_per_mm for pane in panes}) == 1
+    assert not any(pane.is_large for pane in panes)
+    for now, then in zip(panes[:4], panes[4:], strict=True):
+        assert now.sheet.is_current and then.sheet.prior_date and now.sheet.name == then.sheet.name
+        assert (now.monitor, now.cell.x) == (then.monitor, then.cell.x) and now.cell.y < then.cell.y
+
+
+def test_the_prior_takes_a_views_place_and_scale_until_the_next_step():
+    viewer = Viewer(sheets := with_prior(), True, MonitorLayout())
+    viewer.advance(1)
+    viewer.zoom(viewer.panes()[0], 2, (900, 700))
+    framings = [pane.viewport.framing for pane in viewer.panes()]
+    viewer.flip_to_prior()
+    viewer.rehang(sheets, True)
+    assert [(pane.sheet.name, bool(pane.sheet.prior_date)) for pane in viewer.panes()] == [
+        ("RCC", True),
+        ("LCC", True),
+    ]
+    assert [pane.viewport.framing for pane in viewer.panes()] == framings
+    viewer.advance(1)
+    assert viewer.step.title == "Both MLO" and all(sheet.is_current for sheet in viewer.step.sheets)
+
+
+def test_fitting_shows_the_lead_marker():
+    marker = Box(x=0, y=100, width=2700, height=3900)
+    viewer = Viewer(sheets_of(case_of(image(with_markers=marker))), True, MonitorLayout())
+    viewport = viewer.main_pane().viewport
+    assert np.allclose(
+        viewport.rect_of(marker).overlap(viewport.mount.frame), viewport.rect_of(marker), atol=1
+    )
+
+
+def test_the_bell_rings_for_news_and_again_each_minute_while_anyone_is_overdue():
+    clock = [0]
+    bell = Bell(lambda: clock[0])
+    assert bell.notice(7, waiting=1, unread=0, overdue=0) == ""
+    assert bell.notice(8, waiting=2, unread=0, overdue=0) == "2 patients waiting"
+    rung = []
+    for clock[0] in range(10, 200, 10):
+        rung.append(bell.notice(8, waiting=2, unread=0, overdue=1))
+    assert list(filter(None, rung)) == ["2 patients waiting · 1 overdue"] * 3
+
+
 def test_the_worklist_orders_filters_and_alerts_by_the_hubs_clock():
     coming = image().model_copy(update={"budget_bytes": 42_000})
     decided, gone = (
@@ -211,24 +285,24 @@ def test_the_worklist_orders_filters_and_alerts_by_the_hubs_clock():
         )
 
     take([decided, gone, long, taken])
-    assert worklist.alert == ("", False)
+    assert worklist.alert == ("", Tone.ACCENT)
     take([short])
-    assert worklist.alert == ("1 new case", False)
+    assert worklist.alert == ("1 new case", Tone.ACCENT)
     assert [row.id for row in worklist.rows] == [each.id for each in (long, taken, short, gone, decided)]
     assert [worklist.neighbour(each.id, 1) for each in (long, short, decided)] == [short.id, gone.id, long.id]
     assert [worklist.format_transfer(each.summary()) for each in (long, short)] == [
-        "receiving, 10 s left",
-        "receiving, 20 s left",
+        "receiving, readable in 10 s",
+        "receiving, readable in 20 s",
     ]
     worklist.filter = WorklistFilter("MÜL ev")
     assert [row.id for row in worklist.rows] == [gone.id]
     worklist.filter = WorklistFilter(scope=Scope.DECIDED)
     take([], ahead_min=6, online=False)
     assert [row.id for row in worklist.rows] == [decided.id]
-    assert worklist.alert == ("1 patient waiting over 15 min", True)
+    assert worklist.alert == ("1 patient waiting over 15 min", Tone.URGENT)
     assert worklist.format_transfer(long.summary()) == "receiving, clinic offline"
 
 
 def test_the_desk_needs_no_qt_and_no_server():
-    script = "import sys, hub.workstation.captions; sys.exit(bool({'PySide6', 'fastapi'} & set(sys.modules)))"
+    script = "import sys, hub.workstation.standing; sys.exit(bool({'PySide6', 'fastapi'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -1,0 +1,63 @@
+"""What the workstation finds on a film by itself: its white edges, and about where the nipple is."""
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from shared.imaging.breast import find_breast
+from shared.imaging.geometry import Point
+from shared.imaging.mammogram import Mammogram
+from shared.imaging.pictures import Image
+from shared.imaging.views import Laterality, View
+from shared.imaging.windowing import apply_table, grey_table
+
+_SIDE = 800  # about 0.3 mm a pixel on a 24 cm film
+_WHITE = 200  # under the default window, which puts air near 10
+_BAND = 0.06  # of the film's length: how far in an edge may reach
+_LEAST_RUN = 0.2  # of the side that it runs along; a label's letters break it up sooner
+_MLO_FORWARD = np.cos(np.radians(20)), np.sin(np.radians(20))
+
+
+def white_edges(image: Image, levels: Mapping[int, NDArray]) -> tuple[NDArray, ...]:
+    """Return the outlines, in source pixels, of long white bands along the frame and outside the breast."""
+    level, coarse = _coarse(levels)
+    white = (apply_table(coarse, grey_table(image.greyscale, image.auto_window)) > _WHITE).view(np.uint8)
+    bands, depth = np.zeros_like(white), max(1, round(_BAND * max(white.shape)))
+    for values, found in ((white, bands), (white.T, bands.T)):
+        run = np.ones((1, round(_LEAST_RUN * values.shape[1]) | 1), np.uint8)
+        for rim in (np.s_[:depth], np.s_[-depth:]):
+            strip = np.ascontiguousarray(values[rim])
+            found[rim] |= cv2.morphologyEx(strip, cv2.MORPH_OPEN, run, borderValue=0)
+    if not bands.any():
+        return ()
+    breast = cv2.resize(_breast(image, coarse), white.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    bands = cv2.dilate(bands, np.ones((5, 5), np.uint8)) & ~breast  # the glow beside a band goes with it
+    outlines, _ = cv2.findContours(bands, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    # Outlines run through the middle of pixels, so those on the frame are moved out to it.
+    last = np.array(white.shape[::-1]) - 1
+    points = (outline[:, 0] for outline in outlines)
+    return tuple((each - (each == 0) + 2 * (each == last)) * 2.0**level for each in points)
+
+
+def find_nipple(image: Image, levels: Mapping[int, NDArray]) -> Point | None:
+    """Return the foremost point of the skin on a plain view, or None where no skin shows."""
+    mask = _breast(image, _coarse(levels)[1])
+    if image.label.modifiers or mask.mean() > 0.97 or not mask.any():
+        return None
+    points = (np.argwhere(mask)[:, ::-1] + 0.5) * np.divide(image.shape, mask.shape)[::-1]
+    hung = (points * (1, image.aspect)) @ image.hanging.matrix(image.shape)[:2, :2].T
+    forward, down = _MLO_FORWARD if image.label.view is View.MLO else (1, 0)
+    reach = hung @ (-forward if image.label.side is Laterality.RIGHT else forward, down)
+    x, y = points[reach >= reach.max() - 0.01 * np.ptp(reach)].mean(axis=0)
+    return round(float(x), 1), round(float(y), 1)
+
+
+def _coarse(levels: Mapping[int, NDArray]) -> tuple[int, NDArray]:
+    level = min((at for at, each in levels.items() if max(each.shape) <= _SIDE), default=max(levels))
+    return level, levels[level]
+
+
+def _breast(image: Image, coarse: NDArray) -> NDArray[np.uint8]:
+    return find_breast(Mammogram(coarse, image.greyscale, None, image.label)).mask.view(np.uint8)
