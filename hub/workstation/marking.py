@@ -72,7 +72,9 @@ class Marking:
 
     def at(self, sheet: Sheet, point: Point) -> Finding | None:
         """Return this case's finding that covers a point, the selected one first."""
-        own = [each for each in self.on(sheet) if each.id in self.case.findings and _covers(sheet, each, point)]
+        own = [
+            each for each in self.on(sheet) if each.id in self.case.findings and _covers(sheet, each, point)
+        ]
         return min(own, key=lambda each: each.id != self.selected_id, default=None)
 
     # Making findings
@@ -111,7 +113,11 @@ class Marking:
             xs, ys = zip(*points, *least, strict=True)
             change |= {"start": (min(xs), min(ys)), "end": (max(xs), max(ys))}
         for other in cues:
-            if other.mark is cue.partner and other.sheet.side is cue.sheet.side and (twin := self.accepted(other)):
+            if (
+                other.mark is cue.partner
+                and other.sheet.side is cue.sheet.side
+                and (twin := self.accepted(other))
+            ):
                 change["number"] = twin.number
         self.save(cue.sheet, finding.model_copy(update=change))
 

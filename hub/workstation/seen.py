@@ -40,7 +40,10 @@ class Seen:
         """A view under a new label, or hung another way, has not been seen as that view."""
         for image in case.live_images:
             key = case.id, image.id
-            if (before := self._seen_as.get(key)) and (before.label, before.hanging) != (image.label, image.hanging):
+            if (before := self._seen_as.get(key)) and (before.label, before.hanging) != (
+                image.label,
+                image.hanging,
+            ):
                 for record in (self._seen_as, self.displayed, self.large):
                     record.pop(key, None)
                 self.cues = {cue for cue in self.cues if cue[0] != key}

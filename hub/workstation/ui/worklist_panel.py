@@ -69,7 +69,12 @@ class WorklistPanel(QWidget):
             box.activated.connect(self._filter)
         self.follow_up = theme.button("", self._show_follow_up, "quiet")
         self.follow_up.setMinimumWidth(1)
-        names = {self.search: "Search by name or id", self.scope: "Which cases", self.site: "Site", self.list: "Worklist"}
+        names = {
+            self.search: "Search by name or id",
+            self.scope: "Which cases",
+            self.site: "Site",
+            self.list: "Worklist",
+        }
         for widget, name in names.items():
             widget.setAccessibleName(name)
         filters = hbox(Grow(self.scope), Grow(self.site))
@@ -125,7 +130,9 @@ class WorklistPanel(QWidget):
         )
 
     def _show_follow_up(self) -> None:
-        self.scope.setCurrentText(Scope.IN_PROGRESS if self.scope.currentText() == Scope.FOLLOW_UP else Scope.FOLLOW_UP)
+        self.scope.setCurrentText(
+            Scope.IN_PROGRESS if self.scope.currentText() == Scope.FOLLOW_UP else Scope.FOLLOW_UP
+        )
         self._filter()
 
     def _open_first(self) -> None:

@@ -12,22 +12,22 @@ from PySide6.QtGui import QCloseEvent
 
 from hub.workstation.banner import banner_for
 from hub.workstation.desk import Desk
+from hub.workstation.display.hanging import USUAL_ORDER
+from hub.workstation.drafts import CaseDraft
 from hub.workstation.preferences import Preferences, WorkstationSettings
 from hub.workstation.reading import Reading
 from hub.workstation.sync.client import HubClient
 from hub.workstation.sync.connection import Outgoing
+from hub.workstation.ui.commands import Commands
 from hub.workstation.ui.controls import Controls
 from hub.workstation.ui.gestures import Gestures, cursor_for
-from hub.workstation.ui.commands import Commands
 from hub.workstation.ui.host import MakeDialog, Tool
 from hub.workstation.ui.labels import show_phrase
-from hub.workstation.ui.strip import ThumbnailStrip
-from hub.workstation.ui.summons import Summons
-from hub.workstation.drafts import CaseDraft
-from hub.workstation.display.hanging import USUAL_ORDER
 from hub.workstation.ui.room import Room
 from hub.workstation.ui.sidebar import Sidebar
 from hub.workstation.ui.sign_in import SignInForm
+from hub.workstation.ui.strip import ThumbnailStrip
+from hub.workstation.ui.summons import Summons
 from hub.workstation.ui.window import ReadingWindow
 from shared.cases import events, formatting
 from shared.errors import TelemammoError
@@ -68,7 +68,9 @@ class Workstation(QObject):
         self._background = Background(self)
         self.sidebar, self.strip, self.sign_in = Sidebar(self), ThumbnailStrip(self), SignInForm()
         self.controls, self.summons = Controls(self, self), Summons(self, self._settings.sound)
-        self.room = Room(self._new_window, (self.sidebar, self.strip, self.sign_in), self.controls, preferences)
+        self.room = Room(
+            self._new_window, (self.sidebar, self.strip, self.sign_in), self.controls, preferences
+        )
         self.controls.build(Commands(self, self.room, self.controls).groups)
         self._connect_panels()
         self._idle = IdleWatch(self._settings.lock_minutes * 60, self)
@@ -132,7 +134,9 @@ class Workstation(QObject):
         self._client, preferences.hub, preferences.name = client, client.hub, session.name
         wake = partial(self._background.post, self.refresh)
         drafts = self._drafts.setdefault((client.hub.url, session.name), {})
-        self.desk = Desk(client, session.name, wake, cad_at_once or session.name in preferences.cad_at_once, drafts)
+        self.desk = Desk(
+            client, session.name, wake, cad_at_once or session.name in preferences.cad_at_once, drafts
+        )
         self.desk.set_step_order(preferences.steps.get(session.name, USUAL_ORDER))
         self.summons.signed_in(client)
         for outgoing in self._unsent.pop((client.hub.url, session.name), []):
