@@ -7,10 +7,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, IPvAnyAddress, field_validator
 
-from shared.dicom.peers import AeTitle
+from shared.dicom.character_sets import CharacterSet
+from shared.dicom.peers import AeTitle, OwnTls, Peer, PeerTls
 from shared.files.profile import ANY_CASE, Profile
 from shared.record import Record
 from shared.runtime.settings import FolderSettings
+
+_AE_TITLE = "TELEMAMMO"
 
 
 def _or_just(field: str) -> BeforeValidator:
@@ -40,6 +43,9 @@ class Caller(Profile):
 
     ae_title: AeTitle
     address: IPvAnyAddress | None = None
+    tls: PeerTls | None = None
+    commitment_port: int | None = Field(None, ge=1, le=65535)
+    """Where it takes the answers to its requests for storage commitment."""
 
 
 class ReceiverSettings(Record):
@@ -48,9 +54,19 @@ class ReceiverSettings(Record):
     model_config = ConfigDict(extra="forbid")
 
     callers: tuple[Annotated[Caller, _or_just("ae_title")], ...] = Field(min_length=1)
-    ae_title: AeTitle = "TELEMAMMO"
+    ae_title: AeTitle = _AE_TITLE
     host: str = "0.0.0.0"
     port: int = Field(11112, ge=1, le=65535)
+    worklist: bool = False
+    """Callers may ask who is to be examined."""
+
+
+class WorklistServer(Peer):
+    """A Modality Worklist server, and which of its entries are this clinic's."""
+
+    modality: str = Field("MG", pattern=r"^[A-Z0-9_]{0,16}$")
+    station: AeTitle | None = None
+    character_set: CharacterSet | None = None
 
 
 class Scanner(Profile):
@@ -78,3 +94,13 @@ class SpokeSettings(FolderSettings):
     receiver: ReceiverSettings | None = None
     digitizer: Scanner | None = None
     page_scanner: Scanner | None = None
+    worklist_server: WorklistServer | None = None
+    appointments: Path | None = None
+    """A table of them. A relative path starts from the data folder."""
+    tls: OwnTls | None = None
+    """The spoke's own certificate, for its DICOM peers."""
+
+    @property
+    def ae_title(self) -> str:
+        """What the spoke is called in DICOM."""
+        return self.receiver.ae_title if self.receiver else _AE_TITLE

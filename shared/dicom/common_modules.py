@@ -65,7 +65,7 @@ def set_patient(dataset: Dataset, case: Case) -> None:
     """Write the case's patient. The issuer tells two sites' patients apart, in an archive that heeds it."""
     patient = case.details.patient
     dataset.PatientID, dataset.IssuerOfPatientID = patient.id, identity.issuer(case)
-    dataset.PatientName = _person_name(patient.name)
+    dataset.PatientName = person_name(patient.name)
     dataset.PatientBirthDate = format_date(patient.birth_date)
 
 
@@ -79,8 +79,11 @@ def add_file_header(dataset: Dataset, syntax: UID) -> None:
     dataset.file_meta.ImplementationVersionName = f"TELEMAMMO {VERSION}"
 
 
-def _person_name(name: str) -> str:
-    """At most three forms of five parts and 64 characters. A typed name is parted only at a comma."""
+def person_name(name: str) -> str:
+    """Return a name as DICOM has it: at most three forms of five parts and 64 characters.
+
+    A typed name is parted only at a comma.
+    """
     if "^" not in name and name.count(",") == 1:
         name = "^".join(part.strip() for part in name.split(","))
     return "=".join("^".join(form.split("^")[:5])[:64] for form in name.split("=")[:3])

@@ -57,6 +57,7 @@ logger = logging.getLogger(__name__)
 def entity(ae_title: str, silence_s: float) -> AE:
     """Return an application entity that gives up on a peer after `silence_s`."""
     _config.LOG_HANDLER_LEVEL = "none"  # or it formats each query and data set, patients' names and all
+    _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
     ae = AE(ae_title)
     ae.network_timeout, ae.maximum_pdu_size = silence_s, PDU_BYTES
     return ae
