@@ -55,10 +55,10 @@ class RecallStats:
         return self._counts(selection, sites.c.name)
 
     def _counts(self, selection: Selection, name: sa.Column) -> list[RecallCounts]:
-        flags = (sa.cast(flag, sa.Integer) for flag in calls.c["more_views", "recall", "default_window"])
-        merged = (
-            merge(flag) for merge, flag in zip((sa.func.max, sa.func.max, sa.func.min), flags, strict=True)
+        more_views, recall, default_window = (
+            sa.cast(flag, sa.Integer) for flag in calls.c["more_views", "recall", "default_window"]
         )
+        merged = sa.func.max(more_views), sa.func.max(recall), sa.func.min(default_window)
         each = _selected(selection, name, *merged).group_by(calls.c.case_id, name).subquery()
         group, *columns = each.c
         query = sa.select(group, sa.func.count(), *map(sa.func.sum, columns)).group_by(group)

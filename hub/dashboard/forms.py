@@ -132,7 +132,7 @@ async def _fields(request: Request) -> FormData:
 def _submission(
     request: Request, user: ActingAdmin, fields: Annotated[FormData, Depends(_fields)]
 ) -> Submission:
-    uploads = {}
+    uploads: dict[str, Upload] = {}
     if (key := fields.get("earlier")) and (
         earlier := outcome_of(request, str(key))
     ).action == request.url.path:

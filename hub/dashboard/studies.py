@@ -69,7 +69,7 @@ def plan_form(
     plan = (
         studies.one(study_id)
         if study_id
-        else Plan.model_construct(name="", task="findings", cases=(), readers=())
+        else Plan.model_construct(name="", task=ReaderTask.FINDINGS, cases=(), readers=())
     )
     stored = [
         ("name", plan.name),

@@ -26,7 +26,7 @@ Lines = Iterator[tuple[int, list[Cell]]]
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Grid:
     """One way to read a file as a grid: a workbook's sheet, or a text cut at one delimiter."""
 
     lines: Callable[[int], Lines]
@@ -37,7 +37,7 @@ class Sheet:
     delimiter: str = ""
 
 
-def read_sheets(title: str, data: bytes, head_rows: int) -> list[Sheet]:
+def read_sheets(title: str, data: bytes, head_rows: int) -> list[Grid]:
     """Return a workbook's visible sheets, or a text as each usual delimiter would cut it."""
     _require_small(title, len(data))
     if data.startswith(_WORKBOOK_SIGNATURES):
@@ -50,7 +50,7 @@ def read_sheets(title: str, data: bytes, head_rows: int) -> list[Sheet]:
         raise InputError(f"{title} is not a table. Save it as .xlsx or as CSV UTF-8.")
     lines = list(io.StringIO(str(text), newline=None))
     return [
-        Sheet(
+        Grid(
             partial(_text_lines, title, lines, delimiter),
             [_cut(line, delimiter) for line in lines[:head_rows]],
             delimiter=delimiter,
@@ -81,7 +81,7 @@ def _text_lines(title: str, lines: list[str], delimiter: str, start: int) -> Lin
         raise InputError(f"{title}, line {number}, has a quotation mark out of place.") from None
 
 
-def _workbook_sheets(title: str, data: bytes, head_rows: int) -> Iterator[Sheet]:
+def _workbook_sheets(title: str, data: bytes, head_rows: int) -> Iterator[Grid]:
     try:
         if data.startswith(b"PK"):
             _require_small(title, sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(data)).filelist))
@@ -98,7 +98,7 @@ def _workbook_sheets(title: str, data: bytes, head_rows: int) -> Iterator[Sheet]
                 raise InputError(f"{title} has a cell in row {bottom + 1}, column {right + 1}: too far out.")
             grid = sheet.to_python(skip_empty_area=False, preserve_errors=True)
             rows = [list(map(_cell, row)) for row in grid]
-            yield Sheet(partial(_sheet_lines, rows), rows[:head_rows], name=each.name)
+            yield Grid(partial(_sheet_lines, rows), rows[:head_rows], name=each.name)
     except (calamine.CalamineError, zipfile.BadZipFile):
         raise InputError(
             f"{title} cannot be read as a workbook: it is damaged, too large or has a password. "

@@ -28,13 +28,14 @@ def test_each_trouble_reaches_the_webhook_once_without_the_patient(rig_with, web
         rig.hub.sites.disconnected(site.id)
     rig.hub.settings.silent_minutes = 1e-4
 
-    wait_for(lambda: len(rig.hub.jobs.latest(JobState.DONE, 9)) == 2)
+    wait_for(lambda: len(rig.hub.jobs.latest(JobState.DONE, 9)) == 4)
     alerts.queue(rig.hub)
     assert rig.hub.jobs.count_waiting() == {}
-    overdue = rig.hub.cases.waiting()[0]
+    overdue, other = rig.hub.cases.waiting()
     assert sorted((each["kind"], each["site"], each["case"]) for each in webhook.accepted) == [
         ("overdue", "Ridge", overdue.id),
         ("silent", "Ridge", None),
+        *sorted(("unattended", "Ridge", case.id) for case in (overdue, other)),
     ]
     assert not any(detail in json.dumps(webhook.accepted) for detail in (overdue.patient.id, "Phantom"))
 
