@@ -7,7 +7,7 @@ from typing import Self
 from hub.access.accounts import Accounts
 from hub.access.counts_tokens import CountsTokens
 from hub.access.sites import Site, Sites
-from hub.access.tls import ServerCertificate
+from hub.access.tls import OWN_FILE, ServerCertificate
 from hub.archive.blobs import Blobs, Bucket
 from hub.archive.parts import Archive
 from hub.archive.verifier import Verifier
@@ -23,7 +23,7 @@ from hub.reader_study.assignments import Assignments
 from hub.reader_study.studies import Studies
 from hub.settings import HubSettings
 from shared.errors import RefusedError
-from shared.runtime.database import Database
+from shared.runtime.database import DamagedDatabaseError, Database
 from shared.runtime.disk import BlobFolder, private_folder
 from shared.wire.hub_code import HubCode, hub_url
 
@@ -32,19 +32,27 @@ OWNER = "command line"
 DATABASE_FILE = "hub.sqlite"
 ARCHIVE_FOLDER = "archive"
 MIGRATIONS = Path(__file__).parent / "migrations"
+_REMEDY = "Stop the hub, and restore the last backup into a new folder with `telemammo hub restore`."
 
 
 def open_database(folder: Path, settings: HubSettings) -> Database:
     """Open the hub's database, in PostgreSQL or in its folder, and migrate it."""
     if settings.database_url:
         return Database.in_postgresql(settings.database_url.get_secret_value(), MIGRATIONS)
-    remedy = "Stop the hub, and restore the last backup into a new folder with `telemammo hub restore`."
-    return Database.in_file(folder / DATABASE_FILE, MIGRATIONS, remedy)
+    return Database.in_file(folder / DATABASE_FILE, MIGRATIONS, _REMEDY)
 
 
 def open_blobs(folder: Path, settings: HubSettings) -> Blobs:
     """Open the store of the hub's image data, in a bucket or in its folder."""
     return Bucket(settings.s3) if settings.s3 else BlobFolder(folder / ARCHIVE_FOLDER)
+
+
+def _require_database(folder: Path) -> None:
+    """An emptied or deleted file would open as a new hub, with a new key and nothing wrong."""
+    file = folder / DATABASE_FILE
+    was_a_hub = (folder / OWN_FILE).exists() or any((folder / ARCHIVE_FOLDER).glob("*/*"))
+    if was_a_hub and not (file.exists() and file.stat().st_size):
+        raise DamagedDatabaseError(f"The database {file} is missing or empty. {_REMEDY}")
 
 
 class Hub:
@@ -53,6 +61,8 @@ class Hub:
     def __init__(self, folder: Path, settings: HubSettings | None = None) -> None:
         self.folder = private_folder(folder)
         self.settings = settings or HubSettings.load(folder)
+        if not self.settings.database_url:
+            _require_database(folder)
         self.database = open_database(folder, self.settings)
         refresh_stale_cases(self.database)
         self.certificate = ServerCertificate.of(folder, self.settings, self.database)

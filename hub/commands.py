@@ -275,7 +275,7 @@ def import_originals(context: typer.Context, path: Path, data: DataOption = None
     hub, failed = open_hub(context, data), False
     for file in find_bundles(path):
         try:
-            typer.echo(f"{file}: {count(import_bundle(hub, file), 'part')}")
+            typer.echo(f"{file}: {count(import_bundle(hub.database, hub.archive, file), 'part')}")
         except InputError as error:
             typer.echo(f"Error: {error}", err=True)
             failed = True
@@ -304,7 +304,8 @@ def verify(context: typer.Context, data: DataOption = None) -> None:
     """Check the database, and every stored layer against its hash. Clinics are asked for what is damaged."""
     from hub.admin.checks import verify
 
-    _conclude(verify(open_hub(context, data)), "Checked")
+    hub = open_hub(context, data)
+    _conclude(verify(hub.database, hub.archive), "Checked")
 
 
 def _flattened(summary: dict) -> dict:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from pydantic import validate_call
 
+from hub import keys
 from hub.access import computers
 from hub.cases import event_log, site_names
 from hub.tables import sites
@@ -86,6 +87,7 @@ class Sites:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._id_key = keys.kept(database, "site id key", secrets.token_hex)
         self._lines: tuple[float, tuple[SiteLine, ...]] | None = None
 
     def lines(self) -> tuple[SiteLine, ...]:
@@ -127,7 +129,7 @@ class Sites:
             if site_id:
                 connection.execute(sites.update().where(sites.c.id == site_id), code_row)
             else:
-                site_id = new_id()
+                site_id = self._id_for(connection, name)
                 _require_free(connection, name)
                 names = {"id": site_id, "name": name, "name_key": name.casefold()}
                 connection.execute(
@@ -214,6 +216,14 @@ class Sites:
         with self._database.write() as connection:
             _note(connection, link_id, {"link_id": None})
         self._lines = None
+
+    def _id_for(self, connection: sa.Connection, name: str) -> str:
+        """Return a new site's id. A site that a restore has lost gets its old one, so its clinic's cases return."""
+        site_id = sha256(self._id_key + name.casefold().encode())[:16]
+        is_taken = connection.scalar(
+            sa.select(sites.c.id).where(sites.c.id == site_id)
+        )  # by one since renamed
+        return new_id() if is_taken else site_id
 
     def _one(self, condition: sa.ColumnElement[bool], missing: Exception) -> Site:
         with self._database.read() as connection:

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from hub.archive import mending
 from hub.archive.blobs import DamagedLayerError, UnreadableLayerError
+from hub.archive.parts import Archive
 from hub.cases import case_logs, event_log
-from hub.centre import Hub
 from hub.tables import events
 from shared.cases import losses
 from shared.runtime.database import DamagedDatabaseError, Database
@@ -28,25 +28,25 @@ class CheckReport:
     """One for each thing that was mended or worked around."""
 
 
-def verify(hub: Hub) -> CheckReport:
+def verify(database: Database, archive: Archive) -> CheckReport:
     """Check the database, then compare every layer with the hash that was confirmed to its sender.
 
     A layer that is missing or damaged is recorded as such, so that its clinic sends it again.
     """
     try:
-        check_database(hub.database)
+        check_database(database)
     except DamagedDatabaseError as error:
         return CheckReport(problems=[str(error)])
 
     def read(row: sa.Row) -> None:
         try:
-            hub.archive.read(row)
+            archive.read(row)
         except FileNotFoundError:  # a person has asked, so this counts even if every layer is missing
-            hub.archive.set_damaged(row, True)
+            archive.set_damaged(row, True)
             raise
 
-    report = each_layer(hub.database, read)
-    with hub.database.read() as connection:
+    report = each_layer(database, read)
+    with database.read() as connection:
         for case_id in case_logs.with_losses(connection):
             lost = losses.losses(event_log.load(connection, case_id))
             report.problems += [f"Case {case_id}: {loss.text}" for loss in lost if not loss.is_mending]

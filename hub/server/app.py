@@ -24,6 +24,7 @@ from hub.server import follow_up_routes, monitoring, routes
 from hub.server import gateway_routes as gateway
 from hub.server import study_routes as study
 from hub.server.batch_writer import BatchWriter
+from hub.server.link import LinkServices
 from shared import VERSION
 from shared.errors import InputError, NotFoundError, RefusedError, SignInError, TelemammoError
 from shared.runtime.database import STORAGE_ERRORS
@@ -75,12 +76,16 @@ def create_app(hub: Hub) -> FastAPI:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     hub: Hub = app.state.hub
-    app.state.notifier, app.state.writer = EventNotifier(hub.database), BatchWriter(hub.database)
+    notifier, writer = EventNotifier(hub.database), BatchWriter(hub.database)
+    app.state.notifier = notifier
     # Threads that wait for their turn to write must leave some to read. The default is cores + 4.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(12, "link"))
-    with ThreadPoolExecutor(QUICK_WORKERS + 4, "decoding") as app.state.decoding:
-        app.state.decoding.submit(hub.verifier.warm_up)
-        tasks = [asyncio.create_task(each.run()) for each in (app.state.notifier, app.state.writer)]
+    with ThreadPoolExecutor(QUICK_WORKERS + 4, "decoding") as decoding:
+        app.state.link_services = LinkServices(
+            hub.settings, hub.database, hub.archive, hub.sites, hub.accounts, notifier, writer, decoding
+        )
+        decoding.submit(hub.verifier.warm_up)
+        tasks = [asyncio.create_task(each.run()) for each in (notifier, writer)]
         yield
         for task in tasks:
             task.cancel()

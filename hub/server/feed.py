@@ -44,6 +44,14 @@ class Feed:
             self._seq, event_id = last or (0, None)
             return event_id, case_logs.site_digest(connection, self._site_id, self._seq)
 
+    def latest(self) -> str | None:
+        """Return the id of the last event that the spoke has yet to be sent."""
+        unsent = (events.c.site_id == self._site_id, events.c.seq > self._seq, case_logs.FOR_SPOKES)
+        with self._database.read() as connection:
+            return connection.scalar(
+                sa.select(events.c.id).where(*unsent).order_by(events.c.seq.desc()).limit(1)
+            )
+
     def read(self, question: Compare | Fetch | None) -> tuple[list[Event], list[Record] | None]:
         """Return a frame's worth of new events and, unless more follow, the frames that answer the question."""
         with self._database.read() as connection:

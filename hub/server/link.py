@@ -11,15 +11,16 @@ from dataclasses import dataclass, field
 from fastapi import WebSocket, WebSocketDisconnect
 
 from hub.access import computers
-from hub.access.sites import Site
-from hub.archive.parts import DamagedPartError, Fragment, OtherStreamError, SupersededError
+from hub.access.accounts import Accounts
+from hub.access.sites import Site, Sites
+from hub.archive.parts import Archive, DamagedPartError, Fragment, OtherStreamError, SupersededError
 from hub.cases.notifier import EventNotifier
-from hub.centre import Hub
 from hub.server.batch_writer import BatchWriter, Wait
 from hub.server.feed import Feed
+from hub.settings import HubSettings
 from shared.errors import TelemammoError, UnreachableError, trace_safely
 from shared.record import Record, new_id
-from shared.runtime.database import STORAGE_ERRORS, DamagedDatabaseError
+from shared.runtime.database import STORAGE_ERRORS, DamagedDatabaseError, Database
 from shared.wire import protocol
 from shared.wire.protocol import (
     Ack,
@@ -51,6 +52,20 @@ _CAUSES = {
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class LinkServices:
+    """The parts of a serving hub that all its links use."""
+
+    settings: HubSettings
+    database: Database
+    archive: Archive
+    sites: Sites
+    accounts: Accounts
+    notifier: EventNotifier
+    writer: BatchWriter
+    decoding: Executor
+
+
 @dataclass
 class _Arrival:
     """The part on offer, and those of its bytes that are not saved yet."""
@@ -67,16 +82,13 @@ class _Arrival:
 class Link:
     """The hub's end of one connection from a spoke."""
 
-    def __init__(
-        self, socket: WebSocket, hub: Hub, notifier: EventNotifier, site: Site, credential: str
-    ) -> None:
-        self._socket, self._hub, self._notifier = socket, hub, notifier
-        self._decoding: Executor = socket.app.state.decoding
-        self._writer: BatchWriter = socket.app.state.writer
+    def __init__(self, socket: WebSocket, services: LinkServices, site: Site, credential: str) -> None:
+        self._socket, self._services = socket, services
+        self._archive, self._sites = services.archive, services.sites
         self._saves: deque[Wait] = deque()
         self._site, self._credential = site, credential
         self._id = new_id()
-        self._feed, self._feeding = Feed(hub.database, site.id), asyncio.Lock()
+        self._feed, self._feeding = Feed(services.database, site.id), asyncio.Lock()
         self._put_off: dict[str, str] = {}
         """By case, facts that could not be stored just now, and that nothing of the case may overtake."""
         self._arrival: _Arrival | None = None
@@ -87,7 +99,7 @@ class Link:
         """Any failure closes the link. The spoke then sends again, in order, whatever was not confirmed."""
         reason = ""
         try:
-            await asyncio.to_thread(self._hub.sites.connected, self._site.id, self._id)
+            await asyncio.to_thread(self._sites.connected, self._site.id, self._id)
             await self._send(await asyncio.to_thread(self._welcome))
             async with asyncio.TaskGroup() as tasks:
                 pushing = tasks.create_task(self._push_events())
@@ -111,7 +123,7 @@ class Link:
         with contextlib.suppress(*_GONE):
             await self._socket.close(_TRY_AGAIN_LATER, reason[:120])
         with contextlib.suppress(*STORAGE_ERRORS):
-            await asyncio.to_thread(self._hub.sites.disconnected, self._id)
+            await asyncio.to_thread(self._sites.disconnected, self._id)
 
     async def _read_frames(self) -> None:
         count = 0
@@ -126,7 +138,7 @@ class Link:
                 case Compare() | Fetch():
                     await self._catch_up(frame)
                 case SpokeStatus():
-                    self._writer.heard(self._id, frame)
+                    self._services.writer.heard(self._id, frame)
                     await self._send(await asyncio.to_thread(self._status))
 
     async def _consider(self, offer: Offer) -> None:
@@ -135,14 +147,14 @@ class Link:
             not offer.part.layer and offer.part.size > protocol.MAX_BATCH_BYTES
         ):
             raise ProtocolError("An offer is out of bounds.")
-        stored = await asyncio.to_thread(self._hub.archive.confirmation, self._site.id, offer.part)
+        stored = await asyncio.to_thread(self._archive.confirmation, self._site.id, offer.part)
         self._arrival = None if stored else _Arrival(offer.part, offer.offset, time.monotonic() - offer.age_s)
         if stored:
             if self._put_off.get(offer.part.case) == stored.part:
                 del self._put_off[offer.part.case]
             await self._send(stored)
         elif offer.part.layer:
-            self._hub.archive.require_room(offer.part.size)
+            self._archive.require_room(offer.part.size)
 
     async def _take(self, chunk: Chunk) -> None:
         if (arrival := self._arrival) is None:
@@ -165,19 +177,24 @@ class Link:
             data = bytes(arrival.data)
             stop = arrival.start + len(data)
             self._saves.append(
-                self._writer.keep(Fragment(self._site.id, arrival.part.id, arrival.start, stop, data))
+                self._services.writer.keep(
+                    Fragment(self._site.id, arrival.part.id, arrival.start, stop, data)
+                )
             )
             self._arrival = _Arrival(arrival.part, stop, arrival.queued_at)
 
     async def _store_layers(self) -> None:
         while arrival := await self._layers.get():
-            await self._store(arrival, self._decoding)
+            await self._store(arrival, self._services.decoding)
 
     async def _store(self, arrival: _Arrival, executor: Executor | None) -> None:
         for saved in arrival.saves:
             await saved()
         answer = await self._answer(arrival, executor)
-        self._notifier.poke()
+        self._services.notifier.poke()
+        # The events go first, or a spoke could think itself done before it hears of more damage.
+        if arrival.part.layer:
+            await self._catch_up()
         await self._send(answer)
 
     async def _answer(self, arrival: _Arrival, executor: Executor | None) -> Stored | Refused:
@@ -188,7 +205,7 @@ class Link:
         self._put_off.pop(part.case, None)
         job = (self._site.id, part, bytes(arrival.data), time.monotonic() - arrival.queued_at)
         try:
-            return await asyncio.get_running_loop().run_in_executor(executor, self._hub.archive.store, *job)
+            return await asyncio.get_running_loop().run_in_executor(executor, self._archive.store, *job)
         except (*STORAGE_ERRORS, DamagedPartError, DamagedDatabaseError):
             raise
         except Exception as error:
@@ -200,7 +217,7 @@ class Link:
 
     async def _push_events(self) -> None:
         while True:
-            signal = self._notifier.signal(self._site.id)
+            signal = self._services.notifier.signal(self._site.id)
             await self._catch_up()
             await signal.wait()
 
@@ -220,18 +237,20 @@ class Link:
 
     def _welcome(self) -> protocol.Welcome:
         cursor, digest = self._feed.start(self._socket.headers.get(protocol.CURSOR_HEADER, ""))
-        offsets = self._hub.archive.offsets(self._site.id)
-        return protocol.Welcome(status=self._status(), offsets=offsets, cursor=cursor, digest=digest)
+        offsets = self._archive.offsets(self._site.id)
+        return protocol.Welcome(
+            status=self._status(), offsets=offsets, cursor=cursor, digest=digest, latest=self._feed.latest()
+        )
 
     def _status(self) -> protocol.HubStatus:
-        self._site = self._hub.sites.authenticate(self._credential)
+        self._site = self._sites.authenticate(self._credential)
         computer = self._socket.headers.get(protocol.COMPUTER_HEADER, "")[:64]
-        computers.note_contact(self._hub.database, self._site.id, computer)
+        computers.note_contact(self._services.database, self._site.id, computer)
         return protocol.HubStatus(
             policy=self._site.policy,
-            readers=len(self._hub.accounts.readers_present()),
-            phone=self._hub.settings.phone,
-            overdue_minutes=self._hub.settings.overdue_minutes,
+            readers=len(self._services.accounts.readers_present()),
+            phone=self._services.settings.phone,
+            overdue_minutes=self._services.settings.overdue_minutes,
             clock=round(time.time(), 1),
         )
 

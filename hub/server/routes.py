@@ -65,15 +65,13 @@ def sign_out(hub: TheHub, token: Token) -> None:
 
 
 @router.websocket(protocol.PATH)
-async def link(
-    socket: WebSocket, hub: TheHub, notifier: TheNotifier, site: TheSite, credential: Credential
-) -> None:
+async def link(socket: WebSocket, site: TheSite, credential: Credential) -> None:
     if protocol.SUBPROTOCOL not in socket.scope["subprotocols"]:
         reason = f"The hub speaks {protocol.SUBPROTOCOL}. Install the hub's version of telemammo."
         await socket.send_denial_response(PlainTextResponse(reason, 426))
         return
     await socket.accept(protocol.SUBPROTOCOL)
-    await Link(socket, hub, notifier, site, credential).serve()
+    await Link(socket, socket.app.state.link_services, site, credential).serve()
 
 
 @reading.post("/worklist")

@@ -194,6 +194,8 @@ class Welcome(Record):
     """The event that the hub goes on from: the spoke's last, if the log has it."""
     digest: _Sum = 0
     """Of the site's cases as of that event. A spoke whose own differs finds out where."""
+    latest: Id | None = None
+    """The last event that follows the cursor. Until it has come, what the spoke knows is out of date."""
 
 
 class Stored(Record):

@@ -47,8 +47,12 @@ def enrol(context: typer.Context, code: str, data: DataOption = None) -> None:
         )
     if not clinic.latest_cases(1):  # so that an exam that is sent again rejoins its case
         with Service(clinic, with_originals=False) as service:
-            wait_for_hub(clinic, service)
-        if clinic.latest_cases(1):
+            problem = wait_for_hub(clinic, service)
+        if problem:
+            typer.echo(
+                f"{problem} Any open cases of the site's follow once `spoke run` or the station connects."
+            )
+        elif clinic.latest_cases(1):
             typer.echo("The site's open cases are here. The rest follow whenever the line is idle.")
         for case_id in clinic.cases_in_trouble():
             for problem in clinic.progress(case_id).problems:
@@ -203,11 +207,7 @@ def bundle(
     if report.problems:
         raise typer.Exit(1)
     if path is None:
-        typer.echo(
-            "Nothing was written: at the last contact, the hub had every original."
-            if report.has_originals
-            else "Nothing was written: there is no original on this computer."
-        )
+        typer.echo(f"Nothing was written. {report.why_nothing()}")
 
 
 @app.command()

@@ -18,11 +18,13 @@ _POLL_S = 0.05
 
 def wait_for_hub(clinic: Clinic, service: Service, with_history: bool = False) -> str:
     """Wait until the clinic's cases have been compared with the hub's. Return what prevents that, if anything."""
-    while not ((line := clinic.line()).has_history if with_history else line.compared):
+    while True:
+        line = clinic.line()
+        if line.has_history if with_history else line.compared:
+            return ""
         if line.problem:
             return line.problem
         service.pause(_POLL_S)
-    return ""
 
 
 def watch_case(

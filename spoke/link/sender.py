@@ -120,6 +120,7 @@ class _Session:
         self._offered: dict[str, Part] = {}
         self._postponed = Postponed()
         self._log_so_far: list[Event] = []
+        self._catching_up_to: str | None = None
         self._on_offer: tuple[str, bytes] | None = None
         self._started_at = self._heard_at = time.monotonic()
         self._status_at = 0.0
@@ -156,7 +157,7 @@ class _Session:
                 welcome = protocol.read_from_hub(await self._socket.recv(decode=False))
             if not isinstance(welcome, Welcome):
                 raise ProtocolError("The hub did not begin with a welcome.")
-            self._offsets = dict(welcome.offsets)
+            self._offsets, self._catching_up_to = dict(welcome.offsets), welcome.latest
             self._hub_clock_offset_s = welcome.status.clock - time.monotonic()
             await self._sender.write(partial(self._begin, welcome=welcome, cursor=cursor))
             await self._note_comparison(connected=True, problem="", shut_out=False, hub=welcome.status)
@@ -175,9 +176,10 @@ class _Session:
             Cursor(event=welcome.cursor, is_taking_over=self._is_taking_over).write(connection)
 
     async def _note_comparison(self, **changes: Any) -> None:
+        is_caught_up = self._catching_up_to is None
         changes |= {
-            "compared": self._comparison.only_history_is_left,
-            "has_history": self._comparison.is_finished,
+            "compared": is_caught_up and self._comparison.only_history_is_left,
+            "has_history": is_caught_up and self._comparison.is_finished,
         }
         if any(getattr(self._sender.line, name) != value for name, value in changes.items()):
             await self._sender.note(**changes)
@@ -289,10 +291,16 @@ class _Session:
             if news:
                 Cursor(event=news[-1].id, is_taking_over=self._is_taking_over).write(connection)
             following_on = [event for event in news if event.case and event.case not in in_doubt]
-            return hub_events.take_events(connection, self._clinic.store, following_on)
+            misfits = hub_events.take_events(connection, self._clinic.store, following_on)
+            # Films that were sent behind this folder's back show that it is an old copy. If that goes on once
+            # it has caught up, another computer is at work, and it is for that one to finish its cases.
+            return misfits + (hub_events.with_strange_films(connection, news) if self._catching_up_to else [])
 
         for case_id in (*in_doubt, *await self._sender.write(take)):
             self._comparison.hurry(case_id)
+        if any(event.id == self._catching_up_to for event in news):
+            self._catching_up_to = None
+        await self._note_comparison()
 
     async def _take_answer(self, answer: Stored | Refused) -> None:
         if (part := self._offered.get(answer.part)) is None:

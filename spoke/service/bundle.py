@@ -1,6 +1,7 @@
 """Writing originals to removable media, for a line that cannot carry them."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,11 +29,24 @@ _OWED = (OriginalState.HELD, OriginalState.QUEUED)
 
 @dataclass
 class BundleReport:
-    """What the hub lacks that no bundle holds."""
+    """Why the originals that no bundle holds are not in one."""
 
     problems: list[str] = field(default_factory=list)
-    has_originals: bool = False
-    """This computer knows of any at all."""
+    delivered: int = 0
+    """How many originals the hub had at the last contact."""
+    withdrawn: int = 0
+    """How many are kept here and never sent."""
+
+    def why_nothing(self) -> str:
+        """Return why there was nothing to write, when there is no problem either."""
+        reasons = []
+        if self.delivered:
+            reasons.append(
+                f"At the last contact, the hub had {formatting.count(self.delivered, 'original')}."
+            )
+        if self.withdrawn:
+            reasons.append(f"Withdrawn, and never sent: {formatting.count(self.withdrawn, 'original')}.")
+        return " ".join([*reasons, "None is owed."]) if reasons else "There is no original on this computer."
 
 
 def write_bundles(clinic: Clinic, folder: Path) -> Iterator[Path]:
@@ -68,7 +82,10 @@ def left_out(clinic: Clinic) -> BundleReport:
     ).join(cases)
     lacking: dict[tuple[str, str], list[str]] = {}
     with clinic.database.read() as connection:
-        report.has_originals = connection.execute(query.limit(1)).first() is not None
+        by_state = sa.select(films.c.original, sa.func.count()).join(cases).where(cases.c.site == site)
+        counts = Counter(dict(connection.execute(by_state.group_by(films.c.original)).all()))
+        report.delivered = counts[OriginalState.CONFIRMED] + counts[OriginalState.FREED]
+        report.withdrawn = counts[OriginalState.WITHDRAWN]
         query = query.where(films.c.original.in_([*_OWED, OriginalState.ABSENT])).order_by(films.c.added_at)
         for film in connection.execute(query).all():
             if film.site != site:

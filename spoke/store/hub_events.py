@@ -39,6 +39,17 @@ def take_events(connection: sa.Connection, store: OriginalStore, news: Sequence[
     ]
 
 
+def with_strange_films(connection: sa.Connection, news: Sequence[Event]) -> list[str]:
+    """Return the cases to which these events add a film of this site's that this computer has no record of."""
+    added = {
+        event.fact.image.id: str(event.case)
+        for event in news
+        if event.origin is Origin.CLINIC and isinstance(event.fact, events.ImageAdded)
+    }
+    known = set(connection.scalars(sa.select(films.c.image_id).where(films.c.image_id.in_(added))))
+    return [case_id for image_id, case_id in added.items() if image_id not in known]
+
+
 def take_log(
     connection: sa.Connection,
     store: OriginalStore,

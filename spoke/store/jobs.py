@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 
 import sqlalchemy as sa
 
@@ -50,11 +51,7 @@ def add(connection: sa.Connection, task: Task, case_id: str, subject: str) -> No
 
 def first(connection: sa.Connection, tasks: Sequence[Task], skip: Collection[str]) -> Job | None:
     """Return the next job: waiting patients first, then in the order of `tasks`, then oldest first."""
-    rank = sa.case({task.value: rank for rank, task in enumerate(tasks)}, value=jobs.c.task)
-    query = sa.select(jobs).join(cases).where(jobs.c.task.in_(tasks), jobs.c.id.not_in(skip))
-    row = connection.execute(
-        query.order_by(~cases.c.waiting, rank, cases.c.number, jobs.c.queued_at).limit(1)
-    ).first()
+    row = connection.execute(_first_of(tuple(tasks)), {"skip": list(skip)}).first()
     return Job.from_row(row) if row else None
 
 
@@ -88,3 +85,12 @@ def cancel(connection: sa.Connection, case_id: str, subjects: Collection[str]) -
 def pending(connection: sa.Connection, case_id: str) -> list[Job]:
     """Return a case's jobs."""
     return [Job.from_row(row) for row in connection.execute(jobs.select().where(jobs.c.case_id == case_id))]
+
+
+@cache
+def _first_of(tasks: tuple[Task, ...]) -> sa.Select:
+    """Built once, since idle threads ask many times a second."""
+    rank = sa.case({task.value: rank for rank, task in enumerate(tasks)}, value=jobs.c.task)
+    is_wanted = (jobs.c.task.in_(tasks), jobs.c.id.not_in(sa.bindparam("skip", expanding=True)))
+    order = (~cases.c.waiting, rank, cases.c.number, jobs.c.queued_at)
+    return sa.select(jobs).join(cases).where(*is_wanted).order_by(*order).limit(1)

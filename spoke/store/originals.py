@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
+
+# Now, and not on first use: imagecodecs keeps a stub for good if memory is short when it loads a codec.
+from imagecodecs import JpeglsError, jpegls_decode, jpegls_encode
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
@@ -170,8 +173,6 @@ class OriginalStore:
 
     def pack(self, image: Image) -> None:
         """Put a lossless JPEG-LS copy in the place of plain pixels, once it has been read back."""
-        from imagecodecs import jpegls_encode
-
         plain, packed = (self._path(image.pixels_sha256, form) for form in _FORMS)
         if not plain.exists():
             return
@@ -224,10 +225,10 @@ def _read_into(pixels: NDArray, path: Path, form: str) -> bool:
     if form == _PLAIN:
         with path.open("rb") as file:
             return file.readinto(pixels.data.cast("B")) == pixels.nbytes
-    from imagecodecs import JpeglsError, jpegls_decode
-
     try:
         jpegls_decode(path.read_bytes(), out=pixels)
-    except (JpeglsError, ValueError):
+    except (JpeglsError, ValueError) as error:
+        if "memory" in str(error).lower():  # CharLS gives this a code like those of bad data
+            raise MemoryError from error
         return False
     return True

@@ -55,13 +55,13 @@ def take_back(
     connection: sa.Connection, store: OriginalStore, case_id: str, offered: Sequence[StoredImage]
 ) -> None:
     """Use films that a case has already, and that have been read again, for whatever it lacks."""
-    is_known = False
-    for film in offered:
+    known = {image.pixels_sha256 for image in case_store.load(connection, case_id).images.values()}
+    again = [film for film in offered if film.image.pixels_sha256 in known]
+    for film in again:
         same = (films.c.case_id == case_id, films.c.pixels_sha256 == film.image.pixels_sha256)
         header = sa.func.coalesce(films.c.header_sha256, film.header_sha256)
-        change = films.update().where(*same).values(packed=False, header_sha256=header)
-        is_known |= connection.execute(change).rowcount > 0
-    if is_known:
+        connection.execute(films.update().where(*same).values(packed=False, header_sha256=header))
+    if again:
         review(connection, store, case_id, retry_cad=True)
 
 

@@ -11,6 +11,8 @@ from shared.wire.protocol import HubStatus
 from shared.wire.trust import KnownHub
 from spoke.tables import notes
 
+_READ = sa.select(notes.c.record).where(notes.c.name == sa.bindparam("key"))
+
 
 class StateRecord(Record):
     """A single record in the spoke's database, stored under its class's `KEY`."""
@@ -20,7 +22,7 @@ class StateRecord(Record):
 
     @classmethod
     def read(cls, connection: sa.Connection) -> Self | None:
-        record = connection.scalar(sa.select(notes.c.record).where(notes.c.name == cls.KEY))
+        record = connection.scalar(_READ, {"key": cls.KEY})
         return cls.model_validate_json(record) if record else None
 
     @classmethod

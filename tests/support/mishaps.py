@@ -55,7 +55,7 @@ class Mishaps:
 
     def verify(self):
         with self.world.open_hub() as hub:
-            checks.verify(hub)
+            checks.verify(hub.database, hub.archive)
 
     def rot_outbox(self):
         clinic = self._site().clinic
@@ -117,7 +117,7 @@ class Mishaps:
                 world.folder / "hub" / "hub.sqlite", self.chance.choice(["events", "parts", "calls"])
             )
             with contextlib.suppress(DamagedDatabaseError), world.open_hub() as hub:
-                assert checks.verify(hub).problems
+                assert checks.verify(hub.database, hub.archive).problems
             with pytest.raises(DamagedDatabaseError):
                 world.back_up()
             return world.restore_hub()
@@ -181,7 +181,7 @@ class Mishaps:
         with Hub(self.world.folder / "hub") as hub:
             for path in paths:
                 with contextlib.suppress(InputError, UnreachableError, OSError):
-                    import_bundle(hub, path)
+                    import_bundle(hub.database, hub.archive, path)
 
     @contextlib.contextmanager
     def _at_rest(self, site):

@@ -1,9 +1,11 @@
 """A real hub, on TLS over loopback, with real clinics and readers around it."""
 
 import itertools
+import shutil
 import time
 from contextlib import ExitStack
 
+from hub.admin import backup
 from hub.centre import OWNER, Hub
 from hub.server.serving import Server
 from hub.settings import HubSettings
@@ -47,6 +49,13 @@ class Rig:
 
     def stop_hub(self):
         self._serving.close()
+
+    def restore(self, backup_folder):
+        """Lose the hub's data, and serve what a backup has."""
+        self.stop_hub()
+        shutil.rmtree(self.hub.folder)
+        backup.restore(backup_folder, self.hub.folder)
+        self.start_hub()
 
     def line(self, speed):
         return self._stack.enter_context(LinkEmulator(speed, self.port))

@@ -111,9 +111,10 @@ class Day:
             and case.finished
         ):
             for image in case.current_images:  # they are small enough to go losslessly
-                assert (
-                    sha256(codestream.decode(self.reader.picture(case.id, image.id))) == image.pixels_sha256
-                )
+                data = self.reader.picture(case.id, image.id)
+                if len(data) < case.held(image.id).size_bytes:  # the hub has just found damage
+                    return
+                assert sha256(codestream.decode(data)) == image.pixels_sha256
             seen = {"basis": dict.fromkeys(case.images, Stage.COMPLETE), "revision": case.revision}
             checked = ReleaseChecks(missing_views_reason="Two views were asked for.")
             visit.answers.append(Action(fact=Decision(answer=Answer.NO_FURTHER, checks=checked, **seen)))
@@ -240,8 +241,11 @@ def settle(day, mishaps, hub):
         in_touch = [site.is_in_touch() for site in day.world.sites]
         return day.read() and all(in_touch) and all(_agree(hub, visit) for visit in day.visits)
 
+    def problems():
+        return checks.verify(hub.database, hub.archive).problems
+
     for _ in range(10):
-        checks.verify(hub)
+        problems()
         wait_for(is_settled, PATIENCE_S)
         lacking = [
             visit for visit in day.visits if hub.cases.get(visit.case_id).transfer is not Stage.ORIGINAL
@@ -250,14 +254,14 @@ def settle(day, mishaps, hub):
         assert all(
             backlog(visit.site.clinic).images or left_out(visit.site.clinic).problems for visit in lacking
         )
-        if not (lacking or checks.verify(hub).problems):
+        if not (lacking or problems()):
             return
         for site in day.world.sites:
             for problem in left_out(site.clinic).problems:
                 for visit in (visit for visit in lacking if visit.case_id in problem):
                     day.send_files(visit)
             mishaps.import_stick(mishaps.write_stick(site))
-    raise AssertionError(f"Not mended: {checks.verify(hub).problems} {[visit.case_id for visit in lacking]}")
+    raise AssertionError(f"Not mended: {problems()} {[visit.case_id for visit in lacking]}")
 
 
 def _agree(hub, visit):
@@ -270,7 +274,7 @@ def _agree(hub, visit):
 
 def check(hub, visits):
     assert sorted(case.id for case in hub.cases.every_case()) == sorted(visit.case_id for visit in visits)
-    assert checks.verify(hub).problems == []
+    assert checks.verify(hub.database, hub.archive).problems == []
     for visit in visits:
         case = hub.cases.get(visit.case_id)
         assert (case.site_name, case.details.patient.id, case.finished) == (

@@ -90,7 +90,7 @@ def test_an_upload_resumes_on_another_hub_when_one_is_killed(shared, rig_with, o
         seq, heard = update.seq, [*heard, *update.events]
     assert heard == rig.hub.cases.events(case_id)[: len(heard)]
     assert sum(event.fact.kind == "layer" for event in heard) == 12
-    assert checks.verify(rig.hub) == checks.CheckReport(12)
+    assert checks.verify(rig.hub.database, rig.hub.archive) == checks.CheckReport(12)
 
 
 def test_a_part_cut_short_on_one_hub_is_finished_on_another(shared, tmp_path):
@@ -185,7 +185,7 @@ def test_a_backup_moves_a_hub_onto_postgresql_and_back(shared, rig, rig_with, tm
     backup.back_up(big.hub, tmp_path / "backup")
     backup.restore(tmp_path / "backup", tmp_path / "small")
     with Hub(tmp_path / "small") as small:
-        assert checks.verify(small) == checks.CheckReport(24)
+        assert checks.verify(small.database, small.archive) == checks.CheckReport(24)
         assert small.cases.events(case_id) == big.hub.cases.events(case_id)
 
 

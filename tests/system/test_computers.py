@@ -5,7 +5,7 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
-from hub.admin import alerts
+from hub.admin import alerts, backup
 from hub.admin.bundle import import_bundle
 from shared.cases.events import Message, Opened, RegionAdded, UnknownPayload
 from shared.imaging.pictures import Region, Stage
@@ -124,7 +124,7 @@ def test_a_new_computer_finishes_a_half_sent_exam_and_the_old_ones_bundle_import
     assert (bundled.exit_code, f"Case {earlier}: 1 original left out" in bundled.output) == (1, True)
 
     for path in stick:
-        import_bundle(rig.hub, path)
+        import_bundle(rig.hub.database, rig.hub.archive, path)
     assert [case.transfer for case in rig.hub.cases.every_case()] == [Stage.ORIGINAL] * 2
     assert "lost" not in [alert.kind for alert in alerts.current(rig.hub)]
 
@@ -191,10 +191,39 @@ def test_a_corrupt_database_gives_one_message_and_is_rebuilt(rig, ruined):
             assert Technologists(repaired.database).names() == ["Ana"]
 
 
-def test_a_bundle_of_nothing_does_not_say_that_the_hub_has_anything(rig, tmp_path):
-    assert (
-        "no original on this computer" in spoke(rig.clinic(sending=False).folder, "bundle", tmp_path).output
-    )
+def test_a_bundle_of_nothing_says_only_what_is_so(rig, tmp_path):
+    clinic, stick = rig.clinic(sending=False), tmp_path / "stick"
+    assert "no original on this computer" in spoke(clinic.folder, "bundle", stick).output
+    clinic.exams.withdraw(rig.queue(clinic, rig.exam(TINY_MM)[:1]), None, "A test film")
+    said = spoke(clinic.folder, "bundle", stick).output
+    assert "never sent: 1 original" in said and "the hub had" not in said
+
+
+def test_an_old_copy_of_the_data_folder_names_and_finishes_an_exam_that_it_never_saw(rig, tmp_path):
+    clinic, paths = rig.clinic(sending=False), rig.exam(TINY_MM)[:1]
+    with Service(clinic, with_originals=False):
+        case_id = open_case(clinic, 0)
+        wait_for(lambda: clinic.case(case_id).seq)
+    copy = shutil.copytree(clinic.folder, tmp_path / "yesterday")
+    half_sent = rig.queue(clinic, paths)
+    compress(clinic)
+    carry(rig, clinic, half_sent, layer_count=2)
+    assert spoke(copy, "run", "--until-idle").exit_code == 0
+    assert rig.case(half_sent).unavailable
+    assert spoke(copy, "send", *paths, "--patient-id", "P-1").exit_code == 0
+    assert is_exact(rig, half_sent)
+
+
+def test_a_site_that_a_restore_has_lost_gets_its_cases_back_under_its_name(rig, tmp_path):
+    rig.hub.invite_site("Lake Clinic", rig.url)
+    backup.back_up(rig.hub, tmp_path / "backup")
+    clinic = rig.clinic()
+    case_id = rig.send(clinic, rig.exam(TINY_MM)[:1])
+    rig.restore(tmp_path / "backup")
+    wait_for(lambda: clinic.line().shut_out)
+    clinic.enrol(str(rig.hub.invite_site("ridge clinic", rig.url)))
+    wait_for(lambda: rig.hub.cases.every_case() and is_exact(rig, case_id))
+    assert clinic.cases_elsewhere() == []
 
 
 def test_one_case_that_cannot_be_taken_in_holds_back_no_other(link, monkeypatch):

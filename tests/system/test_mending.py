@@ -1,9 +1,9 @@
 """Damage at either end, with a real spoke and a real hub: whoever has the good copy supplies it."""
 
-import shutil
 from unittest.mock import Mock
 
 import pytest
+from typer.testing import CliRunner
 
 from hub.admin import alerts, backup, checks
 from hub.admin.bundle import import_bundle
@@ -15,6 +15,7 @@ from shared.errors import CodestreamError, UnreachableError
 from shared.imaging import codestream, layering
 from shared.imaging.pictures import Region, Stage
 from shared.wire.api import Action
+from spoke.cli.commands import app
 from spoke.service import retention
 from spoke.service.bundle import left_out, write_bundles
 from spoke.service.runner import Service
@@ -58,6 +59,18 @@ def test_the_hub_finds_rot_by_itself_says_so_and_is_sent_that_layer_alone(rig):
     assert (len(rig.hub.cases.events(case_id, "layer")), kinds(rig)) == (stored + 1, set())
 
 
+def test_one_run_until_idle_mends_all_that_the_hub_has_found(rig):
+    clinic = rig.clinic(sending=False)
+    with Service(clinic, with_originals=False):
+        case_id = rig.send(clinic, rig.exam(TINY_MM)[:1])
+    (image_id,) = rig.case(case_id).images
+    for index in (0, 2):
+        damage.flip_bit(blob(rig, case_id, image_id, index))
+    assert len(checks.verify(rig.hub.database, rig.hub.archive).problems) == 2
+    assert CliRunner().invoke(app, ["run", "--until-idle", "--data", str(clinic.folder)]).exit_code == 0
+    assert is_exact(rig, case_id)
+
+
 def test_an_archive_that_is_not_mounted_is_not_called_damaged(rig):
     case_id, archive = rig.send(rig.clinic(), rig.exam(TINY_MM)[:1]), rig.hub.blobs.root
     archive.rename(away := archive.with_name("away"))
@@ -90,11 +103,11 @@ def test_a_layer_that_rots_in_the_outbox_is_encoded_again(rig, monkeypatch, enco
 def test_the_hub_encodes_an_image_again_from_its_own_original(rig, tmp_path):
     clinic = rig.clinic(sending=False)
     case_id = rig.queue(clinic, rig.exam(TINY_MM)[:1])
-    import_bundle(rig.hub, *write_bundles(clinic, tmp_path / "stick"))
+    import_bundle(rig.hub.database, rig.hub.archive, *write_bundles(clinic, tmp_path / "stick"))
     blob(rig, case_id, next(iter(rig.case(case_id).images)), 0).unlink()
-    assert checks.verify(rig.hub).problems
+    assert checks.verify(rig.hub.database, rig.hub.archive).problems
     mending.encode_from_originals(rig.hub.database, rig.hub.archive)
-    assert is_exact(rig, case_id) and not checks.verify(rig.hub).problems
+    assert is_exact(rig, case_id) and not checks.verify(rig.hub.database, rig.hub.archive).problems
 
 
 @pytest.mark.parametrize("harm", [lambda path: damage.zero(path, 8000, 16_000), lambda path: path.unlink()])
@@ -122,7 +135,7 @@ def test_a_lost_original_holds_back_no_other_and_its_reader_is_told(rig, tmp_pat
         case_id = rig.send(clinic, rig.exam(TINY_MM)[:3])
     lost, *others = clinic.case(case_id).current_images
     clinic.store.blobs.path(lost.pixels_sha256).unlink()
-    import_bundle(rig.hub, *write_bundles(clinic, tmp_path / "stick"))
+    import_bundle(rig.hub.database, rig.hub.archive, *write_bundles(clinic, tmp_path / "stick"))
     assert all(rig.case(case_id).original_of(image.id) for image in others)
     (problem,) = left_out(clinic).problems
     assert f"1 original left out ({lost.label})" in problem
@@ -165,19 +178,11 @@ def test_a_stick_imported_after_a_restore_hides_nothing_that_was_lost(rig, tmp_p
     with Service(clinic, with_originals=False):
         case_ids = [rig.send(clinic, rig.exam(TINY_MM)[:1], patient_id=each) for each in "12"]
     _, newer = write_bundles(clinic, tmp_path / "stick")
-    rig.stop_hub()
-    shutil.rmtree(rig.hub.folder)
-    backup.restore(tmp_path / "backup", rig.hub.folder)
-    rig.start_hub()
-    import_bundle(rig.hub, newer)
+    rig.restore(tmp_path / "backup")
+    import_bundle(rig.hub.database, rig.hub.archive, newer)
     rig.start_sending(clinic)
     wait_for(lambda: len(rig.hub.cases.every_case()) == 2)
-    wait_for(
-        lambda: all(
-            not losses(case) and case.held(next(iter(case.images))).lossless
-            for case in map(rig.case, case_ids)
-        )
-    )
+    wait_for(lambda: all(is_exact(rig, case_id) for case_id in case_ids))
     assert [len(rig.hub.cases.events(case_id, "opened")) for case_id in case_ids] == [1, 1]
 
 

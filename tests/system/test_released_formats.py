@@ -47,7 +47,7 @@ def test_the_hub_has_its_cases_users_and_code(hub):
         CASES["work_up"]: ("Browne^Ann", "answered", 2),
         CASES["ordered"]: ("Chen^Li", "ordered", 2),
     }
-    assert not verify(hub).problems
+    assert not verify(hub.database, hub.archive).problems
     assert hub.accounts.sign_in(SignIn(name="Dr Okafor", password=PASSWORD), "127.0.0.1").name == "Dr Okafor"
     assert HubCode.parse(EXPECTED["code"]) == hub.workstation_code("https://127.0.0.1:8443")
     assert hub.jobs.count_waiting() == {orders.SEND_LANE.format("Main"): 1}
@@ -87,7 +87,7 @@ def test_exports_keep_their_uids(hub, folder, name):
 
 def test_bundles_import(hub, folder):
     for bundle in find_bundles(folder / "bundles"):
-        import_bundle(hub, bundle)
+        import_bundle(hub.database, hub.archive, bundle)
     assert [each.transfer for each in hub.cases.every_case()] == [Stage.ORIGINAL] * 3
 
 

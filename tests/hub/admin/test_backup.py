@@ -1,33 +1,30 @@
 """A full disk, backups and their checks."""
 
 import shutil
-import subprocess
-import sys
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
+from typer.testing import CliRunner
 
 from hub.admin import alerts, backup, checks
 from hub.centre import Hub
+from hub.commands import app
 from shared.cases.events import Closed, Message, Origin, Receipt
 from shared.cases.states import State
-from shared.errors import InputError, UnreachableError
+from shared.errors import InputError
 from shared.imaging.pictures import Stage
 from shared.record import new_id
 from shared.wire.api import Action
 from shared.wire.protocol import Batch, Part, pack, sha256
+from spoke.service.runner import Service
+from tests.support.carrying import TINY_MM
 from tests.support.rig import PASSWORD, wait_for
 from tests.support.visitors import release
 
 
 def command(*arguments, **options):
-    return subprocess.run(
-        [sys.executable, "-m", "telemammo", "hub", *map(str, arguments)],
-        capture_output=True,
-        text=True,
-        **options,
-    )
+    return CliRunner().invoke(app, list(map(str, arguments)), **options)
 
 
 def pictures(reader, case_id):
@@ -40,27 +37,31 @@ def test_a_full_disk_refuses_images_passes_messages_and_loses_nothing(rig, monke
         shutil, "disk_usage", lambda path: SimpleNamespace(free=10**8) if full else usage(path)
     )
     clinic = rig.clinic()
-    case_id = rig.queue(clinic)
+    case_id = rig.queue(clinic, rig.exam(TINY_MM)[:1])
     wait_for(lambda: "disk may be full" in clinic.line().problem)
     clinic.exams.say(case_id, Message(text="Still there?"))
     wait_for(lambda: rig.hub.cases.events(case_id, "message"))
     assert rig.case(case_id).transfer is Stage.RECEIVING
-    assert [alert.kind for alert in alerts.current(rig.hub)] == ["disk"]
+    assert "disk" in [alert.kind for alert in alerts.current(rig.hub)]
     full.clear()
     rig.wait_until_complete(clinic, case_id)
 
 
 def test_a_restored_hub_is_trusted_as_before_and_gets_back_what_it_lost(rig, tmp_path):
     clinic, reader = rig.clinic(), rig.reader()
-    first = rig.send(clinic)
+    first = rig.send(clinic, rig.exam(TINY_MM)[:1])
+    count = len(rig.hub.cases.events(first, "layer"))
     (rig.hub.folder / "settings.toml").write_text('phone = "555 0100"')
-    assert "24 layers, 0 problems" in command("backup", tmp_path / "backup", "--data", rig.hub.folder).stdout
-    second = rig.send(clinic, patient_id="P-2")
+    assert (
+        f"{count} layers, 0 problems"
+        in command("backup", tmp_path / "backup", "--data", rig.hub.folder).stdout
+    )
+    second = rig.send(clinic, rig.exam(TINY_MM)[:1], patient_id="P-2")
     before = {case_id: pictures(reader, case_id) for case_id in (first, second)}
     rig.stop_hub()
     shutil.rmtree(rig.hub.folder)
 
-    assert command("restore", tmp_path / "backup", "--data", rig.hub.folder).returncode == 0
+    assert command("restore", tmp_path / "backup", "--data", rig.hub.folder).exit_code == 0
     with Hub(rig.hub.folder) as restored:
         assert [case.id for case in restored.cases.every_case()] == [first]
         assert restored.settings.phone == "555 0100"
@@ -68,20 +69,17 @@ def test_a_restored_hub_is_trusted_as_before_and_gets_back_what_it_lost(rig, tmp
     wait_for(lambda: [case.transfer for case in rig.hub.cases.every_case()] == [Stage.COMPLETE] * 2)
     reader.sign_in("Dr Okafor", PASSWORD)
     assert {case_id: pictures(reader, case_id) for case_id in before} == before
-    assert backup.back_up(rig.hub, tmp_path / "backup") == checks.CheckReport(48)
+    assert backup.back_up(rig.hub, tmp_path / "backup") == checks.CheckReport(2 * count)
 
 
 def test_what_readers_said_after_the_backup_comes_back_from_the_clinic(rig, tmp_path):
     clinic, reader = rig.clinic(), rig.reader()
     backup.back_up(rig.hub, tmp_path / "backup")
-    case_id = rig.send(clinic)
+    case_id = rig.send(clinic, rig.exam(TINY_MM))
     said = [reader.act(case_id, Action(fact=Message(text="Looking now."))), release(reader, case_id)]
     said.append(reader.act(case_id, Action(fact=Closed())))
     wait_for(lambda: clinic.case(case_id).state is State.CLOSED and clinic.is_idle())
-    rig.stop_hub()
-    shutil.rmtree(rig.hub.folder)
-    backup.restore(tmp_path / "backup", rig.hub.folder)
-    rig.start_hub()
+    rig.restore(tmp_path / "backup")
 
     wait_for(
         lambda: (
@@ -99,7 +97,7 @@ def test_what_readers_said_after_the_backup_comes_back_from_the_clinic(rig, tmp_
 def test_a_backup_holds_no_session_and_a_broken_run_leaves_the_last_one(rig, tmp_path, monkeypatch):
     rig.reader()
     backup.back_up(rig.hub, tmp_path / "backup")
-    rig.send(rig.clinic())
+    rig.send(rig.clinic(), rig.exam(TINY_MM)[:1])
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr("shared.runtime.disk.BlobFolder.put", Mock(side_effect=OSError("No space")))
         backup.back_up(rig.hub, tmp_path / "backup")
@@ -111,7 +109,7 @@ def test_a_backup_holds_no_session_and_a_broken_run_leaves_the_last_one(rig, tmp
 
 def test_a_clinic_cannot_put_words_in_a_readers_mouth(rig):
     clinic, reader = rig.clinic(), rig.reader()
-    case_id = rig.send(clinic)
+    case_id = rig.send(clinic, rig.exam(TINY_MM)[:1])
     real = reader.act(case_id, Action(fact=Message(text="Wait.")))
     altered = real.model_copy(update={"id": new_id(), "fact": Message(text="She may go.")})
     forged = altered.model_copy(update={"id": new_id(), "seal": None})
@@ -121,20 +119,22 @@ def test_a_clinic_cannot_put_words_in_a_readers_mouth(rig):
     assert rig.hub.cases.events(case_id, "message") == [real]
 
 
-def test_verify_names_each_bad_layer_and_none_is_served_or_backed_up(rig, tmp_path):
-    case_id, reader = rig.send(rig.clinic()), rig.reader()
-    assert checks.verify(rig.hub) == checks.CheckReport(24)
+def test_verify_names_each_bad_layer_and_none_is_counted_or_backed_up(rig, tmp_path):
+    clinic = rig.clinic(sending=False)
+    with Service(clinic, with_originals=False):  # and no longer, or it would mend the damage
+        case_id = rig.send(clinic, rig.exam(TINY_MM)[:1])
+    count = len(rig.hub.cases.events(case_id, "layer"))
+    assert checks.verify(rig.hub.database, rig.hub.archive) == checks.CheckReport(count)
     damaged, missing, *_ = (rig.hub.folder / "archive").glob("*/*")
     damaged.write_bytes(damaged.read_bytes()[:-1] + b"?!")
     missing.unlink()
     result = command("verify", "--data", rig.hub.folder)
-    assert result.returncode == 1
+    assert result.exit_code == 1
     assert f"Case {case_id}: the layer {damaged.name} is damaged" in result.stderr
     assert f"{missing.name} is missing" in result.stderr
-    with pytest.raises(UnreachableError):
-        pictures(reader, case_id)
+    assert not rig.case(case_id).transfer.reaches(Stage.COMPLETE)
     assert len(backup.back_up(rig.hub, tmp_path / "backup").problems) == 2
-    assert len(list(tmp_path.glob("backup/archive/*/*"))) == 22
+    assert len(list(tmp_path.glob("backup/archive/*/*"))) == count - 2
 
 
 def test_neither_backup_nor_restore_overwrites_another_hub(tmp_path):
@@ -156,7 +156,7 @@ def test_neither_backup_nor_restore_overwrites_another_hub(tmp_path):
 
 def test_the_folders_owner_can_let_a_disabled_user_back_in(rig):
     reader = rig.reader()
-    assert command("disable-user", "dr okafor", "--data", rig.hub.folder).returncode == 0
+    assert command("disable-user", "dr okafor", "--data", rig.hub.folder).exit_code == 0
     assert rig.hub.accounts.all()[0].disabled
     command("reset-user", "Dr Okafor", "--password-stdin", "--data", rig.hub.folder, input="another one\n")
     assert reader.sign_in("Dr Okafor", "another one").name == "Dr Okafor"

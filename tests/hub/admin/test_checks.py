@@ -2,12 +2,15 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from hub.admin import backup, checks, storage_warnings
 from hub.admin.bundle import import_bundle
 from hub.centre import Hub
+from hub.commands import app
 from shared.runtime.database import DamagedDatabaseError
 from shared.wire.protocol import SpokeStatus
 from spoke.service.bundle import write_bundles
@@ -35,7 +38,7 @@ def test_a_damaged_database_is_found_and_replaces_no_backup(hub, tmp_path, page)
     backup.back_up(hub, tmp_path / "backup")
     before = {path: path.read_bytes() for path in tmp_path.glob("backup/*.sqlite")}
     damage.zero_page(hub.folder / "hub.sqlite", page)
-    (problem,) = checks.verify(hub).problems
+    (problem,) = checks.verify(hub.database, hub.archive).problems
     assert "hub.sqlite is damaged" in problem
     with pytest.raises(DamagedDatabaseError, match="hub restore"):
         backup.back_up(hub, tmp_path / "backup")
@@ -45,7 +48,7 @@ def test_a_damaged_database_is_found_and_replaces_no_backup(hub, tmp_path, page)
 def test_a_record_with_zeros_in_it_is_damage(hub):
     with hub.database.write() as connection:
         connection.exec_driver_sql("UPDATE events SET record = substr(record, 1, 20) || char(0, 0, 0)")
-    assert checks.verify(hub).problems
+    assert checks.verify(hub.database, hub.archive).problems
 
 
 def test_generations_are_kept_and_the_newest_sound_one_is_restored(hub, tmp_path):
@@ -62,7 +65,7 @@ def test_generations_are_kept_and_the_newest_sound_one_is_restored(hub, tmp_path
 def test_a_hub_and_its_backup_mend_each_other(rig, tmp_path):
     clinic = rig.clinic(sending=False)
     case_id = rig.queue(clinic, rig.exam(TINY_MM)[:1])
-    import_bundle(rig.hub, *write_bundles(clinic, tmp_path / "stick"))
+    import_bundle(rig.hub.database, rig.hub.archive, *write_bundles(clinic, tmp_path / "stick"))
     rig.stop_hub()  # or it might mend itself first
     with Hub(rig.hub.folder) as rig.hub:
         backup.back_up(rig.hub, tmp_path / "backup")
@@ -70,9 +73,10 @@ def test_a_hub_and_its_backup_mend_each_other(rig, tmp_path):
         *_, in_backup = sorted(tmp_path.glob("backup/archive/*/*"))
         damage.flip_bit(in_hub)
         damage.flip_bit(in_backup)
-        assert len(checks.verify(rig.hub).problems) == 1
+        assert len(checks.verify(rig.hub.database, rig.hub.archive).problems) == 1
         report = backup.back_up(rig.hub, tmp_path / "backup")
-        assert (len(report.notes), report.problems, checks.verify(rig.hub).problems) == (2, [], [])
+        assert (len(report.notes), report.problems) == (2, [])
+        assert checks.verify(rig.hub.database, rig.hub.archive).problems == []
         assert is_exact(rig, case_id)
     assert backup.restore(tmp_path / "backup", tmp_path / "new").problems == []
 
@@ -89,3 +93,21 @@ def test_warnings_of_old_backups_filling_disks_and_originals_that_stay(hub, tmp_
     backup.back_up(hub, tmp_path / "backup")
     assert (kinds(1.9, oldest_original_days=29), kinds(2.1)) == ([], ["backup"])
     assert kinds(0, disk_is_low=True, oldest_original_days=31) == ["clinic_disk", "originals"]
+
+
+def test_a_bundle_that_cannot_be_read_holds_back_no_other(rig, tmp_path):
+    clinic = rig.clinic(sending=False)
+    case_id = rig.queue(clinic, rig.exam(TINY_MM)[:1])
+    (written,) = write_bundles(clinic, tmp_path / "stick")
+    written.with_stem("0").symlink_to("nowhere")
+    result = CliRunner().invoke(app, ["import", str(written.parent), "--data", str(rig.hub.folder)])
+    assert (result.exit_code, "0.tmbundle cannot be read" in result.output) == (1, True)
+    assert is_exact(rig, case_id)
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_database_that_is_gone_is_not_taken_for_a_new_hub(hub, harm):
+    hub.close()
+    harm(hub.folder / "hub.sqlite")
+    with pytest.raises(DamagedDatabaseError, match="hub restore"):
+        Hub(hub.folder)

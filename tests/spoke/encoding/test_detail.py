@@ -177,7 +177,11 @@ def test_originals_go_on_a_bundle_and_the_hub_confirms_them_over_the_line(rig, t
     assert (retention.backlog(clinic).images, len(kept_files(clinic))) == (2, 2)
 
     assert find_bundles(tmp_path / "stick") == [written]
-    assert import_bundle(rig.hub, written) == import_bundle(rig.hub, written) == 4
+    assert (
+        import_bundle(rig.hub.database, rig.hub.archive, written)
+        == import_bundle(rig.hub.database, rig.hub.archive, written)
+        == 4
+    )
     assert rig.case(case_id).transfer is Stage.ORIGINAL
     rig.start_sending(clinic, originals=True)
     wait_for(lambda: retention.free_disk(clinic) or not kept_files(clinic))
