@@ -141,7 +141,7 @@ def admit(
     if patient is None:
         return Ask(Doubt.NO_PATIENT, f"{offer.name} does not say whose it is.")
     return (
-        _check_owner(offer, patient, named)
+        _check_owner(offer, patient, [named] if named else _standing(on_file))
         or _check_pixels(offer, patient, named, on_file, said)
         or (None if named else check_patient(patient, on_file, said.confirmed))
         or (
@@ -200,17 +200,16 @@ def _stated_patient(offer: OfferedImage, on_file: Sequence[Case]) -> Patient | N
     return Patient.model_validate(dict(offer.patient))
 
 
-def _check_owner(offer: OfferedImage, patient: Patient, named: Case | None) -> Refuse | None:
-    """A file's tags may contradict its case only in the way that a person has corrected."""
+def _check_owner(offer: OfferedImage, patient: Patient, cases: Sequence[Case]) -> Refuse | None:
+    """A file's tags may contradict its patient only in the way that a person has corrected for its study."""
     stated = offer.patient
     if stated is None or not stated.conflicts_with(patient):
         return None
-    if (
-        named
-        and _has_study(named, offer)
-        and any(not each.conflicts_with(stated) for each in named.earlier_patients)
-    ):
-        return None
+    for case in cases:
+        was_corrected = any(not each.conflicts_with(stated) for each in case.earlier_patients)
+        is_of_case = _has_study(case, offer) or _twins(case, offer)
+        if was_corrected and is_of_case and not case.details.patient.conflicts_with(patient):
+            return None
     why = f"{offer.name} is of patient {stated}, not {patient}. A case is one patient's."
     return Refuse(Doubt.OTHER_PATIENT, why)
 
