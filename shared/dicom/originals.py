@@ -1,4 +1,4 @@
-"""Writing a DICOM source back out: as it came, unless a correction has made its header untrue."""
+"""Writing a DICOM source back out: as it came, but for what makes it invalid and what a correction has made untrue."""
 
 import io
 
@@ -10,7 +10,7 @@ from pydicom.tag import Tag
 from shared.cases.case import Case
 from shared.dicom import carried, codes, identity
 from shared.dicom.common_modules import add_file_header, format_date, set_patient
-from shared.dicom.images import describes, set_codestream, set_view
+from shared.dicom.images import derived_image, describes, set_codestream, set_view
 from shared.dicom.mending import UTF_8, mend
 from shared.dicom.uids import derived_uid
 from shared.dicom.values import items, term, text
@@ -33,12 +33,28 @@ _IMAGE_TAGS = frozenset(
     )
 )
 _OF_VIEW = (
-    "Laterality",
     "ViewModifierCodeSequence",
     "PartialView",
     "PartialViewCodeSequence",
     *carried.OF_PARTIAL_VIEW,
 )
+# What each class requires (PS3.3 A.8, A.2, A.26 and A.27), and a source may lack all the same.
+_OF_EVERY_IMAGE = """
+    PatientName PatientBirthDate PatientSex StudyDate StudyTime ReferringPhysicianName StudyID AccessionNumber
+    SeriesNumber InstanceNumber Manufacturer PatientOrientation
+    """.split()  # noqa: SIM905
+_OF_CR = ["BodyPartExamined", "ViewPosition"]
+_OF_DX = """
+    ImageType PresentationIntentType AnatomicRegionSequence ViewCodeSequence PositionerType OrganExposed DetectorType
+    PixelIntensityRelationship PixelIntensityRelationshipSign AcquisitionContextSequence LossyImageCompression
+    BurnedInAnnotation PresentationLUTShape
+    """.split()  # noqa: SIM905
+_OF_CLASS = {
+    uid.ComputedRadiographyImageStorage: _OF_CR,
+    uid.DigitalXRayImageStorageForPresentation: _OF_DX,
+    uid.DigitalMammographyXRayImageStorageForPresentation: _OF_DX,
+}
+_RESCALE = ["RescaleIntercept", "RescaleSlope", "RescaleType"]
 
 
 def original_image(case: Case, image: Image, header: bytes, lossless: bytes) -> Dataset:
@@ -52,10 +68,28 @@ def original_image(case: Case, image: Image, header: bytes, lossless: bytes) -> 
         _set_patient(dataset, case)
     elif case.details.patient.has_id(text(dataset, "PatientID")):
         _set_issuer(dataset, identity.issuer(case))
+    _complete(dataset, derived_image(case, image, lossless, None, "original"))
     add_file_header(dataset, uid.JPEG2000Lossless)
     signed = image.provenance is not None and image.provenance.signed
     set_codestream(dataset, codestream.as_signed(lossless) if signed else lossless)
     return dataset
+
+
+def _complete(original: Dataset, copy: Dataset) -> None:
+    """Add each required attribute that the source lacks, as the image's compressed copy states it."""
+    required = _OF_EVERY_IMAGE + _OF_CLASS.get(original.SOPClassUID, [])
+    if "Laterality" not in original:
+        required.append("ImageLaterality")
+    is_as_stored = not (
+        original.get("PixelRepresentation") or {"ModalityLUTSequence", *_RESCALE} & set(original.dir())
+    )
+    if _OF_CLASS.get(original.SOPClassUID) is _OF_DX and is_as_stored:
+        required += _RESCALE if "VOILUTSequence" in original else [*_RESCALE, "WindowCenter", "WindowWidth"]
+    for keyword in required:
+        if keyword not in original and keyword in copy:
+            if not str(copy[keyword].value).isascii():
+                _to_unicode(original)
+            original.add(copy[keyword])
 
 
 def _correct(dataset: Dataset, case: Case, image: Image, is_relabelled: bool) -> None:
@@ -77,6 +111,7 @@ def _correct(dataset: Dataset, case: Case, image: Image, is_relabelled: bool) ->
         untrue = [each for each in carried.DESCRIPTIONS if not describes(text(dataset, each), image.label)]
         for keyword in (*_OF_VIEW, *untrue):
             dataset.pop(keyword, None)
+    dataset.pop("Laterality", None)  # not allowed beside Image Laterality
     set_view(dataset, image)
 
 

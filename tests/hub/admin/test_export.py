@@ -159,8 +159,7 @@ def test_an_original_comes_out_with_its_own_uid_header_and_pixels(rig, tmp_path,
     (copy,) = exported(rig, case_id)
     assert np.array_equal(copy.pixel_array, source.pixel_array)
     assert copy.IssuerOfPatientID == "Ridge Clinic"
-    del copy.IssuerOfPatientID
-    assert copy[:0x7FE00000] == source[:0x7FE00000]
+    assert all(copy[element.tag] == element for element in source[:0x7FE00000])
 
     details = clinic.case(case_id).details
     clinic.exams.correct(

@@ -39,6 +39,28 @@ def read(tmp_path):
     return lambda **tags: read_source(write_dicom(tmp_path / "source", **tags))
 
 
+@pytest.mark.parametrize(
+    "sop_class, modality",
+    [
+        (uid.DigitalMammographyXRayImageStorageForPresentation, "MG"),
+        (uid.ComputedRadiographyImageStorage, "CR"),
+    ],
+)
+def test_an_original_gains_the_required_attributes_that_its_source_lacks(tmp_path, sop_class, modality):
+    bare = pydicom.Dataset()
+    bare.SOPClassUID, bare.Modality, bare.PatientID, bare.ImagerPixelSpacing = (
+        sop_class,
+        modality,
+        "7",
+        [0.4, 0.4],
+    )
+    bare.SeriesDescription = "L CC"
+    bare.set_pixel_data(film(), "MONOCHROME2", 12)
+    bare.save_as(tmp_path / "source", enforce_file_format=True)
+    original = original_of(read_source(tmp_path / "source"), tmp_path / "original")
+    assert (original.SOPInstanceUID, original.ImageLaterality) == (bare.SOPInstanceUID, "L")
+
+
 def test_a_copy_keeps_what_was_read(read, tmp_path):
     kept = {
         "PatientSex": "F",

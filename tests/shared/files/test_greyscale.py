@@ -12,7 +12,7 @@ from shared.dicom.images import derived_image
 from shared.files import describe, read_source
 from shared.imaging.windowing import apply_table, grey_table
 from tests.support.dicom_tools import case_of, drawn_by_dcmtk, errors_in, lut, saved
-from tests.support.samples import film, write_dicom
+from tests.support.samples import dataset, film, write_dicom
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -158,3 +158,24 @@ def test_an_aspect_ratio_gives_a_shape_and_no_size(read, tmp_path):
     copy = saved(derived_image(case_of(image), image, source.mammogram.pixels, None, 0), tmp_path / "copy")
     assert pydicom.dcmread(copy).PixelAspectRatio == [2, 1]
     assert errors_in(copy) == []
+
+
+@pytest.mark.parametrize(
+    "syntax", [uid.ImplicitVRLittleEndian, uid.ExplicitVRBigEndian, uid.DeflatedExplicitVRLittleEndian]
+)
+def test_tables_and_padding_are_read_in_any_transfer_syntax(read, tmp_path, syntax):
+    def tags(order):
+        modality, curve = (np.rint(each * 4095).astype(np.uint16) for each in (RAMP**2, RAMP**0.3))
+        return {
+            "pixels": order(FILM),
+            "ModalityLUTSequence": [lut(order(modality), bits=12)],
+            "VOILUTSequence": [lut(order(curve), bits=12)],
+            "PixelPaddingValue": 0,
+        }
+
+    made = dataset(**tags(np.copy if syntax.is_little_endian else np.ndarray.byteswap))
+    made.file_meta.TransferSyntaxUID = syntax
+    pydicom.dcmwrite(tmp_path / "other", made, enforce_file_format=True)
+    source, usual = read_source(tmp_path / "other"), read(**tags(np.copy))
+    assert source.mammogram.greyscale == usual.mammogram.greyscale
+    assert np.array_equal(drawn(source), drawn(usual))
