@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel, computed_field
 
 from shared.cases import events
-from shared.cases.corrections import Correction
+from shared.cases.corrections import Correction, rested_on_id
 from shared.cases.events import (
     Answer,
     CadResult,
@@ -458,6 +458,12 @@ class Case(BaseModel):
             self.withdrawn |= context - set(fact.kept)
             self.omitted = {}
             self._void_follow_up()
+        elif rested_on_id(before.patient, after.patient):
+            priors = (each for each in self.live_images if each.prior_date)
+            named = {each.id for each in priors if each.provenance and each.provenance.sop_instance_uid}
+            for prior in named - set(fact.kept):
+                self.withdrawn.add(prior)
+                self._void(prior)
         # A correction that does not say what it is has always voided, and later decisions count on that revision.
         if not fact.same_patient or after.history != before.history:
             self._void()

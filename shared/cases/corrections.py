@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from shared.cases.events import Details
-from shared.cases.patients import History
+from shared.cases.patients import History, Patient
 from shared.record import Record
 
 
@@ -24,6 +24,11 @@ def for_another_patient(before: Details, typed: Details, keep_history: bool) -> 
     if typed.history == before.history and not keep_history:
         cleared["history"] = History()
     return typed.model_copy(update=cleared)
+
+
+def rested_on_id(before: Patient, after: Patient) -> bool:
+    """Return whether a mended id was all that tied the case to its DICOM priors, which may then be another woman's."""
+    return not before.has_id(after.id) and not (before.name and before.may_be(after))
 
 
 def format_change(before: Details, after: Details, same_patient: bool) -> str:

@@ -90,6 +90,8 @@ def correct(
         typer.echo(
             f"The first patient's priors, reports and history have left the case. {before.patient} has no exam."
         )
+    elif after.withdrawn != case.withdrawn:
+        typer.echo("The priors that came under the mistyped id have left the case.")
     _say_queued(case, after)
 
 

@@ -47,6 +47,20 @@ def test_a_new_id_is_another_woman_unless_it_is_said_to_be_a_typo(spoke, case_id
     assert any("Adler" in line and "no exam" in line for line in spoke("cases").splitlines())
 
 
+@pytest.mark.parametrize(
+    "name, mended, priors",
+    [("Adler^Ann", [], 1), ("", [], 0), ("Adler^Ann", ["--patient-name", "Brown^Bea"], 0)],
+)
+def test_a_prior_that_only_a_mistyped_id_tied_to_the_case_leaves_it(spoke, tmp_path, name, mended, priors):
+    old = {"PatientID": "201", "PatientName": name, "StudyDate": "20240301"}
+    paths = [*write_films(tmp_path / "exam"), write_dicom(tmp_path / "old.dcm", "LCC", 5, **old)]
+    spoke("send", *paths, "--no-cad", "--queue-only")
+    (case,) = spoke("cases", "--json")
+    assert len(case["priors"]) == 1
+    spoke("correct", case["id"], "--patient-id", "210", "--same-patient", *mended)
+    assert len(spoke("cases", "--json")[0]["priors"]) == priors
+
+
 def test_views_are_relabelled_swapped_and_withdrawn_by_name(spoke, case_id):
     assert "mirrored to fit its label" in spoke("relabel", case_id, "rcc", "LCC")
     with pytest.raises(InputError, match="LCC#1 or LCC#2"):
