@@ -24,7 +24,7 @@ _CASES_A_SITE = 500
 
 
 def lists(rig: Rig, cases: int) -> dict[str, float]:
-    """One exam in ten is recalled and a fifth of those stay open; one in ten never gets its final result."""
+    """One exam in ten is recalled and a fifth of those stay open; one in eleven gets no final result."""
     folder = rig.folder / f"year of {cases}"
     with Hub(folder) as hub:
         sites = [history.enrol(hub, f"Site {number}") for number in range(max(1, cases // _CASES_A_SITE))]
@@ -36,6 +36,7 @@ def lists(rig: Rig, cases: int) -> dict[str, float]:
             "(open items)": len(hub.follow_ups.listed()),
             "(overdue results)": sum(hub.results.overdue_counts().values()),
             "open items": median_ms(hub.follow_ups.listed),
+            "the first hundred patients": median_ms(partial(hub.follow_ups.listed_cases, 100)),
             "their counts by site": median_ms(hub.follow_ups.counts),
             "overdue results": median_ms(hub.results.overdue),
             "their counts": median_ms(hub.results.overdue_counts),
@@ -65,7 +66,7 @@ def _follow_up(hub: Hub) -> None:
                 (item,) = hub.cases.get(case.id).open_items
                 day = case.details.exam_date + timedelta(number % 7)
                 log(events.FollowUpEnded(item=item.id, outcome=Outcome.DONE, when=day))
-        if number % 10 != 5:
+        if number % 11 != 5:  # not ten, which divides the sites, so that some would never have a result
             day = case.details.exam_date
             result = FinalResult(category=BiRads.NEGATIVE, interpreted_on=day, interpreted_by="Dr Final")
             log(events.ResultRecorded(result=result))

@@ -47,6 +47,19 @@ class ListedItem(NamedTuple):
         return ", ".join(words)
 
 
+class ListedCase(NamedTuple):
+    """One exam's listed items, taken together."""
+
+    case: str
+    site: str
+    patient_id: str
+    due: str
+    """The earliest."""
+    items: int
+    overdue: bool
+    needs_review: bool
+
+
 class FollowUpCounts(NamedTuple):
     """One site's listed items."""
 
@@ -91,6 +104,19 @@ class FollowUpLists:
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(follow_ups.c.due, follow_ups.c.asked_at))
             return list(map(ListedItem._make, rows))
+
+    def listed_cases(self, limit: int) -> list[ListedCase]:
+        """Earliest due first."""
+        exam, due = (
+            (follow_ups.c.case_id, sites.c.name, follow_ups.c.patient_id),
+            sa.func.min(follow_ups.c.due),
+        )
+        flags = (sa.func.count().filter(flag) > 0 for flag in (self._overdue(), follow_ups.c.needs_review))
+        query = sa.select(*exam, due, sa.func.count(), *flags).join_from(follow_ups, sites).where(_LISTED)
+        with self._database.read() as connection:
+            return list(
+                map(ListedCase._make, connection.execute(query.group_by(*exam).order_by(due).limit(limit)))
+            )
 
     def counts(self) -> list[FollowUpCounts]:
         """For each site that has any, by name."""

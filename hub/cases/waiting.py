@@ -30,10 +30,16 @@ def waiting_counts(database: Database, overdue_minutes: float) -> WaitingCounts:
             longest_wait_s=round(now - (first or now)),
             overdue=overdue,
             unread=connection.scalar(unread) or 0,
-            arrivals=max(_latest(connection, kind, mark) for kind, mark in _ARRIVALS.items()),
+            arrivals=_latest_arrival(connection),
         )
 
 
-def _latest(connection: sa.Connection, kind: str, mark: str) -> int:
-    query = sa.select(events.c.seq).where(events.c.kind == kind, events.c.record.contains(mark))
-    return connection.scalar(query.order_by(events.c.seq.desc()).limit(1)) or 0
+def _latest_arrival(connection: sa.Connection) -> int:
+    """Each search stops at what the one before it found, or a rare kind would be read back to the log's start."""
+    latest = 0
+    for kind, mark in _ARRIVALS.items():
+        query = sa.select(events.c.seq).where(
+            events.c.kind == kind, events.c.seq > latest, events.c.record.contains(mark)
+        )
+        latest = connection.scalar(query.order_by(events.c.seq.desc()).limit(1)) or latest
+    return latest

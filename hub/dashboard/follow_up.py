@@ -24,7 +24,7 @@ def lists(view: TheView, follow_ups: TheFollowUps, results: TheResults, period: 
         "follow_up",
         period=period,
         counts=follow_ups.counts(),
-        items=follow_ups.listed(),
+        owed=follow_ups.listed_cases(_SHOWN + 1),
         figures=follow_ups.figures(period.selection),
         overdue=results.overdue(_SHOWN),
         overdue_counts=results.overdue_counts(),

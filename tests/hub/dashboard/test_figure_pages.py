@@ -149,6 +149,8 @@ def test_final_results_are_uploaded_once_and_give_agreement_and_follow_up(page, 
     )
     expect(page.get_by_text("results.xlsx, row 4: No exam matches.")).to_be_visible()
     expect(row(section(page, "Still owed"), link.site_name).filter(has_text="00201")).to_be_visible()
+    page.goto(f"/dashboard/cases?site={link.site}")
+    expect(row(page, "00201")).to_contain_text("Answered, in follow-up")
     page.goto(f"/dashboard/recalls?site={link.site}")
     assert agreement_of(page, "Dr Okafor")[-1] == "-1.00"
 
