@@ -93,11 +93,11 @@ class CaseService:
     def earlier(self, case: Case) -> list[Summary]:
         """The same patient's other cases from the same site, newest first."""
         patient = case.details.patient
-        hers = [cases.c.site_id == case.site, cases.c.patient_key == patient.id.casefold()]
+        of_patient = [cases.c.site_id == case.site, cases.c.patient_key == patient.id.casefold()]
         with self._database.read() as connection:
             found = _summaries(
                 connection,
-                [*hers, cases.c.opened_at < case.opened_at.timestamp()],
+                [*of_patient, cases.c.opened_at < case.opened_at.timestamp()],
                 [cases.c.opened_at.desc()],
             )
         return [

@@ -1,7 +1,6 @@
 """Serving a hub over TLS."""
 
 import asyncio
-import logging
 import socket
 import threading
 import time
@@ -17,9 +16,6 @@ from shared.errors import InputError
 from shared.wire.protocol import MAX_CHUNK_BYTES
 
 _FAREWELL_S = 0.25  # for answers that are on their way out
-
-# Frames that came before a line dropped are still acknowledged, and asyncio would warn of each.
-logging.getLogger("asyncio").addFilter(lambda record: record.msg != "SSL connection is closed")
 
 
 class _Uvicorn(uvicorn.Server):

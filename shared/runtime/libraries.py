@@ -11,4 +11,6 @@ def silence_libraries() -> None:
     for name in ("pydicom", "highdicom", "pynetdicom", "tifffile", "imagecodecs"):
         logging.getLogger(name).addHandler(logging.NullHandler())
         logging.getLogger(name).propagate = False
+    # Frames that came before a line dropped are still acknowledged, and asyncio would warn of each.
+    logging.getLogger("asyncio").addFilter(lambda record: record.msg != "SSL connection is closed")
     os.environ["OPENCV_LOG_LEVEL"] = "SILENT"

@@ -50,7 +50,7 @@ class Technologists:
 
     def sign_in(self, name: str, pin: str) -> str:
         """Return the name as it is logged. The try is counted before it is judged, so none goes uncounted."""
-        hers = technologists.update().filter_by(key=_key(name))
+        named = technologists.update().filter_by(key=_key(name))
         with self._database.write() as connection:
             row = connection.execute(technologists.select().filter_by(key=_key(name))).first()
             if row is None:
@@ -61,11 +61,11 @@ class Technologists:
                 raise SignInError(
                     f"Too many wrong PINs. Try again in {formatting.duration(math.ceil(wait_s - waited_s))}."
                 )
-            connection.execute(hers, {"failures": row.failures + 1, "failed_at": time.time()})
+            connection.execute(named, {"failures": row.failures + 1, "failed_at": time.time()})
         if not _hasher().verify(tidy(pin), row.pin_hash):
             raise SignInError("That PIN is wrong.")
         with self._database.write() as connection:
-            connection.execute(hers, {"failures": 0})
+            connection.execute(named, {"failures": 0})
         return row.name
 
 
