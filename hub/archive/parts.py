@@ -25,6 +25,7 @@ from shared.runtime.disk import BlobFolder
 from shared.wire.protocol import Batch, Layer, Part, Stored, sha256, stream_tag, unpack
 
 _WITNESSES = 8
+_STOPS_EVERY_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, None)  # the last is a bucket's
 
 
 class DamagedPartError(TelemammoError):
@@ -187,7 +188,12 @@ class Archive:
         )
         expected = whole.pixels_sha256 if whole and layer.lossless else None
         self._verifier.verify(stream, shape, layer.stage.reaches(Stage.COMPLETE), expected)
-        self._blobs.put(body)
+        try:
+            self._blobs.put(body)
+        except OSError as error:
+            if error.errno in _STOPS_EVERY_WRITE:
+                raise
+            raise NotYetError(f"The hub cannot write to its archive: {error.strerror}.") from error
         return Received(
             layers=len(stream),
             size_bytes=sum(map(len, stream)),

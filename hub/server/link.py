@@ -110,6 +110,9 @@ class Link:
                 for saved in self._saves:
                     await saved()
                 await self._layers.put(None)
+        except* DamagedDatabaseError as errors:
+            logger.error("%s", errors.exceptions[0])
+            reason = "The hub's database is damaged. Tell its admin."
         except* TelemammoError as errors:
             reason = str(errors.exceptions[0])
         except* STORAGE_ERRORS as errors:

@@ -18,6 +18,10 @@ _START_OF_FRAME = (0xC0, 0xC1, 0xC2, _LOSSLESS, 0xC9, 0xCA, _JPEG_LS)  # ITU T.8
 _START_OF_SCAN, _CODING_STYLE = 0xDA, 0x52
 _SIZ = b"\xff\x4f\xff\x51"
 
+# imagecodecs loads a codec on first use, and keeps a stub for good if memory is short just then.
+for _codec in ("deflate", "jpeg2k", "jpeg8", "jpegls", "lzw", "png", "zlib"):
+    getattr(imagecodecs, f"{_codec}_decode")
+
 
 class Coding(NamedTuple):
     """What a codestream's own header says."""

@@ -3,12 +3,13 @@
 import contextlib
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 import psutil
@@ -24,22 +25,34 @@ class WorkerDiedError(TelemammoError):
 
 
 class Worker:
-    """One process that does one job at a time, and is replaced when it dies."""
+    """One process that does one job at a time, and is replaced when it dies.
+
+    It needs no thread: a ProcessPoolExecutor that fails to start one, for lack of memory, hangs for good.
+    """
 
     def __init__(self, low_priority: bool = False) -> None:
         self._low_priority = low_priority
         self._lock = threading.Lock()
-        self._pool: ProcessPoolExecutor | None = None
-        self._process: psutil.Process | None = None
+        self._running: tuple[BaseProcess, Connection] | None = None
         self._closed = False
 
     def run(self, timeout_s: float, function: Callable[..., _T], *arguments: Any) -> _T:
+        """Return what the function returns in the other process, or raise what it raises."""
         with self._lock:
             try:
-                return self._started().submit(function, *arguments).result(timeout_s)
-            except (BrokenProcessPool, TimeoutError) as error:
+                pipe = self._started()
+                pipe.send((function, arguments))
+                if not pipe.poll(timeout_s):
+                    raise TimeoutError
+                result, failure = pipe.recv()
+            except BaseException as error:  # the answer may yet come, and must not pass for the next job's
                 self._discard()
-                raise WorkerDiedError("The worker process stopped, or took too long.") from error
+                if isinstance(error, EOFError | OSError):
+                    raise WorkerDiedError("The worker process stopped, or took too long.") from error
+                raise
+        if failure:
+            raise failure
+        return result
 
     def replace(self) -> None:
         """Give the next job a new process."""
@@ -49,31 +62,45 @@ class Worker:
     def close(self) -> None:
         """Ends the job in hand too."""
         self._closed = True
-        self._kill()
-        with self._lock:
-            self._discard()
+        if running := self._running:
+            running[0].kill()
+        self.replace()
 
-    def _started(self) -> ProcessPoolExecutor:
-        if self._pool is None and not self._closed:
-            # A forked child would keep a killed parent's port and locks.
-            self._pool = ProcessPoolExecutor(
-                1, multiprocessing.get_context("spawn"), _prepare, (self._low_priority,)
-            )
-            self._process = psutil.Process(self._pool.submit(os.getpid).result())
-        if self._pool is None or self._closed:
-            raise BrokenProcessPool
-        return self._pool
-
-    def _kill(self) -> None:
-        if (process := self._process) and process.is_running():
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
+    def _started(self) -> Connection:
+        if self._running is None and not self._closed:
+            context = multiprocessing.get_context(
+                "spawn"
+            )  # a fork would keep a killed parent's port and locks
+            ours, theirs = context.Pipe()
+            with theirs:
+                process = context.Process(target=_serve, args=(theirs, self._low_priority), daemon=True)
+                process.start()
+            self._running = process, ours
+        if self._running is None or self._closed:
+            raise EOFError
+        return self._running[1]
 
     def _discard(self) -> None:
-        self._kill()
-        if self._pool:
-            self._pool.shutdown()
-        self._pool = self._process = None
+        if self._running:
+            (process, pipe), self._running = self._running, None
+            process.kill()
+            process.join()
+            pipe.close()
+
+
+def _serve(pipe: Connection, low_priority: bool) -> None:
+    _prepare(low_priority)
+    with contextlib.suppress(EOFError, OSError):  # the parent has gone
+        while True:
+            pipe.send(_outcome(pipe.recv_bytes()))
+
+
+def _outcome(job: bytes) -> tuple[Any, Exception | None]:
+    try:
+        function, arguments = pickle.loads(job)  # which imports the function's module, and so can fail too
+        return function(*arguments), None
+    except Exception as error:
+        return None, error
 
 
 def _prepare(low_priority: bool) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shared.wire.protocol import Part
 
-_WAIT_S = (1.0, 300.0)  # the first, doubling to the longest
+_WAIT_S = (1.0, 60.0)  # the first, doubling to the longest
 
 
 @dataclass

@@ -49,6 +49,7 @@ from tests.support.rig import PASSWORD, wait_for
 from tests.support.world import READER, Site, World
 
 SURNAME = "Zzyzxova"  # in every name and message, so that a leak is easy to find
+FAULTS_A_PATIENT = 4
 
 
 @dataclass
@@ -74,6 +75,8 @@ class Day:
         self.visits, self.numbers = [], itertools.count()
         self.reader = HubClient(world.known_hub)
         self.sent_again = 0
+        self.struck = Counter()
+        """The faults so far. They pace the work, so that a slow machine has no more of it to do."""
 
     def new_patient(self):
         number, site = next(self.numbers), self.chance.choice(self.world.sites)
@@ -140,11 +143,13 @@ class Day:
         self.sent_again += 1
 
     def work(self, stopping):
+        talks = 0
         while not stopping.wait(0.3):
             with self.world.people:
-                if not self.visits or self.chance.random() < 0.07:
+                if len(self.visits) <= self.struck.total() / FAULTS_A_PATIENT:
                     self.new_patient()
-                if self.chance.random() < 0.4:
+                if talks <= self.struck.total():
+                    talks += 1
                     self.talk()
                 self.read()
                 self.send_again()
@@ -156,7 +161,7 @@ def run(folder, faults, seed, sites=2, gap_s=0.6, minutes=math.inf):
     with world.stack:
         day, mishaps, stopping = Day(world, seed), Mishaps(world), threading.Event()
         world.stack.callback(day.reader.close)
-        struck, claims, stop_at = Counter(), 0, time.monotonic() + 60 * minutes
+        struck, claims, stop_at = day.struck, 0, time.monotonic() + 60 * minutes
         with ThreadPoolExecutor(1) as pool:
             working = pool.submit(day.work, stopping)
             try:

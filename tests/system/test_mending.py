@@ -19,6 +19,7 @@ from spoke.cli.commands import app
 from spoke.service import retention
 from spoke.service.bundle import left_out, write_bundles
 from spoke.service.runner import Service
+from spoke.store import outbox
 from tests.support import damage
 from tests.support.carrying import TINY_MM, carry, compress, is_exact
 from tests.support.rig import wait_for
@@ -159,6 +160,20 @@ def test_a_passing_failure_at_the_hub_is_tried_again(rig, monkeypatch, caplog, f
     wait_for(lambda: clinic.progress(case_id).done)
     assert is_exact(rig, case_id) and not failures and "Adler" not in caplog.text
     assert clinic.progress(case_id).problems == []
+
+
+def test_a_layer_that_cannot_be_written_holds_back_no_other_and_is_not_put_down_to_a_full_disk(rig):
+    clinic = rig.clinic(sending=False)
+    first, second = (rig.queue(clinic, rig.exam(TINY_MM)[:1], patient_id=each) for each in "12")
+    compress(clinic)
+    with clinic.database.read() as connection:
+        part = next(each.part for each in outbox.unsent_of(connection, first) if each.part.layer)
+    (obstacle := rig.hub.blobs.path(part.sha256)).mkdir(parents=True)
+    rig.start_sending(clinic)
+    rig.wait_until_complete(clinic, second)
+    assert "cannot write to its archive" in wait_for(lambda: clinic.progress(first).failures)[0]
+    obstacle.rmdir()
+    wait_for(lambda: clinic.progress(first).done and is_exact(rig, first))
 
 
 def test_a_person_can_retry_what_was_refused(rig, monkeypatch):
