@@ -8,6 +8,9 @@ services:
     restart: unless-stopped
     ports:
       - "8443:8443"
+      # Nothing listens on these until [dicom] in settings.toml has a caller.
+      - "11112:11112"
+      - "2762:2762"
     environment:
       TELEMAMMO_URL: ${HUB_URL:?the address that clinics dial, such as https://hub.example.org:8443}
       TELEMAMMO_DATABASE_URL: postgresql://telemammo:${POSTGRES_PASSWORD:?make one with openssl rand -hex 24}@postgres/telemammo
@@ -17,6 +20,7 @@ services:
       TELEMAMMO_S3__SECRET_KEY: ${S3_SECRET_KEY:?make one with openssl rand -hex 24}
     volumes:
       - hub:/data
+      - ${BACKUP_DIR:-backup}:/backup
     networks: [default, storage]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
@@ -62,7 +66,13 @@ services:
   objects-setup:
     image: *seaweedfs
     network_mode: service:objects
-    entrypoint: [sh, -c, "echo 'fs.configure -locationPrefix=/buckets/ -fsync -apply' | weed shell -master=127.0.0.1:9333"]
+    # `weed shell` exits with 0 after an error, so the setting is read back.
+    entrypoint:
+      - sh
+      - -c
+      - |
+        echo 'fs.configure -locationPrefix=/buckets/ -fsync -apply' | weed shell -master=127.0.0.1:9333
+        echo fs.configure | weed shell -master=127.0.0.1:9333 | tr -d ' \n' | grep '"/buckets/"[^}]*"fsync":true'
     depends_on:
       objects:
         condition: service_healthy
@@ -73,5 +83,6 @@ networks:
 
 volumes:
   hub:
+  backup:
   postgres:
   objects:

@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -21,3 +22,20 @@ def rig(tmp_path):
     rig = Rig(tmp_path)
     yield rig
     rig.close()
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def rig_with(tmp_path, stack):
+    """Makes a rig whose hub has the given settings."""
+    from tests.support.rig import Rig
+
+    def make(folder="rig", **settings):
+        return stack.enter_context(closing(Rig(tmp_path / folder, **settings)))
+
+    return make

@@ -8,6 +8,8 @@ from typing import Protocol
 from hub.settings import S3Settings
 from shared.wire.protocol import sha256
 
+_PROBE = b"ready"
+
 
 class DamagedLayerError(OSError):
     """What the store gives back does not have the hash that it is named by."""
@@ -26,6 +28,9 @@ class Blobs(Protocol):
 
     def get(self, digest: str) -> bytes: ...
 
+    def check(self) -> None:
+        """Raise unless it can be expected to take a write."""
+
 
 class Bucket:
     """Blobs in an S3 bucket."""
@@ -33,13 +38,22 @@ class Bucket:
     def __init__(self, settings: S3Settings) -> None:
         from obstore.store import S3Store  # a hub on one machine need not load it
 
-        self._name = settings.bucket
+        self._name, self._took_last_write = settings.bucket, False
+        keys = {
+            "access_key_id": settings.access_key,
+            "secret_access_key": settings.secret_key.get_secret_value(),
+        }
+        # obstore takes from AWS_* variables whatever it is not told, so it is told all that decides where
+        # requests go and whose they are.
         self._store = S3Store(
             settings.bucket,
-            endpoint=str(settings.endpoint).rstrip("/"),
+            aws_endpoint_url_s3=str(settings.endpoint).rstrip("/"),
             region=settings.region,
-            access_key_id=settings.access_key,
-            secret_access_key=settings.secret_key.get_secret_value(),
+            virtual_hosted_style_request=False,
+            s3_express=False,
+            skip_signature=False,
+            credential_provider=lambda: {**keys, "token": None, "expires_at": None},  # type: ignore[arg-type]
+            checksum_algorithm="SHA256",  # Object Lock refuses a write without one
             client_options={"allow_http": settings.endpoint.scheme == "http", "timeout": "120s"},
             # Spokes try again by themselves, so a long wait here would only hide the failure.
             retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=10)},
@@ -47,9 +61,19 @@ class Bucket:
 
     def put(self, data: bytes) -> str:
         digest = sha256(data)
-        with self._translated():
-            self._store.put(digest, data, use_multipart=False)
+        try:
+            with self._translated():
+                self._store.put(digest, data, use_multipart=False)
+        except OSError:
+            self._took_last_write = False
+            raise
+        self._took_last_write = True
         return digest
+
+    def check(self) -> None:
+        """Write at first and after a failed write, and else read: a versioned bucket keeps every write."""
+        if not (self._took_last_write and self.has(sha256(_PROBE))):
+            self.put(_PROBE)
 
     def has(self, digest: str) -> bool:
         with self._translated(), suppress(FileNotFoundError):

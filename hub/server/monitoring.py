@@ -46,7 +46,7 @@ def metrics(hub: TheHub) -> Response:
 @lru_cache(1)
 def _probe(hub: Hub, _period: float) -> None:
     """Once a period, since anyone may ask."""
-    hub.blobs.put(b"ready")
+    hub.blobs.check()
 
 
 class _HubCollector(Collector):

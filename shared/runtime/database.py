@@ -43,6 +43,8 @@ class Database:
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", _configure_sqlite)
             sa.event.listen(self.engine, "handle_error", self._name_damage)
+        else:
+            sa.event.listen(self.engine, "connect", _configure_postgresql, insert=True)
         # SQLite's own wait for the lock sleeps and retries; within a process, queueing is quicker.
         self._writer = threading.Lock()
         try:
@@ -64,7 +66,10 @@ class Database:
             address = sa.make_url(url).set(drivername="postgresql+psycopg")
         except (ValueError, sa.exc.ArgumentError):
             raise InputError("The database's URL is malformed. Percent-encode its password.") from None
-        return cls(address.update_query_dict({**_NOTICE_LOSS, **address.query}), migrations)
+        return cls(
+            address.update_query_dict({**_NOTICE_LOSS, **address.query, "client_encoding": "utf8"}),
+            migrations,
+        )
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -144,6 +149,19 @@ def run_migrations() -> None:
 
     context.configure(connection=context.config.attributes["connection"], render_as_batch=True)
     context.run_migrations()
+
+
+def _configure_postgresql(connection: Any, _: Any) -> None:
+    connection.prepare_threshold = (
+        None  # behind a pooler, each transaction may run on another server connection
+    )
+    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+        name = connection.info.dbname
+        connection.close()
+        raise InputError(
+            f"The database {name} is in {encoding}, which cannot hold every name. Make one with "
+            "`createdb --encoding=UTF8 --template=template0`, and move any data to it with pg_dump."
+        )
 
 
 def _configure_sqlite(connection: Any, _: Any) -> None:

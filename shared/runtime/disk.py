@@ -52,6 +52,10 @@ class BlobFolder:
         write_durably(path, data)
         return digest
 
+    def check(self) -> None:
+        """Raise an OSError unless the folder takes a write."""
+        self.put(b"ready")
+
     def has(self, digest: str) -> bool:
         return self.path(digest).exists()
 

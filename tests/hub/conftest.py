@@ -1,28 +1,10 @@
 import json
 import threading
-from contextlib import ExitStack, closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tests.support.rig import Rig
 from tests.support.visitors import Visitor
-
-
-@pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
-
-
-@pytest.fixture
-def rig_with(tmp_path, stack):
-    """Makes a rig whose hub has the given settings."""
-
-    def make(folder="rig", **settings):
-        return stack.enter_context(closing(Rig(tmp_path / folder, **settings)))
-
-    return make
 
 
 @pytest.fixture

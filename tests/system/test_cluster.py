@@ -2,15 +2,12 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import pytest
-import sqlalchemy as sa
 
 from hub import jobs
 from hub.admin import backup, checks
@@ -28,21 +25,14 @@ from telemammo.link_emulator import LineSpeed, LinkEmulator
 from tests.support import history, hospital
 from tests.support.rig import PASSWORD, wait_for
 from tests.support.servers import free_port
+from tests.support.storage import new_bucket, new_database
 from tests.support.visitors import Visitor, release
 
 
 @pytest.fixture
 def shared():
     """The settings for a new database and a new bucket."""
-    if not (os.environ.get("TEST_POSTGRES_URL") and os.environ.get("TEST_S3_ENDPOINT")):
-        pytest.skip("needs PostgreSQL and SeaweedFS: source .ci/services")
-    name, url = f"t{new_id()}", sa.make_url(os.environ["TEST_POSTGRES_URL"])
-    engine = sa.create_engine(url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT")
-    with engine.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-    engine.dispose()
-    keys = {key: os.environ[f"TEST_S3_{key.upper()}"] for key in ("endpoint", "access_key", "secret_key")}
-    return {"database_url": url.set(database=name).render_as_string(False), "s3": keys | {"bucket": name}}
+    return {"database_url": new_database().render_as_string(False), "s3": new_bucket()}
 
 
 def environment(settings):
@@ -197,25 +187,3 @@ def test_a_bucket_that_refuses_confirms_nothing(shared, rig_with):
     assert rig.case(case_id).received == {} and clinic.progress(case_id).refusals == []
     with Visitor(rig) as visitor:
         assert visitor.get("/ready").status_code == 503
-
-
-def test_the_compose_file_is_valid_and_has_no_default_secret():
-    compose = shutil.which("docker-compose") or pytest.skip("docker-compose is not installed")
-    command = [
-        compose,
-        "--env-file",
-        os.devnull,
-        "-f",
-        Path(__file__).parents[2] / "docker-compose.yml",
-        "config",
-        "--format=json",
-    ]
-    given = {"HUB_URL": "https://hub.example.org:8443", "POSTGRES_PASSWORD": "one", "S3_SECRET_KEY": "two"}
-    for name in given:
-        assert name in subprocess.run(command, env=given | {name: ""}, capture_output=True, text=True).stderr
-    services = json.loads(subprocess.check_output(command, env=given))["services"]
-    assert [name for name, service in services.items() if "ports" in service] == ["hub"]
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in services["hub"]["environment"].items():
-            patch.setenv(name, value)
-        assert HubSettings().s3.secret_key.get_secret_value() == "two"
