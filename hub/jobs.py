@@ -104,9 +104,10 @@ def is_waiting(connection: sa.Connection, lane: str, case_id: str) -> bool:
     return connection.scalar(query.limit(1)) is not None
 
 
-def hurry(connection: sa.Connection, lane: str) -> None:
-    """Make a lane's waiting jobs due now."""
-    connection.execute(errands.update().where(_WAITING, errands.c.lane == lane), {"due_at": time.time()})
+def hurry(connection: sa.Connection, lane: str, case_id: str | None = None) -> None:
+    """Make a lane's waiting jobs due now: all of them, or one case's."""
+    chosen = errands.update().where(_WAITING, errands.c.lane == lane)
+    connection.execute(chosen.filter_by(case_id=case_id) if case_id else chosen, {"due_at": time.time()})
 
 
 def is_called_off(connection: sa.Connection, lane: str, case_id: str) -> bool:

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from shared.dicom.character_sets import CharacterSet
-from shared.dicom.peers import AeTitle
+from shared.dicom.peers import AeTitle, OwnTls, Peer, PeerTls
 from shared.runtime.settings import FolderSettings
 from shared.wire.api import PeerName
 
@@ -27,21 +27,13 @@ class _Section(BaseModel):
 
 
 class S3Settings(_Section):
-    """The keys are required, so that the client never goes looking for some."""
+    """The bucket that holds the images. The keys are required, so that the client never goes looking for some."""
 
     endpoint: AnyHttpUrl
     bucket: str = Field(min_length=1)
     access_key: str = Field(min_length=1)
     secret_key: SecretStr = Field(min_length=1)
     region: str = "us-east-1"
-
-
-class Peer(_Section):
-    """The address of another DICOM system."""
-
-    host: str = Field(min_length=1)
-    port: int = Field(ge=1, le=65535)
-    ae_title: AeTitle
 
 
 class Pacs(Peer):
@@ -56,6 +48,15 @@ class Pacs(Peer):
     priors: Literal["none", "get", "move"] = "none"
     character_set: CharacterSet | None = None
     """Of its answers and priors that declare none."""
+    commitment: bool = False
+    """Whether it is asked to take charge of what it was sent."""
+    calls_from: tuple[IPvAnyAddress, ...] = ()
+    """The addresses, beside its host's, from which it may call the hub."""
+
+    @property
+    def calls_back(self) -> bool:
+        """Whether it opens associations with the hub."""
+        return self.commitment or self.priors == "move"
 
 
 class Printer(Peer):
@@ -76,6 +77,7 @@ class Device(_Section):
     """An exam is finished when no view has come for this long."""
     character_set: CharacterSet | None = None
     """Of its images that declare none."""
+    tls: PeerTls | None = None
 
 
 class DicomSettings(_Section):
@@ -87,6 +89,14 @@ class DicomSettings(_Section):
     pacs: dict[PeerName, Pacs] = {}
     printers: dict[PeerName, Printer] = {}
     devices: tuple[Device, ...] = ()
+    tls: OwnTls | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        """The certificates and the key that these settings name."""
+        peers = [each.tls for group in (self.pacs, self.printers) for each in group.values()]
+        theirs = [tls.file for tls in (*peers, *(each.tls for each in self.devices)) if tls]
+        return [self.tls.certificate, self.tls.key, *theirs] if self.tls else theirs
 
 
 class HubSettings(FolderSettings):

@@ -260,7 +260,8 @@ deliveries = sa.Table(
     metadata,
     sa.Column("case_id", sa.ForeignKey("cases.id"), primary_key=True),
     sa.Column("pacs", sa.Text, primary_key=True),
-    sa.Column("instance_uid", sa.String(64), primary_key=True),
+    sa.Column("instance_uid", sa.String(64), primary_key=True, index=True),
+    sa.Column("commitment", sa.Integer),  # the PACS's report: 0 if it has taken charge, else why not
 )
 
 # Each object that has left the hub, or may have: see `hub.cases.copies`.

@@ -26,6 +26,7 @@ from hub.tables import events, notes
 from shared.errors import InputError
 from shared.runtime.database import DamagedDatabaseError, Database, is_damage
 from shared.runtime.disk import BlobFolder, private_folder, write_durably
+from shared.wire.protocol import sha256
 
 GENERATIONS = 7
 
@@ -68,9 +69,9 @@ def back_up(hub: Hub, out: Path) -> CheckReport:
                 _copy_checked(hub.database, snapshot)
                 # The hub stores a layer before its row, and never deletes one: all that the snapshot lists is there.
                 report = each_layer(snapshot, partial(_back_up_layer, hub, archive))
-            for name in _files(hub.settings):
+            for name, kept_as in _files(hub.settings).items():
                 if (hub.folder / name).exists():
-                    write_durably(out / name.name, (hub.folder / name).read_bytes())
+                    write_durably(out / kept_as, (hub.folder / name).read_bytes())
             _add_generation(out, path)
         finally:
             shutil.rmtree(out / _SCRATCH)
@@ -113,10 +114,10 @@ def restore(backup: Path, folder: Path) -> CheckReport:
         with database.write() as connection:
             event_log.administer(connection, OWNER, "restored a backup", OWNER)
             _note_backup(connection, used.stat().st_mtime)
-    for name in _files(settings):
-        if (backup / name.name).exists() and not (name.is_absolute() or (folder / name).exists()):
+    for name, kept_as in _files(settings).items():
+        if (backup / kept_as).exists() and not (name.is_absolute() or (folder / name).exists()):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            write_durably(folder / name, (backup / name.name).read_bytes())
+            write_durably(folder / name, (backup / kept_as).read_bytes())
     return report
 
 
@@ -154,8 +155,11 @@ def _note_backup(connection: sa.Connection, at: float) -> None:
     connection.execute(notes.insert(), {"name": _LAST_BACKUP, "value": str(at)})
 
 
-def _files(settings: HubSettings) -> list[Path]:
-    return [Path(_SETTINGS), *filter(None, (settings.certificate, settings.key))]
+def _files(settings: HubSettings) -> dict[Path, str]:
+    """Each with its name in a backup. Two peers' certificates may have one name, in different folders."""
+    own = [Path(_SETTINGS), *filter(None, (settings.certificate, settings.key))]
+    dicom = {path: f"dicom-{sha256(bytes(path))[:8]}-{path.name}" for path in settings.dicom.files}
+    return dicom | {path: path.name for path in own}
 
 
 def _identity(hub: Hub) -> bytes:

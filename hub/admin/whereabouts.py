@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 
-import sqlalchemy as sa
-
 from hub.admin.export import Exporter
 from hub.tables import deliveries
 from shared.cases.case import Case
@@ -14,17 +12,24 @@ from shared.wire.follow_up import PacsHolding, Whereabouts
 def whereabouts(database: Database, exporter: Exporter, case: Case) -> Whereabouts:
     """Say where the originals of a case's current views are. A copy from before a correction does not count."""
     at_hub = {image.id for image in case.current_images if case.original_of(image.id)}
-    delivered = defaultdict(set)
-    query = sa.select(deliveries.c.pacs, deliveries.c.instance_uid).where(deliveries.c.case_id == case.id)
+    delivered, committed = defaultdict(set), defaultdict(set)
     with database.read() as connection:
-        for pacs, instance_uid in connection.execute(query):
-            delivered[pacs].add(instance_uid)
+        for row in connection.execute(deliveries.select().filter_by(case_id=case.id)):
+            if not row.commitment:  # else the PACS has since disowned it
+                delivered[row.pacs].add(row.instance_uid)
+            if row.commitment == 0:
+                committed[row.pacs].add(row.instance_uid)
     originals = _instance_uids(exporter, case, at_hub) if delivered else set()
     return Whereabouts(
         views=len(case.current_images),
         originals_at_hub=len(at_hub),
         holdings=tuple(
-            PacsHolding(pacs=pacs, originals=len(held & originals), others=len(held - originals))
+            PacsHolding(
+                pacs=pacs,
+                originals=len(held & originals),
+                others=len(held - originals),
+                archived=len(committed[pacs] & originals),
+            )
             for pacs, held in sorted(delivered.items())
         ),
     )

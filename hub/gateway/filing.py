@@ -67,7 +67,10 @@ class Importer:
         self._spool, self._worker = spool, worker
 
     def add_prior(self, pacs: Pacs, job: ClaimedJob, data: bytes) -> None:
-        """An image of no use is passed over rather than refused: the PACS keeps it, and might stop at a refusal."""
+        """Add an image to the case that asked for its study.
+
+        One of no use is passed over rather than refused: the PACS keeps it, and might stop at a refusal.
+        """
         try:
             self._add_prior(pacs, job, data)
         except (InputError, RefusedError) as error:
@@ -113,7 +116,7 @@ class Importer:
                 )
 
     def finish_if_quiet(self, job: ClaimedJob) -> str:
-        """A device never says that an exam is over, and may send each view on a connection of its own."""
+        """Finish an exam unless another view has come. A device never says that an exam is over."""
         with self._database.write() as connection:
             case = event_log.load(connection, job.case_id)
             views = [image.id for image in case.images.values() if not image.prior_date]
@@ -140,6 +143,7 @@ class Importer:
 
 
 def confirmed_case(connection: sa.Connection, job: ClaimedJob) -> Case:
+    """Return the case of a job that fetches a prior, while its patient is the one that the reader confirmed."""
     case = event_log.load(connection, job.case_id)
     require_not_withdrawn(case)
     if case.details.patient != PriorTask.model_validate_json(job.record).confirmed_as:

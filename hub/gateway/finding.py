@@ -6,17 +6,17 @@ from pydicom import uid
 from pydicom.dataset import Dataset
 from pynetdicom.association import Association
 
-from hub.gateway.peers import require_success
 from hub.settings import Pacs
 from shared.cases.patients import Identity
 from shared.dicom.common_modules import dataset_of
 from shared.dicom.mending import UTF_8, mend
+from shared.dicom.scu import require_success
 from shared.dicom.values import day, text
 from shared.errors import RefusedError
 
 FIND = uid.UID("1.2.840.10008.5.1.4.1.2.2.1")  # Study Root, PS3.4 C.6.2.3
 FIND_S = 10
-_MAX_ANSWERS = 200
+_MAX_ANSWERS = 1000
 _ASKED_FOR = (
     "PatientID",
     "PatientName",
@@ -25,6 +25,7 @@ _ASKED_FOR = (
     "StudyInstanceUID",
     "StudyDate",
     "StudyDescription",
+    "ModalitiesInStudy",
     "NumberOfStudyRelatedInstances",
 )
 
@@ -33,6 +34,13 @@ def study_query(**search: str) -> Dataset:
     """Return a query for the studies that match these keys, with their patients."""
     return dataset_of(
         SpecificCharacterSet=UTF_8, QueryRetrieveLevel="STUDY", **dict.fromkeys(_ASKED_FOR, "") | search
+    )
+
+
+def series_query(study_uid: str, **keys: str) -> Dataset:
+    """Return a query for a study's series."""
+    return dataset_of(
+        QueryRetrieveLevel="SERIES", StudyInstanceUID=study_uid, **{"SeriesInstanceUID": ""} | keys
     )
 
 

@@ -6,8 +6,7 @@ from typing import TypeVar
 from hub import jobs
 from hub.admin.outside import SEND_LANE
 from hub.cases import event_log
-from hub.centre import Hub
-from hub.settings import Pacs
+from hub.settings import DicomSettings, Pacs
 from hub.tables import deliveries
 from shared.cases import events, formatting
 from shared.cases.case import Case
@@ -16,6 +15,7 @@ from shared.cases.states import State
 from shared.errors import NotFoundError, RefusedError
 from shared.imaging.pictures import Image, Stage
 from shared.record import Id, Record
+from shared.runtime.database import Database
 from shared.wire.api import Destinations, PrintOrder, PriorOrder, PriorStudy, SendOrder
 
 _T = TypeVar("_T")
@@ -37,31 +37,36 @@ class SendTask(Record):
 
 
 class PrintTask(Record):
+    """The record of a job that prints one image."""
+
     image: Id
 
 
 class PriorTask(Record):
+    """The record of a job that fetches a prior."""
+
     study: PriorStudy
     confirmed_as: Patient
-    """The case's patient when the reader confirmed that the study is hers."""
+    """The case's patient when the reader confirmed that the study is that patient's."""
 
 
-def destinations(hub: Hub) -> Destinations:
-    dicom = hub.settings.dicom
+def destinations(dicom: DicomSettings) -> Destinations:
+    """Return the names of the peers that a reader may choose from."""
     return Destinations(
-        pacs=tuple(dicom.pacs), prior_sources=tuple(_prior_sources(hub)), printers=tuple(dicom.printers)
+        pacs=tuple(dicom.pacs), prior_sources=tuple(_prior_sources(dicom)), printers=tuple(dicom.printers)
     )
 
 
-def send(hub: Hub, case: Case, order: SendOrder, actor: str) -> None:
-    _named(hub.settings.dicom.pacs, order.pacs)
+def send(database: Database, dicom: DicomSettings, case: Case, order: SendOrder, actor: str) -> None:
+    """Queue the sending of a case to a PACS, whatever has gone there before."""
+    _named(dicom.pacs, order.pacs)
     require_not_withdrawn(case)
     if not is_complete(case):
         raise RefusedError("The exam is not finished and complete yet.")
     if not sendable(case, order.lossy):
         raise RefusedError("No original has arrived. Ask for the originals, or send the compressed copies.")
     words = f"Send {'the best copies' if order.lossy else 'the originals'} to {order.pacs}"
-    with hub.database.write() as connection:
+    with database.write() as connection:
         lane = SEND_LANE.format(order.pacs)
         if jobs.add(connection, lane, order.id, words, SendTask(lossy=order.lossy), actor, case.id):
             # Someone who asks again may know that the PACS has lost it.
@@ -69,38 +74,42 @@ def send(hub: Hub, case: Case, order: SendOrder, actor: str) -> None:
             connection.execute(deliveries.delete().where(*sent))
 
 
-def print_images(hub: Hub, case: Case, order: PrintOrder, actor: str) -> None:
-    _named(hub.settings.dicom.printers, order.printer)
+def print_images(database: Database, dicom: DicomSettings, case: Case, order: PrintOrder, actor: str) -> None:
+    """Queue a film for each image."""
+    _named(dicom.printers, order.printer)
     images = [printable(case, image_id) for image_id in order.images]
-    with hub.database.write() as connection:
+    with database.write() as connection:
         for image in images:
             lane, words = PRINT_LANE.format(order.printer), f"Print {image.label} on {order.printer}"
             jobs.add(connection, lane, (order.id, image.id), words, PrintTask(image=image.id), actor, case.id)
 
 
-def retrieve(hub: Hub, case: Case, order: PriorOrder, actor: str) -> None:
-    prior_source(hub, order.pacs)
+def retrieve(database: Database, dicom: DicomSettings, case: Case, order: PriorOrder, actor: str) -> None:
+    """Queue the fetching of a prior, and log that the reader has confirmed it."""
+    prior_source(dicom, order.pacs)
     require_not_withdrawn(case)
     if order.study.exam_date >= case.details.exam_date:
         raise RefusedError("That exam is not earlier than this one.")
     task = PriorTask(study=order.study, confirmed_as=case.details.patient)
     lane, words = PRIOR_LANE.format(order.pacs), f"Fetch a prior from {order.pacs}"
-    with hub.database.write() as connection:
+    with database.write() as connection:
         if jobs.add(connection, lane, order.id, words, task, actor, case.id):
             confirmed = events.Accessed(how=f"confirmed a prior from {order.pacs}")
             event_log.append(connection, event_log.new_event(confirmed, actor=actor, case=case.id))
 
 
-def prior_source(hub: Hub, name: str) -> Pacs:
-    return _named(_prior_sources(hub), name)
+def prior_source(dicom: DicomSettings, name: str) -> Pacs:
+    """Return the PACS of that name, if priors may be fetched from it."""
+    return _named(_prior_sources(dicom), name)
 
 
 def is_complete(case: Case) -> bool:
+    """Return whether the exam is finished and every view is complete."""
     return case.finished and case.transfer.reaches(Stage.COMPLETE)
 
 
 def sendable(case: Case, lossy: bool) -> list[Image]:
-    """Priors stay behind: they belong to exams of their own."""
+    """Return the views that may go to a PACS. Priors stay behind: they belong to exams of their own."""
     least = Stage.COMPLETE if lossy else Stage.ORIGINAL
     return [
         each for each in case.live_images if not each.prior_date and case.stage_of(each.id).reaches(least)
@@ -108,6 +117,7 @@ def sendable(case: Case, lossy: bool) -> list[Image]:
 
 
 def printable(case: Case, image_id: str) -> Image:
+    """Return an image, or raise the reason why it cannot be printed."""
     require_not_withdrawn(case)
     if image_id not in case.images or image_id in case.withdrawn:
         raise NotFoundError("The case has no such image.")
@@ -117,12 +127,13 @@ def printable(case: Case, image_id: str) -> Image:
 
 
 def require_not_withdrawn(case: Case) -> None:
+    """Raise a RefusedError for a withdrawn case."""
     if case.state is State.WITHDRAWN:
         raise RefusedError("The clinic has withdrawn this case.")
 
 
-def _prior_sources(hub: Hub) -> dict[str, Pacs]:
-    return {name: pacs for name, pacs in hub.settings.dicom.pacs.items() if pacs.priors != "none"}
+def _prior_sources(dicom: DicomSettings) -> dict[str, Pacs]:
+    return {name: pacs for name, pacs in dicom.pacs.items() if pacs.priors != "none"}
 
 
 def _named(peers: Mapping[str, _T], name: str) -> _T:

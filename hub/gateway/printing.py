@@ -1,56 +1,64 @@
-"""One image to a film, on a DICOM printer (PS3.4 annex H), with a label that never covers tissue."""
+"""Making a film of one image, with a label that never covers tissue."""
 
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydicom.dataset import Dataset
-from pydicom.uid import ImplicitVRLittleEndian, generate_uid
-from pynetdicom import build_context
-from pynetdicom.sop_class import (  # type: ignore[attr-defined]
-    BasicFilmBox,
-    BasicFilmSession,
-    BasicGrayscalePrintManagementMeta,
-)
 
+from hub.archive.parts import Archive
 from hub.cases import copies, event_log
 from hub.cases.copies import Copy, Medium, Place
-from hub.centre import Hub
-from hub.gateway import orders
-from hub.gateway.peers import associated, require_success
+from hub.gateway import orders, print_session
 from hub.jobs import ClaimedJob
 from hub.settings import Printer
 from shared.cases.case import Case
-from shared.dicom.common_modules import dataset_of
+from shared.cases.events import Accessed
+from shared.dicom.scu import Requestor
 from shared.dicom.uids import derived_uid
 from shared.errors import UnreachableError
 from shared.imaging import windowing
 from shared.imaging.pictures import Image
+from shared.runtime.database import Database
 
-_META = BasicGrayscalePrintManagementMeta
-_PRINT = 1  # the film box's one action
 _SIDES = (2400, 5000)  # the longer side's pixels: enough for the label, and within a dry imager's matrix
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _TEXT_GREY = 200  # full white would dazzle on a light box
 
 
-def print_film(hub: Hub, name: str, job: ClaimedJob) -> str:
-    with hub.database.read() as connection:
-        case = event_log.load(connection, job.case_id)
-    image = orders.printable(case, orders.PrintTask.model_validate_json(job.record).image)
-    film = _labelled(_picture(hub, case, image), label(case, image))
-    editions = copies.editions_of(case, [image.id])
-    printed = Copy(instance_uid=derived_uid(image.id, "print", editions[image.id]), editions=editions)
-    with hub.database.write() as connection:
-        if not copies.record(connection, case.id, Place(Medium.PRINT, name), printed):
-            raise UnreachableError("The clinic has just corrected the case.")
-    _print(hub, hub.settings.dicom.printers[name], film, job)
-    hub.cases.record_access(case.id, job.actor, f"printed on {name}")
-    return "Printed."
+class FilmPrinter:
+    """Does the jobs that print on one printer."""
+
+    def __init__(
+        self, database: Database, archive: Archive, requestor: Requestor, name: str, printer: Printer
+    ) -> None:
+        self._database, self._archive, self._requestor = database, archive, requestor
+        self._name, self._printer = name, printer
+
+    def print_film(self, job: ClaimedJob) -> str:
+        """Print a job's image. The film is recorded first, since it may come out whatever the printer answers."""
+        with self._database.read() as connection:
+            case = event_log.load(connection, job.case_id)
+        image = orders.printable(case, orders.PrintTask.model_validate_json(job.record).image)
+        film = _labelled(_picture(self._archive.best_pixels(case, image.id), image), label(case, image))
+        editions = copies.editions_of(case, [image.id])
+        printed = Copy(instance_uid=derived_uid(image.id, "print", editions[image.id]), editions=editions)
+
+        def record() -> None:
+            job.stop_if_cancelled("Nothing was printed.")
+            with self._database.write() as connection:
+                if not copies.record(connection, case.id, Place(Medium.PRINT, self._name), printed):
+                    raise UnreachableError("The clinic has just corrected the case.")
+
+        outcome = print_session.print_film(self._requestor, self._printer, film, record)
+        with self._database.write() as connection:
+            access = Accessed(how=f"printed on {self._name}")
+            event_log.append(connection, event_log.new_event(access, actor=job.actor, case=case.id))
+        return outcome
 
 
 def label(case: Case, image: Image) -> list[str]:
+    """Return the lines below a film's image: whose it is, which view, and how faithful."""
     held = case.held(image.id)
     if not (held.lossless or case.original_of(image.id)):
         quality = f"LOSSY {image.ratio(held.size_bytes):.0f}:1. For triage, not for final interpretation."
@@ -68,10 +76,8 @@ def label(case: Case, image: Image) -> list[str]:
     ]
 
 
-def _picture(hub: Hub, case: Case, image: Image) -> NDArray[np.uint8]:
-    """The best pixels so far, hung and windowed, with square pixels."""
-
-    pixels = hub.archive.best_pixels(case, image.id)
+def _picture(pixels: NDArray, image: Image) -> NDArray[np.uint8]:
+    """Hung and windowed, with square pixels."""
     grey = image.greyscale
     voi = (grey.luts or grey.windows or (image.auto_window,))[0]
     shades = windowing.apply_table(pixels, windowing.grey_table(grey, voi))
@@ -93,49 +99,3 @@ def _labelled(picture: NDArray[np.uint8], lines: Sequence[str]) -> NDArray[np.ui
         corner = (width // 50, number * line_px + line_px // 4)
         cv2.putText(band, line, corner, _FONT, scale, _TEXT_GREY, 1, cv2.LINE_AA)
     return np.vstack([picture, band])
-
-
-def _print(hub: Hub, printer: Printer, film: NDArray[np.uint8], job: ClaimedJob) -> None:
-    session_uid, box_uid = generate_uid(None), generate_uid(None)
-    session = dataset_of(NumberOfCopies=1, MediumType=printer.medium)
-    box = dataset_of(
-        ImageDisplayFormat="STANDARD\\1,1",
-        FilmOrientation="PORTRAIT" if film.shape[0] >= film.shape[1] else "LANDSCAPE",
-        FilmSizeID=printer.film_size,
-        BorderDensity="BLACK",
-        ReferencedFilmSessionSequence=[
-            dataset_of(ReferencedSOPClassUID=BasicFilmSession, ReferencedSOPInstanceUID=session_uid)
-        ],
-    )
-    with associated(
-        hub.settings.dicom, printer, [build_context(_META, ImplicitVRLittleEndian)]
-    ) as association:
-        status, _ = association.send_n_create(session, BasicFilmSession, session_uid, meta_uid=_META)
-        require_success(printer, status)
-        status, made = association.send_n_create(box, BasicFilmBox, box_uid, meta_uid=_META)
-        require_success(printer, status)
-        assert made is not None
-        place = made.ReferencedImageBoxSequence[0]
-        content = dataset_of(ImageBoxPosition=1, BasicGrayscaleImageSequence=[_grey_image(film)])
-        status, _ = association.send_n_set(
-            content, place.ReferencedSOPClassUID, place.ReferencedSOPInstanceUID, meta_uid=_META
-        )
-        require_success(printer, status)
-        job.stop_if_cancelled("Nothing was printed.")
-        status, _ = association.send_n_action(None, _PRINT, BasicFilmBox, box_uid, meta_uid=_META)
-        require_success(printer, status)
-
-
-def _grey_image(film: NDArray[np.uint8]) -> Dataset:
-    image = dataset_of(
-        SamplesPerPixel=1,
-        PhotometricInterpretation="MONOCHROME2",
-        Rows=film.shape[0],
-        Columns=film.shape[1],
-        BitsAllocated=8,
-        BitsStored=8,
-        HighBit=7,
-        PixelRepresentation=0,
-    )
-    image.add_new("PixelData", "OW", film.tobytes() + bytes(film.size % 2))
-    return image

@@ -7,20 +7,21 @@ import sqlalchemy as sa
 from pydicom import uid
 from pydicom.dataset import Dataset
 from pynetdicom import build_context
+from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
 from hub import jobs
 from hub.admin.export import ExportedObject, Exporter
 from hub.admin.outside import SEND_LANE
 from hub.cases import copies, event_log
 from hub.cases.copies import Copy, Medium, Place
-from hub.gateway import collisions, orders
-from hub.gateway.peers import PeerFullError, associated, require_stored
+from hub.gateway import collisions, commitment, orders
 from hub.jobs import RULE, ClaimedJob
-from hub.settings import DicomSettings, Pacs
+from hub.settings import Pacs
 from hub.tables import deliveries, events, notes
 from shared.cases.case import Case
 from shared.cases.events import Accessed, CadState
 from shared.cases.states import State
+from shared.dicom import scu
 from shared.errors import RefusedError, TelemammoError, UnreachableError
 from shared.runtime.database import Database
 from shared.runtime.workers import Worker
@@ -32,8 +33,15 @@ _DECODE_TIMEOUT_S = 300
 _IDLE_KINDS = ("accessed", "receipt")
 
 
+class PeerFullError(UnreachableError):
+    """A peer is out of resources for one object, and may take it later."""
+
+
 class SendingRule:
-    """Follows the log from the moment that it was first set, so the archive's past is not poured into a PACS."""
+    """Queues the sends that a PACS's `send` setting asks for.
+
+    It follows the log from the moment that it was first set, so the archive's past is not poured into a PACS.
+    """
 
     def __init__(self, database: Database, name: str, pacs: Pacs) -> None:
         self._database, self._name, self._pacs = database, name, pacs
@@ -46,7 +54,7 @@ class SendingRule:
                 )
 
     def follow(self) -> bool:
-        """True if there is more of the log to read."""
+        """Read on in the log, and return whether there is more to read."""
         with self._database.read() as connection:
             start = int(self._cursor(connection) or 0)
             stop = min(event_log.head(connection), start + _EVENTS_AT_ONCE)
@@ -104,10 +112,16 @@ class PacsSender:
     """Does the jobs that send cases to one PACS."""
 
     def __init__(
-        self, database: Database, exporter: Exporter, dicom: DicomSettings, name: str, worker: Worker
+        self,
+        database: Database,
+        exporter: Exporter,
+        requestor: scu.Requestor,
+        name: str,
+        pacs: Pacs,
+        worker: Worker,
     ) -> None:
-        self._database, self._exporter, self._dicom, self._worker = database, exporter, dicom, worker
-        self._name, self._pacs, self._place = name, dicom.pacs[name], Place(Medium.PACS, name)
+        self._database, self._exporter, self._requestor, self._worker = database, exporter, requestor, worker
+        self._name, self._pacs, self._place = name, pacs, Place(Medium.PACS, name)
 
     def deliver(self, job: ClaimedJob) -> str:
         """Send each object of a case that the PACS lacks. One that it refuses holds back no other."""
@@ -115,11 +129,12 @@ class PacsSender:
         with self._database.read() as connection:
             case = event_log.load(connection, job.case_id)
             query = sa.select(deliveries.c.instance_uid).filter_by(case_id=case.id, pacs=self._name)
-            delivered = set(connection.scalars(query))
+            disowned = sa.func.coalesce(deliveries.c.commitment, 0) != 0
+            delivered = set(connection.scalars(query.where(~disowned)))
         orders.require_not_withdrawn(case)
         if not orders.is_complete(case):
             raise UnreachableError("Waiting for a new view to be complete.")
-        prefix = collisions.clear_id(self._database, self._dicom, self._name, case)
+        prefix = collisions.clear_id(self._database, self._requestor, self._name, self._pacs, case)
         failures: list[tuple[str, TelemammoError]] = []
         for each in self._objects(case, task.lossy):
             if each.dataset.SOPInstanceUID in delivered:
@@ -127,12 +142,17 @@ class PacsSender:
             each.dataset.PatientID = prefix + case.details.patient.id
             try:
                 self._send(job, task, case, each.as_copy(case, lossy=task.lossy, prefix=prefix), each.dataset)
-            except (RefusedError, PeerFullError) as error:
+            except (RefusedError, PeerFullError, scu.NoAnswerError) as error:
+                if isinstance(error, scu.NoAnswerError):
+                    job.stop_if_cancelled(f"{task.how_far} {error}")
                 failures.append((str(each.image.label) if each.image else each.name, error))
                 continue
             except UnreachableError as error:
                 raise UnreachableError(f"{task.how_far} {error}") from error
             task = self._note_sent(job, task, each.dataset)
+        if self._pacs.commitment and task.sent:
+            with self._database.write() as connection:
+                commitment.queue(connection, self._name, case.id, (job.id, task.sent))
         if failures:
             raise _failure(task.how_far, failures)
         job.stop_if_cancelled(f"{task.how_far} No more were left to stop.")
@@ -145,13 +165,13 @@ class PacsSender:
         syntax = dataset.file_meta.TransferSyntaxUID
         offers = [[syntax], _UNCOMPRESSED] if syntax.is_compressed else [_UNCOMPRESSED]
         contexts = [build_context(dataset.SOPClassUID, list(offer)) for offer in offers]
-        with associated(self._dicom, self._pacs, contexts) as association:
+        with self._requestor.associated(self._pacs, contexts) as association:
             if syntax.is_compressed and all(
                 syntax not in each.transfer_syntax for each in association.accepted_contexts
             ):
                 dataset = self._worker.run(_DECODE_TIMEOUT_S, _decompressed, dataset)
             at_last_moment()
-            require_stored(self._pacs, association.send_c_store(dataset))
+            _require_stored(self._pacs, association.send_c_store(dataset))
 
     def _objects(self, case: Case, lossy: bool) -> Iterator[ExportedObject]:
         left_out = set(case.images) - {image.id for image in orders.sendable(case, lossy)}
@@ -195,11 +215,25 @@ class PacsSender:
             if not task.sent:
                 sent = Accessed(how=f"sent to {self._name}")
                 event_log.append(connection, event_log.new_event(sent, actor=job.actor, case=job.case_id))
-            if not connection.execute(deliveries.select().filter_by(**instance)).first():
-                connection.execute(deliveries.insert(), instance)
+            connection.execute(deliveries.delete().filter_by(**instance))
+            connection.execute(deliveries.insert(), instance)
             task = task.model_copy(update={"sent": task.sent + 1})
             job.report(connection, task.how_far, task)
         return task
+
+
+def _require_stored(pacs: Pacs, status: Dataset) -> None:
+    """Of a C-STORE's failures, only A7xx may pass (PS3.4 B.2.3)."""
+    if "Status" not in status:
+        raise scu.NoAnswerError(
+            f"{pacs.ae_title} stopped answering, and may hold the one that was on its way."
+        )
+    if code_to_category(status.Status) in (STATUS_SUCCESS, STATUS_WARNING):
+        return
+    code = f"DICOM status 0x{status.Status:04X}"
+    if status.Status >> 8 == 0xA7:
+        raise scu.with_comment(PeerFullError(f"{pacs.ae_title} is out of resources ({code})."), pacs, status)
+    raise scu.with_comment(RefusedError(f"{pacs.ae_title} refused it ({code})."), pacs, status)
 
 
 def _failure(how_far: str, failures: list[tuple[str, TelemammoError]]) -> TelemammoError:
@@ -208,7 +242,7 @@ def _failure(how_far: str, failures: list[tuple[str, TelemammoError]]) -> Telema
     for name, error in failures:
         names[str(error)].append(name)
     text = " ".join([how_far, *(f"{', '.join(which)}: {reason}" for reason, which in names.items())])
-    may_pass = any(isinstance(error, PeerFullError) for _, error in failures)
+    may_pass = any(isinstance(error, UnreachableError) for _, error in failures)
     summary = UnreachableError(text) if may_pass else RefusedError(text)
     for comment in dict.fromkeys(note for _, error in failures for note in getattr(error, "__notes__", ())):
         summary.add_note(comment)

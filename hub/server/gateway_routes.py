@@ -21,7 +21,7 @@ router = APIRouter(prefix="/api", tags=["gateway"], dependencies=[Depends(radiol
 
 @router.get("/destinations")
 def destinations(hub: TheHub) -> Destinations:
-    return orders.destinations(hub)
+    return orders.destinations(hub.settings.dicom)
 
 
 @router.get("/cases/{case_id}/errands")
@@ -31,31 +31,31 @@ def case_jobs(case: ViewedCase, hub: TheHub) -> list[JobStatus]:
 
 @router.post("/cases/{case_id}/sendings")
 def send(case: ViewedCase, order: SendOrder, hub: TheHub, reader: Reader) -> list[JobStatus]:
-    orders.send(hub, case, order, reader.name)
+    orders.send(hub.database, hub.settings.dicom, case, order, reader.name)
     return hub.jobs.of_case(case.id)
 
 
 @router.post("/cases/{case_id}/prints")
 def print_images(case: ViewedCase, order: PrintOrder, hub: TheHub, reader: Reader) -> list[JobStatus]:
-    orders.print_images(hub, case, order, reader.name)
+    orders.print_images(hub.database, hub.settings.dicom, case, order, reader.name)
     return hub.jobs.of_case(case.id)
 
 
 @router.post("/cases/{case_id}/priors/search")
 def find_priors(case_id: Id, search: PriorSearch, hub: TheHub, reader: Reader) -> list[PriorStudy]:
     """Earlier mammograms under the patient's id, or under her family name and birth date. Newest first."""
-    from hub.gateway.priors import find  # a hub with no PACS never loads the DICOM libraries
+    from hub.gateway.service import prior_searcher  # a hub with no PACS never loads the DICOM libraries
 
-    orders.prior_source(hub, search.pacs)
+    searcher = prior_searcher(hub, search.pacs)
     case = hub.cases.get(case_id)
     hub.cases.record_access(case_id, reader.name, f"searched {search.pacs} for priors")
     try:
-        return find(hub, search.pacs, case)
+        return searcher.find(case)
     except UnreachableError as error:  # as a 503, it would read as the hub's own failure
         raise RefusedError(str(error)) from error
 
 
 @router.post("/cases/{case_id}/priors")
 def retrieve_prior(case: ViewedCase, order: PriorOrder, hub: TheHub, reader: Reader) -> list[JobStatus]:
-    orders.retrieve(hub, case, order, reader.name)
+    orders.retrieve(hub.database, hub.settings.dicom, case, order, reader.name)
     return hub.jobs.of_case(case.id)

@@ -21,6 +21,18 @@ ANSWER_S = 300
 _CONNECT_S = 5
 
 
+class NoAnswerError(UnreachableError):
+    """A peer hung up on a request, or did not answer it in time."""
+
+
+class FailureStatusError(UnreachableError):
+    """A peer answered a request with a failure."""
+
+    def __init__(self, peer: Peer, status: int) -> None:
+        super().__init__(f"{peer.ae_title} answered with DICOM status 0x{status:04X}.")
+        self.status = status
+
+
 @dataclass(frozen=True)
 class Requestor:
     """This end as it calls its peers: its AE title and its certificates."""
@@ -85,10 +97,9 @@ class Requestor:
 def require_success(peer: Peer, status: Dataset) -> None:
     """Raise an UnreachableError for a failure or no answer. Warnings pass."""
     if "Status" not in status:
-        raise UnreachableError(f"{peer.ae_title} stopped answering.")
+        raise NoAnswerError(f"{peer.ae_title} stopped answering.")
     if code_to_category(status.Status) in (STATUS_FAILURE, "Unknown"):
-        error = UnreachableError(f"{peer.ae_title} answered with DICOM status 0x{status.Status:04X}.")
-        raise with_comment(error, peer, status)
+        raise with_comment(FailureStatusError(peer, status.Status), peer, status)
 
 
 def with_comment(error: Exception, peer: Peer, status: Dataset) -> Exception:

@@ -15,6 +15,8 @@ class PacsHolding(Record):
     originals: int
     others: int
     """Compressed copies, reports, and objects from before a correction."""
+    archived: int = 0
+    """Of the originals, those that it has taken charge of by storage commitment."""
 
 
 class Whereabouts(Record):
@@ -33,6 +35,8 @@ class Whereabouts(Record):
             others = f", and {count(each.others, 'other object')} (compressed copies or reports)"
             held = f"{each.originals} of {count(self.views, 'original')}"
             lines.append(f"{each.pacs} has {held}{others if each.others else ''}.")
+            if each.archived:
+                lines.append(f"It has archived {count(each.archived, 'original')}.")
         if not self.holdings:
             lines.append("Nothing has gone to a PACS.")
         return " ".join(lines)

@@ -33,6 +33,18 @@ MediumType = BLUE FILM
 BorderDensity = BLACK\\WHITE
 MaxPDU = 131072
 """
+ARCHIVE_CONFIG = """
+NetworkTCPPort = {port}
+MaxPDUSize = 16384
+MaxAssociations = 16
+HostTable BEGIN
+HostTable END
+VendorTable BEGIN
+VendorTable END
+AETable BEGIN
+{ae_title} {folder} RW (100, 100mb) ANY
+AETable END
+"""
 
 
 def program(name):
@@ -67,9 +79,19 @@ def storescp(folder, settings, *options):
     return running(folder, settings["port"], program("storescp"), *options, settings["port"])
 
 
-def printer(folder, settings):
+@contextmanager
+def dcmqrscp(folder, settings, paths):
+    """DCMTK's archive, which holds these files."""
+    folder.mkdir()
+    subprocess.run([program("dcmqridx"), folder, *paths], check=True)
+    (config := folder.parent / "dcmqrscp.cfg").write_text(ARCHIVE_CONFIG.format(folder=folder, **settings))
+    with running(folder, settings["port"], program("dcmqrscp"), "-c", config):
+        yield
+
+
+def printer(folder, settings, *more_settings):
     config = folder.parent / "printer.cfg"
-    config.write_text(PRINTER_CONFIG.format(**settings))
+    config.write_text(PRINTER_CONFIG.format(**settings) + "\n".join([*more_settings, ""]))
     return running(folder, settings["port"], program("dcmprscp"), "-c", config, "-p", "LASER")
 
 

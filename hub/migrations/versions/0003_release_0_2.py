@@ -19,6 +19,12 @@ def upgrade() -> None:
     _serve_the_dashboard()
     _compare_by_hash()
     _track_copies()
+    _ask_for_commitment()
+
+
+def _ask_for_commitment() -> None:
+    op.add_column("deliveries", sa.Column("commitment", sa.Integer(), nullable=True))
+    op.create_index("ix_deliveries_instance_uid", "deliveries", ["instance_uid"])
 
 
 def _time_readable() -> None:

@@ -72,7 +72,7 @@ def test_a_cancelled_send_stops_after_the_image_in_flight(centre, page, hub_sett
         expect(job).to_contain_text("Cancelled")
         expect(job).to_contain_text("Sent 1 object.")
         centre.hub.cases.act(case_id, "Dr Okafor", Action(fact=events.Message(text="Thank you.")))
-        SendingRule(centre.hub, "Main").follow()
+        SendingRule(centre.hub.database, "Main", centre.hub.settings.dicom.pacs["Main"]).follow()
         assert (len(centre.hub.jobs.of_case(case_id)), len(orthanc.get("/instances").json())) == (1, 1)
 
         submit(job, "Try now")
@@ -102,7 +102,13 @@ def test_a_cancelled_warning_says_whether_it_arrived(centre, page, receiver, sta
 
 
 def test_try_now_shows_that_the_pacs_is_down(centre, page, lake_case):
-    orders.send(centre.hub, centre.case(lake_case), SendOrder(pacs="Down", lossy=True), "Dr Okafor")
+    orders.send(
+        centre.hub.database,
+        centre.hub.settings.dicom,
+        centre.case(lake_case),
+        SendOrder(pacs="Down", lossy=True),
+        "Dr Okafor",
+    )
     page.goto(f"/dashboard/cases/{lake_case}")
     submit(job := row(page, "best copies to Down"), "Try now")
     expect(job).to_contain_text("tries")
@@ -137,7 +143,13 @@ def test_held_sends_and_wrong_copies_are_settled_on_the_copies_page(centre, page
             )
 
         for _, case_id in sent.values():
-            orders.send(centre.hub, centre.case(case_id), SendOrder(pacs="Shared", lossy=True), "Dr Okafor")
+            orders.send(
+                centre.hub.database,
+                centre.hub.settings.dicom,
+                centre.case(case_id),
+                SendOrder(pacs="Shared", lossy=True),
+                "Dr Okafor",
+            )
         wait_for(lambda: sum(each.kind == "held_send" for each in alerts.current(centre.hub)) == 2)
         page.goto("/dashboard/copies")
         click(held := row(section(page, "Held sends"), "patient's at West"), "Send anyway")

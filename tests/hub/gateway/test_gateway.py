@@ -30,11 +30,11 @@ from tests.support.visitors import Visitor, release
 def settled(rig, case_id, count=1):
     """The case's jobs, once there are that many and none is waiting."""
 
-    def errands():
+    def ended():
         found = rig.hub.jobs.of_case(case_id)
         return len(found) >= count and all(each.state is not JobState.WAITING for each in found) and found
 
-    return wait_for(errands)
+    return wait_for(ended)
 
 
 def fetch_original(rig, reader, case_id, image):
@@ -79,9 +79,9 @@ def test_a_lossy_rule_waits_for_its_moment_and_sends_the_cad_report(rig_with, st
     orthanc = stack.enter_context(hospital.orthanc(tmp_path / "orthanc", pacs, free_port()))
     rig = rig_with(dicom={"pacs": {"Main": pacs} | others})
     clinic, reader = rig.clinic(), rig.reader()
-    case_id = rig.send(clinic, write_study(tmp_path / "exam", 1))
+    case_id = rig.send(clinic, write_study(tmp_path / "exam", 1, 4))
     images = tuple(rig.case(case_id).images)
-    result = events.CadResult(state="done", algorithm="test 1", images=images, findings=[{"marks": []}] * 2)
+    result = events.CadResult(state="done", algorithm="test 1", images=images, findings=[{"marks": []}] * 4)
     with clinic.database.write() as connection:
         case_store.queue_events(connection, case_id, [result])
     wait_for(lambda: rig.case(case_id).cad == result)
@@ -89,13 +89,13 @@ def test_a_lossy_rule_waits_for_its_moment_and_sends_the_cad_report(rig_with, st
     (job,) = settled(rig, case_id)
     assert (job.words, job.note) == (
         "Send to Main",
-        "Sent 3 objects.",
+        "Sent 5 objects.",
     ) and job.ordered_at > decided_at
     held = [
         pydicom.dcmread(io.BytesIO(orthanc.get(f"/instances/{each}/file").content))
         for each in orthanc.get("/instances").json()
     ]
-    assert sorted(each.Modality for each in held) == ["MG", "MG", "SR"]
+    assert sorted(each.Modality for each in held) == ["MG"] * 4 + ["SR"]
     assert {each.IssuerOfPatientID for each in held} == {"Ridge Clinic"}
 
 
@@ -113,8 +113,8 @@ def test_an_order_outlasts_a_pacs_that_is_down_and_a_restart(rig_with, tmp_path)
     rig.stop_hub()
     rig.start_hub()
     with hospital.storescp(tmp_path / "pacs", pacs, "+xa"), Visitor(rig).as_admin() as admin:
-        assert "Send the best copies to Main" in admin.page("errands")
-        admin.submit(f"errands/{job.id}/retry")
+        assert "Send the best copies to Main" in admin.page("jobs")
+        admin.submit(f"jobs/{job.id}/retry")
         assert [each.state for each in settled(rig, case_id)] == [JobState.DONE]
     copies = stored(tmp_path / "pacs").values()
     assert [each.file_meta.TransferSyntaxUID.is_compressed for each in copies] == [True, True]
@@ -125,7 +125,7 @@ def test_nothing_is_sent_or_printed_before_it_is_complete(rig_with):
         reserve_mb=10**9, dicom={"pacs": {"Main": peer("PACS")}, "printers": {"Laser": peer("LASER")}}
     )
     case_id, reader = rig.queue(rig.clinic()), rig.reader()
-    wait_for(rig.hub.cases.every_case)
+    wait_for(lambda: [case for case in rig.hub.cases.every_case() if case.images == 4])
     for order in (
         SendOrder(pacs="Main", lossy=True),
         PrintOrder(printer="Laser", images=list(rig.case(case_id).images)),
@@ -166,8 +166,8 @@ def test_a_film_is_hung_and_labelled_below_the_tissue(rig_with, stack, tmp_path)
 
 @pytest.mark.parametrize("method", ["get", "move"])
 def test_a_confirmed_prior_joins_the_case_and_nobody_elses_does(rig_with, stack, tmp_path, method):
-    pacs, port = peer("ORTHANC", priors=method), free_port()
-    orthanc = stack.enter_context(hospital.orthanc(tmp_path / "orthanc", pacs, port))
+    pacs, port = peer("QUERY", priors=method), free_port()  # it sends under another title
+    orthanc = stack.enter_context(hospital.orthanc(tmp_path / "orthanc", pacs, port, DicomAet="STORE"))
     studies = {
         "hers": {"PatientID": "H-9", "StudyDate": "20240301"},
         "same id": {"PatientName": "Chen^Li", "PatientBirthDate": "19700101", "StudyDate": "20230301"},
