@@ -27,7 +27,7 @@ from shared.wire.protocol import sha256
 from spoke.encoding import compression
 from spoke.encoding.job_runner import queue_layers
 from spoke.settings import SpokeSettings
-from spoke.store import case_store, jobs, outbox, recovery
+from spoke.store import case_store, companions, jobs, outbox, recovery
 from spoke.store.jobs import Task
 from spoke.store.originals import OriginalStore, StoredImage
 from spoke.tables import cases
@@ -250,7 +250,9 @@ class Exams:
             told.append(events.Finished())
         has_new_views = any(not image.prior_date for image in intake.images)
         queue = self._change_views if has_new_views else case_store.queue_events
-        return queue(connection, case.id, told, actor) if told else case
+        case = queue(connection, case.id, told, actor) if told else case
+        companions.take_waiting(connection, intake.images)
+        return case
 
     def _change_views(
         self,

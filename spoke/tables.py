@@ -134,6 +134,27 @@ taken_files = sa.Table(
     sa.Column("sha256", sa.String(64), primary_key=True),
 )
 
+# A unit's own reports and presentation states.
+companions = sa.Table(
+    "companions",
+    metadata,
+    sa.Column("sop_instance_uid", sa.Text, primary_key=True),
+    sa.Column("study_uid", sa.Text, nullable=False, index=True),
+    sa.Column("added_at", sa.Double, nullable=False),
+    # One of these two: the object itself while its images are in no case, and then the case that it is queued in.
+    sa.Column("waiting", sa.Text),
+    sa.Column("queued_in", sa.String(16), index=True),
+)
+
+# A unit's requests for storage commitment, until each is answered.
+commitments = sa.Table(
+    "commitments",
+    metadata,
+    sa.Column("transaction_uid", sa.Text, primary_key=True),
+    sa.Column("asked_at", sa.Double, nullable=False),
+    sa.Column("record", sa.Text, nullable=False),
+)
+
 technologists = sa.Table(
     "technologists",
     metadata,

@@ -18,6 +18,7 @@ from shared.cases.case import Case
 from shared.cases.regions import arrived_regions
 from shared.cases.states import State
 from shared.dicom.cad_sr import cad_report
+from shared.dicom.companions import exported_companion
 from shared.dicom.images import derived_image, page_image
 from shared.dicom.originals import original_image
 from shared.dicom.rejection import identify
@@ -101,6 +102,12 @@ class Exporter:
                 )
         if report := cad_report(case, references):
             yield ExportedObject(report, "cad", tuple(each for each in references if case.cad.on(each)))
+        for number, event in enumerate(self._cases.events(case.id, "companion"), 1):
+            fact = event.fact
+            if isinstance(fact, events.CompanionAdded) and (
+                found := exported_companion(case, fact, references)
+            ):
+                yield ExportedObject(found[0], f"unit-{number:02}", found[1])
         if case.findings:
             from shared.dicom.findings import findings_objects  # highdicom takes 0.4 s to import
 

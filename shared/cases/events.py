@@ -28,6 +28,7 @@ from shared.record import Id, Record, one_line
 MAX_CHARACTERS = 2000
 MAX_ORDERED_VIEWS = 12
 MAX_MARKS = 1000
+MAX_COMPANION_CHARACTERS = 1_500_000  # it must fit in one batch
 
 Text = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=MAX_CHARACTERS, pattern=r"^[^\x00]*$")
@@ -195,6 +196,17 @@ class SourceHeader(Record):
     kind: Literal["header"] = "header"
     image: Id
     dicom_base64: str
+
+
+class CompanionAdded(Record):
+    """A unit's own CAD report, dose report or presentation state, sent with the originals. It changes no case."""
+
+    kind: Literal["companion"] = "companion"
+    sop_class_uid: Uid
+    sop_instance_uid: Uid
+    study_uid: Uid
+    deflated_base64: str = Field(max_length=MAX_COMPANION_CHARACTERS)
+    """Its DICOM file."""
 
 
 class FollowedUp(Record):
@@ -539,6 +551,7 @@ _Clinic = (
     | CadResult
     | FidelityMeasured
     | SourceHeader
+    | CompanionAdded
     | FollowedUp
     | ViewsOmitted
     | Unavailable

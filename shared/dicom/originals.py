@@ -67,7 +67,7 @@ def original_image(case: Case, image: Image, header: bytes, lossless: bytes) -> 
     elif (case.was_corrected and not case.corrections) or not dataset.get("PatientID"):
         _set_patient(dataset, case)
     elif case.details.patient.has_id(text(dataset, "PatientID")):
-        _set_issuer(dataset, identity.issuer(case))
+        set_issuer(dataset, identity.issuer(case))
     _complete(dataset, derived_image(case, image, lossless, None, "original"))
     add_file_header(dataset, uid.JPEG2000Lossless)
     signed = image.provenance is not None and image.provenance.signed
@@ -129,7 +129,8 @@ def _set_patient(dataset: Dataset, case: Case) -> None:
     set_patient(dataset, case)
 
 
-def _set_issuer(dataset: Dataset, issuer: str) -> None:
+def set_issuer(dataset: Dataset, issuer: str) -> None:
+    """Write the issuer of the patient's id into a source's own header."""
     if text(dataset, "IssuerOfPatientID") != issuer:
         if not issuer.isascii():
             _to_unicode(dataset)
@@ -141,12 +142,17 @@ def _to_unicode(dataset: Dataset) -> None:
     dataset.SpecificCharacterSet = UTF_8
 
 
+def make_uids_valid(source: Dataset, case: Case) -> None:
+    """Replace each invalid UID in a source's own header by its stand-in."""
+    for element in source.iterall():
+        if element.VR == "UI" and element.VM == 1 and not element.is_private:
+            element.value = identity.source_uid(case, element.value)
+
+
 def _make_valid(original: Dataset, case: Case, image: Image) -> None:
     """Only what would stop an archive from taking it changes: a look-up table, or a UID that is missing or invalid."""
     mend(original)
-    for element in original.iterall():
-        if element.VR == "UI" and element.VM == 1 and not element.is_private:
-            element.value = identity.source_uid(case, element.value)
+    make_uids_valid(original, case)
     is_mammogram = original.get("Modality") == "MG"
     needed = {
         "SOPClassUID": uid.DigitalMammographyXRayImageStorageForPresentation

@@ -15,11 +15,12 @@ from shared.errors import TelemammoError
 from shared.runtime.database import DamagedDatabaseError
 from shared.wire.https import Https
 from spoke.clinic import Clinic
-from spoke.intake.routing import SourceRunner, source_problems
+from spoke.intake.routing import SourceRunner, receiver_problem
 from spoke.intake.tray import Tray
 from spoke.service.retention import backlog
 from spoke.service.runner import Service
 from spoke.settings import Scanner
+from spoke.sources.appointments import has_appointments, todays_appointments
 from spoke.sources.digitizer import Digitizer
 from spoke.sources.folder import WatchedFolder
 from spoke.station.model import worklist
@@ -81,6 +82,8 @@ def check_clinic(clinic: Clinic) -> Iterator[CheckResult]:
             yield CheckResult("Watched folder", False, str(error))
     if settings.receiver:
         yield _receiver(clinic)
+    if has_appointments(clinic):
+        yield _appointments(clinic)
     tray = Tray(clinic)
     if waiting := len(tray.ids()):
         yield CheckResult("Tray", True, f"{formatting.count(waiting, 'image')} to identify at the station.")
@@ -133,6 +136,14 @@ def _scanner(subject: str, scanner: Scanner | None, clinic: Clinic) -> CheckResu
     return CheckResult(subject, True, f"{scanner.device} answers, and takes its settings.")
 
 
+def _appointments(clinic: Clinic) -> CheckResult:
+    try:
+        booked = todays_appointments(clinic)
+    except TelemammoError as error:
+        return CheckResult("Appointments", False, " ".join([str(error), *getattr(error, "__notes__", ())]))
+    return CheckResult("Appointments", True, f"{formatting.count(len(booked), 'appointment')} today.")
+
+
 def _receiver(clinic: Clinic) -> CheckResult:
     """If no other process is running the sources, this one does so for a moment."""
     settings = clinic.settings.receiver
@@ -140,9 +151,10 @@ def _receiver(clinic: Clinic) -> CheckResult:
     with SourceRunner(clinic) as reception:
         while not reception.is_idle():
             time.sleep(0.05)
-    if problem := next((text for text in source_problems(clinic) if "DICOM receiver" in text), ""):
+    if problem := receiver_problem(clinic):
         return CheckResult("DICOM receiver", False, problem)
     callers = ", ".join(caller.ae_title for caller in settings.callers)
-    return CheckResult(
-        "DICOM receiver", True, f"{settings.ae_title} on port {settings.port} accepts {callers}."
-    )
+    ports = f"port {settings.port}"
+    if tls := clinic.settings.tls:
+        ports += f", and with TLS on {tls.port},"
+    return CheckResult("DICOM receiver", True, f"{settings.ae_title} on {ports} accepts {callers}.")

@@ -21,6 +21,7 @@ from shared.imaging.pictures import MAX_IMAGES
 from shared.imaging.views import STANDARD_VIEWS, read_name
 from spoke.clinic import Clinic
 from spoke.encoding.documents import read_document
+from spoke.intake.companions import take_companion
 from spoke.intake.paperwork import attach
 from spoke.store.originals import StoredImage
 
@@ -65,6 +66,8 @@ def queue_files(
                 clinic.store.discard(connection, film.image.pixels_sha256, film.header_sha256)
     for other in others:
         try:
+            if other.path and take_companion(clinic, other, other.path, clinic.settings.files.character_set):
+                continue
             if other.kind is not ImageKind.DOCUMENT or other.path is None:
                 raise other
             document = read_document(other.path, clinic.settings.files.character_set)

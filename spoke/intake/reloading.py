@@ -65,4 +65,4 @@ class ReloadingSources:
 
 
 def _sources(settings: SpokeSettings) -> object:
-    return settings.folders, settings.receiver
+    return settings.folders, settings.receiver, settings.tls

@@ -20,6 +20,7 @@ from shared.imaging.kinds import ImageKind
 from shared.runtime.database import DamagedDatabaseError
 from spoke.clinic import Clinic
 from spoke.encoding.documents import read_document
+from spoke.intake.companions import take_companion
 from spoke.intake.paperwork import attach_to_its_study
 from spoke.intake.tray import Tray, TrayItem
 from spoke.sources import Arrival
@@ -44,12 +45,20 @@ class SourceProblems(StateRecord):
     KEY = "SourceProblems"
 
     texts: tuple[str, ...] = ()
+    of_receiver: str = ""
+    """The one of them that is the DICOM receiver's."""
 
 
 def source_problems(clinic: Clinic) -> tuple[str, ...]:
     """Return what is wrong with the clinic's sources, as the running service last stored it."""
     with clinic.database.read() as connection:
         return (SourceProblems.read(connection) or SourceProblems()).texts
+
+
+def receiver_problem(clinic: Clinic) -> str:
+    """Return why the DICOM receiver is not listening, or nothing."""
+    with clinic.database.read() as connection:
+        return (SourceProblems.read(connection) or SourceProblems()).of_receiver
 
 
 class SourceRunner:
@@ -93,6 +102,8 @@ class SourceRunner:
                 with self._lock:
                     self._route(held)
         except NotAViewError as error:
+            if take_companion(self._clinic, error, arrival.path, arrival.profile.character_set):
+                return
             if error.kind is not ImageKind.DOCUMENT:
                 raise
             document = read_document(arrival.path, arrival.profile.character_set)
@@ -110,7 +121,7 @@ class SourceRunner:
         if settings.receiver:
             from spoke.sources.receiver import Receiver  # pynetdicom takes 0.3 s to import
 
-            self._sources.append(Receiver(settings.receiver, self._clinic.folder))
+            self._sources.append(Receiver(self._clinic, settings.receiver))
         threads = [threading.Thread(target=self._serve, args=[each], daemon=True) for each in self._sources]
         for thread in threads:
             thread.start()
@@ -157,8 +168,9 @@ class SourceRunner:
             problems = {each: text for each, text in (self._problems | {source: problem}).items() if text}
             with contextlib.suppress(sa.exc.OperationalError, DamagedDatabaseError):
                 if (texts := tuple(problems.values())) != source_problems(self._clinic):
+                    others = (text for each, text in problems.items() if not isinstance(each, WatchedFolder))
                     with self._clinic.database.write() as connection:
-                        SourceProblems(texts=texts).write(connection)
+                        SourceProblems(texts=texts, of_receiver=next(others, "")).write(connection)
             self._problems = problems
 
     def _route(self, held: TrayItem) -> None:

@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+import tifffile
+from numpy.typing import NDArray
+
 from shared.errors import InputError, TelemammoError
 from shared.runtime.workers import Worker
 from spoke.settings import Scanner
@@ -17,6 +20,8 @@ from spoke.sources import Arrival, Deliver, spool
 
 FILM_MM = 0.05
 PAGE_MM = 25.4 / 150
+JAMMED = "A sheet has jammed. Clear the feeder, then scan it and the rest again."
+_LEAST_SHARE_OF_DPI = 0.9  # a device rounds to its own steps
 _SILENCE_S = 300  # a lamp takes minutes to warm up
 _GRACE_S = 5
 _FINDING_S = 60
@@ -101,6 +106,26 @@ class Digitizer:
             ours.close()  # which tells the driver to cancel
             process.join(_GRACE_S)
             process.kill()
+
+
+def require_resolution(batch: ScanBatch, dpi: float) -> None:
+    """Raise ScannerError if a device has put a clearly coarser resolution in the place of the one asked for."""
+    if dpi < _LEAST_SHARE_OF_DPI * batch.dpi:
+        raise refused_resolution(batch, dpi)
+
+
+def refused_resolution(batch: ScanBatch, dpi: float) -> ScannerError:
+    """Return the error for a device that would scan at `dpi`, and not as it was asked."""
+    offer = f" It offers {dpi:.0f} dpi ({25.4 / dpi:.4f} mm)." if dpi > 0 else ""
+    return ScannerError(
+        f"The scanner does not take {batch.dpi:.0f} dpi ({25.4 / batch.dpi:.4f} mm).{offer} "
+        "Set its pixel size to one that it has."
+    )
+
+
+def write_scan(path: Path, pixels: NDArray, dpi: tuple[float, float]) -> None:
+    """Write a sheet as a TIFF that states its resolution, across and down."""
+    tifffile.imwrite(path, pixels, resolution=dpi, resolutionunit="INCH")
 
 
 def find_devices(driver: str) -> list[str]:

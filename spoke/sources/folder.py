@@ -25,6 +25,7 @@ _POLL_S = 0.25
 _RETRY_S = 5.0
 _REST_PER_LISTING = 10  # a folder of many years' films then takes a tenth of a core at most
 _UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload")
+_GENERIC_READ, _FILE_SHARE_READ, _OPEN_EXISTING, _SHARING_VIOLATION = 0x8000_0000, 1, 3, 32  # Win32
 
 
 class WatchedFolder:
@@ -152,20 +153,27 @@ def _stamp(file: Path, skipped: dict[Path, str]) -> str | None:
 
 def _is_being_written(file: Path) -> bool:
     """A writer may set a file's size first and then stall, so a steady size is not proof."""
-    try:
-        with file.open("rb") as opened:
-            if sys.platform == "linux":
-                import fcntl
+    if sys.platform == "win32":
+        import ctypes
+        from ctypes import wintypes
 
+        # Python's own open() shares the file with writers. One that shares it with readers alone is refused.
+        kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+        kernel.CreateFileW.restype = wintypes.HANDLE
+        handle = kernel.CreateFileW(
+            str(file), wintypes.DWORD(_GENERIC_READ), _FILE_SHARE_READ, None, _OPEN_EXISTING, 0, None
+        )
+        if handle == wintypes.HANDLE(-1).value:
+            return ctypes.get_last_error() == _SHARING_VIOLATION
+        kernel.CloseHandle(wintypes.HANDLE(handle))
+    elif sys.platform == "linux":
+        import fcntl
+
+        try:
+            with file.open("rb") as opened:
                 # A read lease is refused while anyone has the file open for writing (fcntl(2)).
-                fcntl.fcntl(
-                    opened, fcntl.F_SETSIG, signal.SIGURG
-                )  # the default, SIGIO, would end the process
+                fcntl.fcntl(opened, fcntl.F_SETSIG, signal.SIGURG)  # SIGIO would end the process
                 fcntl.fcntl(opened, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-    except BlockingIOError:
-        return True
-    except PermissionError:  # Windows' sharing violation; on Linux, another user's file, which gives no lease
-        return sys.platform == "win32"
-    except OSError:  # a file system without leases
-        return False
+        except OSError as error:  # another user's file gives no lease, and nor do some file systems
+            return isinstance(error, BlockingIOError)
     return False

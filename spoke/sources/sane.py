@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
+from numpy.typing import NDArray
 
-from spoke.sources.digitizer import GoOn, ScanBatch, ScannerError
+from spoke.sources.digitizer import JAMMED, GoOn, ScanBatch, ScannerError, require_resolution, write_scan
 
 # python-sane gives a status only as the text of sane_strstatus().
 _EMPTY, _CANCELLED = "Document feeder out of documents", "Operation was cancel"
 _ADVICE = {
-    "Document feeder jammed": "A sheet has jammed. Clear the feeder, then scan it and the rest again.",
+    "Document feeder jammed": JAMMED,
     "Scanner cover is open": "The scanner's cover is open. Close it, then scan again.",
     "Device busy": "The scanner is busy. Close any other program that uses it, then scan again.",
 }
+_NOT_GREY = "The scanner's lines cannot be read in this mode. Set it to grey, with 8 or 16 bits."
 _FEEDER = re.compile("feeder|adf", re.IGNORECASE)
 
 
@@ -98,6 +99,8 @@ def _set_up(device: Any, batch: ScanBatch, refusal: type[Exception]) -> None:
         choose(edge, top(edge))
     for name in list(options):
         choose(name, None)
+    if "resolution" not in batch.scanner.options:
+        require_resolution(batch, device.resolution)
 
 
 def _sheet(device: Any, path: Path, go_on: GoOn) -> Path:
@@ -108,13 +111,24 @@ def _sheet(device: Any, path: Path, go_on: GoOn) -> Path:
 
     dpi = device.resolution
     device.start()
-    lines = device.get_parameters()[2][1]
+    _, _, (_, lines), depth, line_bytes = device.get_parameters()
     # snap() drops to 8 bits, and arr_snap() ends the feeder's batch after one sheet. Both wrap this.
     data, width, height, samples, sample_bytes = device.dev.snap(True, True, progress)
     if not data or (height < 0.98 * lines and not _FEEDER.search(getattr(device, "source", ""))):
         raise ScannerError("The scanner stopped part way. Scan again.")
-    pixels = np.frombuffer(data, f"u{sample_bytes}").reshape(height, width, samples)
-    tifffile.imwrite(
-        path, pixels[..., 0] if samples == 1 else pixels, resolution=(dpi, dpi), resolutionunit="INCH"
-    )
+    stream = np.frombuffer(data, f"u{sample_bytes}")
+    if line_bytes * 8 >= width * samples * depth + 8:
+        stream = _without_padding(stream, width * samples, line_bytes // sample_bytes, depth)
+    elif samples > 1 and line_bytes * 8 > width * depth and line_bytes < width * samples * sample_bytes:
+        raise ScannerError(_NOT_GREY)  # a colour at a time, each with padding
+    pixels = stream.reshape(-1, width, samples)
+    write_scan(path, pixels[..., 0] if samples == 1 else pixels, (dpi, dpi))
     return path
+
+
+def _without_padding(stream: NDArray, used: int, line: int, depth: int) -> NDArray:
+    """python-sane reads on through the padding that ends each line, and drops the end of the last."""
+    if depth < 8:
+        raise ScannerError(_NOT_GREY)
+    rows = (stream.size + line - used) // line
+    return np.resize(stream, rows * line).reshape(rows, line)[:, :used]

@@ -101,7 +101,8 @@ def hurry_if_requested(connection: sa.Connection, case_id: str, image_id: str) -
         and (event.fact.region.image, event.fact.region.purpose) == (image_id, Purpose.ORIGINAL)
     }
     if Origin.READER in originals.values():
-        outbox.bring_forward(connection, originals, Priority.ORIGINAL, to=Priority.REQUESTED_ORIGINAL)
+        with_companions = [*originals, case_id]
+        outbox.bring_forward(connection, with_companions, Priority.ORIGINAL, to=Priority.REQUESTED_ORIGINAL)
 
 
 def _track_film(connection: sa.Connection, store: OriginalStore, case: Case, image: Image) -> bool:

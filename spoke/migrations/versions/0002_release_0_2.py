@@ -17,6 +17,7 @@ def upgrade() -> None:
     _index_words_and_mark_follow_ups()
     _file_cases_by_key()
     _compare_by_hash()
+    _serve_units()
 
 
 def _make_room_for_readable() -> None:
@@ -96,3 +97,20 @@ def _compare_by_hash() -> None:
         connection.execute(
             sa.text("UPDATE cases SET log_length = :length, log_digest = :digest WHERE id = :id"), log
         )
+
+
+def _serve_units() -> None:
+    op.create_table(
+        "companions",
+        sa.Column("sop_instance_uid", sa.Text(), primary_key=True),
+        sa.Column("study_uid", sa.Text(), nullable=False, index=True),
+        sa.Column("added_at", sa.Double(), nullable=False),
+        sa.Column("waiting", sa.Text()),
+        sa.Column("queued_in", sa.String(length=16), index=True),
+    )
+    op.create_table(
+        "commitments",
+        sa.Column("transaction_uid", sa.Text(), primary_key=True),
+        sa.Column("asked_at", sa.Double(), nullable=False),
+        sa.Column("record", sa.Text(), nullable=False),
+    )

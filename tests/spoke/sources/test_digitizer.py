@@ -1,6 +1,7 @@
 import sys
 import threading
 
+import numpy as np
 import pytest
 import tifffile
 
@@ -37,6 +38,13 @@ def test_a_flatbed_gives_one_film_with_the_pixel_size_really_used(scan):
     assert source.mammogram.spacing.row_mm == pytest.approx(25.4 / 121)
 
 
+@pytest.mark.parametrize("options", [{}, {"depth": 8}, {"mode": "Color"}])
+def test_padding_at_the_end_of_each_line_does_not_shear_the_film(scan, options):
+    (whole,), (padded,) = (scan(scanner(**options | {"ppl-loss": loss}), limit=1) for loss in (0, 7))
+    assert len(whole) - len(padded) <= 1
+    assert np.array_equal(padded, whole[: len(padded), :-7])
+
+
 def test_a_rescan_takes_one_sheet(scan):
     assert len(scan(scanner(), limit=1)) == 1
 
@@ -48,6 +56,8 @@ def test_a_rescan_takes_one_sheet(scan):
         (scanner(**{"read-return-value": "SANE_STATUS_NO_DOCS"}), "The feeder is empty"),
         (scanner(**{"read-return-value": "SANE_STATUS_COVER_OPEN"}), "cover is open"),
         (scanner(**{"read-return-value": "SANE_STATUS_EOF"}), "stopped part way"),
+        (scanner(mode="Color", **{"three-pass": True, "ppl-loss": 7}), "Set it to grey"),
+        (scanner() | {"pixel_size_mm": 0.015}, "does not take 1693 dpi.*offers 1200 dpi"),
         (scanner(lamp="on"), "does not take lamp"),
         (scanner() | {"device": "test:9"}, "test:9 cannot be opened.*Found: test:0"),
     ],

@@ -1,5 +1,4 @@
 import sys
-import time
 
 import imagecodecs
 import pytest
@@ -45,9 +44,12 @@ def test_a_tagged_exam_is_one_case_and_finishes_once_quiet(watch, inbox):
 
 def test_an_exam_that_lacks_a_view_waits_for_the_technologist(watch, inbox):
     write_dicom(inbox / "1.dcm")
+    for view in LABELS:  # these are taken later, so once their exam has finished the first has been judged
+        write_dicom(inbox / f"2{view}.dcm", view, seed=1, PatientID="D-2")
     clinic = watch(finish_after_s=0)
-    time.sleep(0.7)
-    assert not cases(clinic)[0].finished
+    whole, lacking = cases(clinic)
+    wait_for(lambda: clinic.case(whole.id).finished)
+    assert not clinic.case(lacking.id).finished
 
 
 def test_what_is_not_identified_waits_in_the_tray_with_the_folders_profile(watch, inbox):
@@ -55,7 +57,7 @@ def test_what_is_not_identified_waits_in_the_tray_with_the_folders_profile(watch
     write_dicom(inbox / "b.dcm", "RCC", ImageLaterality=None)
     clinic = watch({"pixel_size_mm": 0.1})
     plain, tagged = Tray(clinic).contents()
-    assert (plain.reason, plain.scan.spacing.row_mm) == ("It does not say whose it is.", 0.1)
+    assert (plain.brief_reason, plain.scan.spacing.row_mm) == ("a LCC.PNG does not say whose it is.", 0.1)
     assert (tagged.reason, tagged.patient.id) == ("It does not say its side and view.", "D-1")
     assert cases(clinic) == []
 
@@ -65,7 +67,7 @@ def test_a_known_id_under_another_name_waits_in_the_tray(watch, inbox):
     write_dicom(inbox / "2.dcm", "RCC", PatientName="Roe^Mary")
     clinic = watch()
     assert labels(cases(clinic)[0].live_images) == ["LCC"]
-    assert "A case is one patient's" in Tray(clinic).contents()[0].reason
+    assert "This id is on file as D-1, Doe, Jane" in Tray(clinic).contents()[0].reason
 
 
 def test_an_earlier_study_joins_todays_case_as_a_prior(watch, inbox):
@@ -101,7 +103,8 @@ def test_a_stalled_writer_that_set_the_size_first_is_waited_for(watch, inbox, tm
     with (inbox / "1.dcm").open("wb", buffering=0) as file:
         file.truncate(len(data))
         file.write(data[:300_000])
-        time.sleep(1)
+        (inbox / "2.png").write_bytes(imagecodecs.png_encode(film()))  # it falls due after the first
+        wait_for(Tray(clinic).contents)
         assert cases(clinic) == []
         file.write(data[300_000:])
     (case,) = wait_for(lambda: cases(clinic))
