@@ -62,11 +62,11 @@ class Clinic:
             if application is None or application.secret != code.secret.hex():
                 application = PendingEnrolment(secret=code.secret.hex(), credential=secrets.token_urlsafe(24))
                 application.write(connection)
-        hub = meet(code)
+        hub = meet(code, self.settings.proxy)
         request = EnrolmentRequest(
             secret=application.secret, credential_sha256=sha256(application.credential.encode())
         )
-        with closing(Https(hub)) as https:
+        with closing(Https(hub, self.settings.proxy)) as https:
             enrolled = Enrolled.model_validate_json(https.request("POST", "/api/enrolment", request).content)
         enrolment = Enrolment(
             hub=hub, site=enrolled.site, name=enrolled.name, credential=application.credential

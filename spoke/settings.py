@@ -12,6 +12,7 @@ from shared.dicom.peers import AeTitle, OwnTls, Peer, PeerTls
 from shared.files.profile import ANY_CASE, Profile
 from shared.record import Record
 from shared.runtime.settings import FolderSettings
+from shared.wire.proxy import ProxySetting
 
 _AE_TITLE = "TELEMAMMO"
 
@@ -83,6 +84,7 @@ class SpokeSettings(FolderSettings):
 
     ratio: float | None = Field(None, ge=5, le=200)
     max_rate_kbps: float | None = Field(None, ge=1)
+    proxy: ProxySetting | None = Field(None, repr=False)
     cad: bool = True
     keep_originals_days: float = Field(30, ge=0)
     silence_s: float = Field(30, gt=0)

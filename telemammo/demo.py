@@ -22,6 +22,7 @@ from shared.cases import formatting
 from shared.files import find_files, read_source
 from shared.ui.theme import application, run_until_closed
 from shared.wire.api import Role
+from shared.wire.proxy import NO_PROXY
 from shared.wire.trust import meet
 from spoke.cli.progress import watch_case
 from spoke.clinic import Clinic
@@ -58,13 +59,14 @@ def run(folder: Path | None, pixel_size_mm: float | None, link: str, headless: b
             f"The line carries {formatting.rate(speed.up_bps)}, "
             f"with a round trip of {speed.round_trip_s * 1000:.0f} ms."
         )
-        clinic = stack.enter_context(Clinic(scratch / "spoke", SpokeSettings()))
+        clinic = stack.enter_context(Clinic(scratch / "spoke", SpokeSettings(proxy=NO_PROXY)))
         clinic.enrol(str(hub.invite_site("Demo clinic", line.url)))
 
         password = secrets.token_urlsafe(9)
         for name, role in ((_READER, Role.RADIOLOGIST), (_ADMIN, Role.ADMIN)):
             hub.accounts.add(name=name, role=role, password=password, actor=OWNER)
-        client = stack.enter_context(closing(HubClient(meet(hub.workstation_code(f"127.0.0.1:{port}")))))
+        known = meet(hub.workstation_code(f"127.0.0.1:{port}"), NO_PROXY)
+        client = stack.enter_context(closing(HubClient(known, NO_PROXY)))
         session = client.sign_in(_READER, password)
         workstation = stack.enter_context(
             closing(open_workstation(client, session, scratch / "reader", cad_at_once=True))

@@ -9,6 +9,7 @@ from hub.workstation.display.hanging import StepKind
 from shared.errors import InputError
 from shared.runtime.disk import private_folder, write_durably
 from shared.runtime.settings import FolderSettings
+from shared.wire.proxy import ProxySetting
 from shared.wire.trust import KnownHub
 
 _FILE = "workstation.json"
@@ -17,6 +18,7 @@ _FILE = "workstation.json"
 class WorkstationSettings(FolderSettings):
     """What `settings.toml` and the environment may set."""
 
+    proxy: ProxySetting | None = Field(None, repr=False)
     lock_minutes: float = Field(10, gt=0, le=240)
     monitor_pixel_mm: float | None = Field(None, ge=0.05, le=1)
     """For monitors that misreport their size."""

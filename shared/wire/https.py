@@ -6,7 +6,8 @@ import httpx
 from pydantic import BaseModel
 
 from shared.errors import NotFoundError, RefusedError, SignInError, UnreachableError
-from shared.wire.trust import CONNECT_TIMEOUT_S, KnownHub
+from shared.wire.proxy import proxy_for
+from shared.wire.trust import CONNECT_TIMEOUT_S, KnownHub, through
 
 _REFUSALS = {401: SignInError, 404: NotFoundError}
 
@@ -14,10 +15,14 @@ _REFUSALS = {401: SignInError, 404: NotFoundError}
 class Https:
     """Safe to use from several threads."""
 
-    def __init__(self, hub: KnownHub) -> None:
-        self.url = hub.url
+    def __init__(self, hub: KnownHub, proxy_setting: str | None = None) -> None:
+        self.url, self._proxy = hub.url, proxy_for(hub.url, proxy_setting)
         self.client = httpx.Client(
-            base_url=hub.url, verify=hub.context(), timeout=CONNECT_TIMEOUT_S, trust_env=False
+            base_url=hub.url,
+            verify=hub.context(),
+            proxy=self._proxy.url if self._proxy else None,
+            timeout=CONNECT_TIMEOUT_S,
+            trust_env=False,
         )
 
     def request(self, method: str, path: str, body: BaseModel | None = None, **query: Any) -> httpx.Response:
@@ -25,7 +30,11 @@ class Https:
         try:
             response = self.client.request(method, path, json=json, params=query)
         except httpx.TransportError as error:
-            raise UnreachableError(f"The hub at {self.url} cannot be reached ({error}).") from error
+            if self._proxy and isinstance(error, httpx.ProxyError):  # its text starts with the status
+                raise UnreachableError(self._proxy.refusal(int(str(error)[:3]))) from error
+            raise UnreachableError(
+                f"The hub at {self.url} cannot be reached{through(self._proxy)} ({error})."
+            ) from error
         if response.is_success:
             return response
         if response.is_client_error and response.headers.get("content-type") == "application/json":

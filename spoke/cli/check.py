@@ -52,7 +52,7 @@ def check_clinic(clinic: Clinic) -> Iterator[CheckResult]:
     """Yield how the line, the disk, the cases and each source stand."""
     if enrolment := clinic.enrolment():
         yield (line := _line(clinic, enrolment))
-        yield _clock(enrolment, line.ok)
+        yield _clock(enrolment, clinic.settings.proxy, line.ok)
     else:
         yield CheckResult("Line", False, "This clinic is not enrolled. Run `telemammo spoke enrol CODE`.")
     owed = backlog(clinic)
@@ -107,14 +107,14 @@ def _line(clinic: Clinic, enrolment: Enrolment) -> CheckResult:
     )
 
 
-def _clock(enrolment: Enrolment, is_connected: bool) -> CheckResult:
+def _clock(enrolment: Enrolment, proxy: str | None, is_connected: bool) -> CheckResult:
     """Against the date on the hub's answer to any request."""
     local = f"This computer says {time.strftime('%Y-%m-%d %H:%M')}"
     unknown = CheckResult("Clock", True, f"{local}. It could not be compared with the hub's.")
     if not is_connected:
         return unknown
     try:
-        with closing(Https(enrolment.hub)) as https:
+        with closing(Https(enrolment.hub, proxy)) as https:
             ahead_s = -parsedate_to_datetime(https.client.head("/").headers["date"]).timestamp() + time.time()
     except (httpx.HTTPError, KeyError):
         return unknown

@@ -34,12 +34,16 @@ app.add_typer(tray.app, name="tray")
 def enrol(context: typer.Context, code: str, data: DataOption = None) -> None:
     """Join a hub, with the code that `hub add-site` printed, and take over the site's open cases."""
     from shared.cases.formatting import count
+    from shared.wire.hub_code import HubCode
+    from shared.wire.trust import pinning_caution
     from spoke.cli.progress import wait_for_hub
     from spoke.service.runner import Service
 
     clinic = open_clinic(context, data)
     enrolment = clinic.enrol(code)
     typer.echo(f"Enrolled as {enrolment.name} with {enrolment.hub.url}.")
+    if caution := pinning_caution(HubCode.parse(code), enrolment.hub):
+        typer.echo(caution)
     if elsewhere := clinic.cases_elsewhere():
         typer.echo(
             f"Held back: {count(len(elsewhere), 'case')} made for {', '.join({each.site_name for each in elsewhere})}."

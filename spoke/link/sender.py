@@ -5,7 +5,6 @@ import contextlib
 import logging
 import platform
 import random
-import ssl
 import time
 from collections.abc import Callable
 from functools import partial
@@ -14,13 +13,12 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.exceptions import WebSocketException
 from websockets.typing import Subprotocol
 
 from shared.cases.events import Event
 from shared.errors import TelemammoError, UnreachableError
 from shared.record import Record
-from shared.runtime.database import DamagedDatabaseError
 from shared.wire import protocol
 from shared.wire.protocol import (
     Ack,
@@ -38,8 +36,10 @@ from shared.wire.protocol import (
     Stored,
     Welcome,
 )
+from shared.wire.proxy import Proxy, proxy_for
 from spoke.clinic import Clinic
 from spoke.link.comparison import HashComparison
+from spoke.link.failures import describe_failure
 from spoke.link.pacing import Pacer
 from spoke.link.postponed import Postponed
 from spoke.link.schedule import Schedule
@@ -84,7 +84,7 @@ class Sender:
                 try:
                     await session.run()
                 except* (OSError, WebSocketException, TelemammoError, sa.exc.OperationalError) as errors:
-                    problem, shut_out = _describe(errors.exceptions[0])
+                    problem, shut_out = describe_failure(errors.exceptions[0], session.proxy)
                 if problem != self.line.problem:
                     logger.info("%s", problem)
                 with contextlib.suppress(sa.exc.OperationalError):
@@ -125,6 +125,7 @@ class _Session:
         self._started_at = self._heard_at = time.monotonic()
         self._status_at = 0.0
         self._confirmed_any = False
+        self.proxy: Proxy | None = None
 
     @property
     def was_of_use(self) -> bool:
@@ -138,6 +139,7 @@ class _Session:
         headers = {"Authorization": f"Bearer {enrolment.credential}"}
         headers[protocol.COMPUTER_HEADER] = _computer(self._clinic.folder)
         silence_s = self._clinic.settings.silence_s
+        self.proxy = proxy_for(enrolment.hub.url, self._clinic.settings.proxy)
         self._socket: ClientConnection = await connect(
             enrolment.hub.url.replace("https", "wss", 1) + protocol.PATH,
             ssl=enrolment.hub.context(),
@@ -145,7 +147,7 @@ class _Session:
             additional_headers=headers | ({protocol.CURSOR_HEADER: cursor.event} if cursor else {}),
             user_agent_header=None,
             compression=None,
-            proxy=None,
+            proxy=self.proxy.url if self.proxy else None,
             open_timeout=silence_s,
             ping_interval=None,
             max_size=protocol.MAX_FRAME_BYTES,
@@ -358,23 +360,3 @@ def _computer(folder: Path) -> str:
     """Return a tag that differs for a copy of the data folder, whether here or on another computer."""
     place = f"{platform.node()} {folder.resolve()} {folder.stat().st_ino}"
     return protocol.sha256(place.encode(errors="replace"))[:8]
-
-
-def _describe(error: BaseException) -> tuple[str, bool]:
-    """Return a failure in plain words, and whether the hub has shut the spoke out."""
-    match error:
-        case DamagedDatabaseError():
-            raise error
-        case InvalidStatus(response=response) if response.status_code in (401, 426):
-            return bytes(response.body).decode(errors="replace")[:200], True
-        case ConnectionClosed(rcvd=close) if close and close.reason:
-            return close.reason, False
-        case ssl.SSLCertVerificationError():
-            return "The server that answers is not the hub that this clinic enrolled with.", False
-        case TimeoutError():
-            return "The hub does not answer.", False
-        case TelemammoError():
-            return str(error), False
-        case sa.exc.OperationalError():
-            return f"This computer cannot store anything: {error.orig}.", False
-    return "The hub cannot be reached.", False

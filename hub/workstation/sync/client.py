@@ -38,9 +38,9 @@ _ORDER_ROUTES = {SendOrder: "sendings", PrintOrder: "prints", PriorOrder: "prior
 class HubClient:
     """The hub's API for readers, safe on any thread. Calls raise UnreachableError, SignInError or RefusedError."""
 
-    def __init__(self, hub: KnownHub) -> None:
-        self.hub = hub
-        self._https = Https(hub)
+    def __init__(self, hub: KnownHub, proxy_setting: str | None = None) -> None:
+        self.hub, self.proxy_setting = hub, proxy_setting
+        self._https = Https(hub, proxy_setting)
 
     def sign_in(self, name: str, password: str) -> Session:
         response = self._https.request("POST", "/api/session", SignIn(name=name, password=password))
@@ -140,8 +140,8 @@ class HubClient:
 class CountsClient:
     """All that a locked workstation can ask the hub."""
 
-    def __init__(self, hub: KnownHub, token: CountsToken) -> None:
-        self._https = Https(hub)
+    def __init__(self, hub: KnownHub, token: CountsToken, proxy_setting: str | None = None) -> None:
+        self._https = Https(hub, proxy_setting)
         self._https.client.headers["Authorization"] = f"Bearer {token.token}"
 
     def waiting(self) -> WaitingCounts:

@@ -20,8 +20,9 @@ class SignInForm(QWidget):
     signed_in = Signal(object, object)
     """The client, and its session."""
 
-    def __init__(self) -> None:
+    def __init__(self, proxy_setting: str | None = None) -> None:
         super().__init__()
+        self._proxy_setting = proxy_setting
         self._client: HubClient | None = None
         self._background = Background(self)
         self.reason, self.problem = plain_label(role="dim"), plain_label(role="warning")
@@ -63,7 +64,9 @@ class SignInForm(QWidget):
         name, password = self.name.text(), self.password.text()
         self._set_busy(True)
         say(self.problem, "")
-        self._background.run(lambda: _sign_in(known, code, name, password), self._done, self._failed)
+        self._background.run(
+            lambda: _sign_in(known, code, name, password, self._proxy_setting), self._done, self._failed
+        )
 
     def _done(self, result: tuple[HubClient, Session]) -> None:
         self._set_busy(False)
@@ -80,11 +83,13 @@ class SignInForm(QWidget):
         self.submit.setText("Signing in…" if busy else "Sign in")
 
 
-def _sign_in(client: HubClient | None, code: str, name: str, password: str) -> tuple[HubClient, Session]:
+def _sign_in(
+    client: HubClient | None, code: str, name: str, password: str, proxy_setting: str | None
+) -> tuple[HubClient, Session]:
     if not (name.strip() and password and (code or client)):
         raise InputError("Enter your name and password." if code or client else "Enter the hub's code.")
     if code or client is None:
-        client = HubClient(meet(HubCode.parse(code)))
+        client = HubClient(meet(HubCode.parse(code), proxy_setting), proxy_setting)
     try:
         session = client.sign_in(name, password)
     except ValidationError:

@@ -56,7 +56,9 @@ class Workstation(QObject):
         super().__init__()
         self._folder, self._settings = folder, WorkstationSettings.load(folder)
         self.preferences = preferences = Preferences.load(folder)
-        self._client = client or (HubClient(preferences.hub) if preferences.hub else None)
+        self._client = client or (
+            HubClient(preferences.hub, self._settings.proxy) if preferences.hub else None
+        )
         self.desk: Desk | None = None
         self.tool, self.shows_pattern = Tool.WINDOW, False
         self._unsent: dict[tuple[str, str], list[Outgoing]] = {}
@@ -66,7 +68,11 @@ class Workstation(QObject):
         self._is_closed = self._was_warned = False
 
         self._background = Background(self)
-        self.sidebar, self.strip, self.sign_in = Sidebar(self), ThumbnailStrip(self), SignInForm()
+        self.sidebar, self.strip, self.sign_in = (
+            Sidebar(self),
+            ThumbnailStrip(self),
+            SignInForm(self._settings.proxy),
+        )
         self.controls, self.summons = Controls(self, self), Summons(self, self._settings.sound)
         self.room = Room(
             self._new_window, (self.sidebar, self.strip, self.sign_in), self.controls, preferences

@@ -1,5 +1,6 @@
 """The admin's own certificate, and what someone on the line can see."""
 
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,7 +9,10 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from hub.workstation.sync.client import HubClient
 from shared.cases import events
+from shared.errors import SignInError, UnreachableError
+from shared.wire.trust import pinning_caution
 from telemammo.link_emulator import LAN
 from tests.support.rig import Rig, wait_for
 
@@ -34,8 +38,10 @@ def certificate(subject, key, signer, extensions):
     return builder.sign(signer, hashes.SHA256()).public_bytes(Encoding.PEM)
 
 
-@pytest.mark.parametrize("is_public", [True, False])
-def test_only_a_public_authoritys_certificate_may_renew(tmp_path, monkeypatch, is_public):
+@pytest.mark.parametrize(("is_public", "keeps_key"), [(True, False), (False, True), (False, False)])
+def test_a_certificate_may_renew_with_its_key_or_under_a_trusted_root(
+    tmp_path, monkeypatch, is_public, keeps_key
+):
     signer, pem = ec.generate_private_key(ec.SECP256R1()), tmp_path / "hub.pem"
     signs = x509.KeyUsage(*[False] * 5, True, True, False, False)
     (tmp_path / "root.pem").write_bytes(
@@ -44,23 +50,29 @@ def test_only_a_public_authoritys_certificate_may_renew(tmp_path, monkeypatch, i
     if is_public:
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "root.pem"))
 
-    def issue():
-        key = ec.generate_private_key(ec.SECP256R1())
+    first_key = ec.generate_private_key(ec.SECP256R1())
+
+    def issue(key):
         names = x509.SubjectAlternativeName([x509.DNSName("localhost")])
         issued = certificate(x509.Name.from_rfc4514_string("CN=hub"), key, signer, [names])
         pem.write_bytes(issued + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
 
-    issue()
+    issue(first_key)
     rig = Rig(tmp_path, certificate=pem, key=pem)
     try:
         clinic = rig.clinic(url=f"https://localhost:{rig.port}")
         wait_for(lambda: clinic.line().connected)
+        known = clinic.enrolment().hub
+        assert bool(pinning_caution(rig.hub.workstation_code(known.url), known)) is not is_public
         rig.stop_hub()
         wait_for(lambda: not clinic.line().connected)
-        issue()
+        issue(first_key if keeps_key else ec.generate_private_key(ec.SECP256R1()))
         rig.start_hub()
         wait_for(lambda: clinic.line().connected or "not the hub" in clinic.line().problem)
-        assert clinic.line().connected is is_public
+        assert clinic.line().connected is (is_public or keeps_key)
+        failure = SignInError if is_public or keeps_key else UnreachableError
+        with closing(HubClient(known)) as client, pytest.raises(failure):
+            client.sign_in("Nobody", "no password")
     finally:
         rig.close()
 

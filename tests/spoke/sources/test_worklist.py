@@ -112,9 +112,14 @@ def find(tmp_path):
     def find(port, *keys, options=()):
         folder = tmp_path / f"found-{len(list(tmp_path.glob('found-*')))}"
         folder.mkdir()
-        wanted = (
-            "PatientID PatientName PatientBirthDate StudyInstanceUID AccessionNumber PatientWeight".split()
-        )  # noqa: SIM905
+        wanted = [
+            "PatientID",
+            "PatientName",
+            "PatientBirthDate",
+            "StudyInstanceUID",
+            "AccessionNumber",
+            "PatientWeight",
+        ]
         keys = [*wanted, f"{STEP}ScheduledProcedureStepDescription", *keys]
         asked = [word for key in keys for word in ("-k", key)]
         done = call("findscu", port, "-W", "-X", "-od", folder, *asked, *options)
