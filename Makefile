@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint installer test-wine
 
 demo: .venv/.product
 	$(BIN)/telemammo demo $(ARGS)
@@ -15,6 +15,12 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+installer: .venv/.dev
+	PYTHON=$(BIN)/python installer/build
+
+test-wine: installer
+	$(BIN)/python -m pytest installer/tests $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

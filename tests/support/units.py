@@ -5,6 +5,7 @@ import subprocess
 import pydicom
 from pydicom import uid
 
+from hub.centre import OWNER
 from tests.support.hospital import program
 from tests.support.samples import item
 from tests.support.servers import free_port
@@ -17,6 +18,14 @@ def receiver_for(caller=None, **more):
         "port": free_port(),
         "callers": [{"ae_title": "MAMMO1"} | (caller or {})],
     } | more
+
+
+def clinic_that_keeps_originals(rig, **settings):
+    """Enrolled and sending, with originals only on request."""
+    clinic = rig.clinic(sending=False, **settings)
+    rig.hub.sites.set_policy(clinic.enrolment().name, OWNER, originals="request")
+    rig.start_sending(clinic, originals=True)
+    return clinic
 
 
 def call(tool, port, *arguments):

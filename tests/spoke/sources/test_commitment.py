@@ -14,7 +14,7 @@ from spoke.sources.commitment import Commitments
 from tests.support import hospital
 from tests.support.rig import wait_for
 from tests.support.samples import cases, film, write_dicom
-from tests.support.units import call, receiver_for, write_companion
+from tests.support.units import call, clinic_that_keeps_originals, receiver_for, write_companion
 
 
 class Unit:
@@ -42,7 +42,7 @@ class Unit:
 def test_only_what_the_hub_has_as_an_original_is_committed(rig, tmp_path):
     peer = hospital.peer("MAMMO1")
     settings = receiver_for({"commitment_port": peer["port"]})
-    clinic = rig.clinic(receiver=settings)
+    clinic = clinic_that_keeps_originals(rig, receiver=settings)
     paths = [write_dicom(tmp_path / view, view) for view in ("LCC", "RCC")]
     paths.append(write_dicom(tmp_path / "raw", pixels=film() // 2, PresentationIntentType="FOR PROCESSING"))
     paths.append(write_companion(tmp_path / "dose", uid.XRayRadiationDoseSRStorage, paths[0]))

@@ -17,7 +17,7 @@ from spoke.intake.tray import Tray
 from tests.support import hospital
 from tests.support.rig import wait_for
 from tests.support.samples import cases, write_dicom
-from tests.support.units import call, receiver_for, write_companion
+from tests.support.units import call, clinic_that_keeps_originals, receiver_for, write_companion
 
 
 def exported(rig, case_id):
@@ -37,7 +37,7 @@ def ask_for_originals(rig, reader, case_id):
 
 def test_they_are_accepted_in_any_order_and_go_with_the_originals_until_they_are_untrue(rig, tmp_path):
     settings = receiver_for()
-    clinic, reader = rig.clinic(receiver=settings), rig.reader()
+    clinic, reader = clinic_that_keeps_originals(rig, receiver=settings), rig.reader()
     left, right = (write_dicom(tmp_path / view, view, SeriesInstanceUID="1.2.3") for view in ("LCC", "RCC"))
     cad = write_companion(tmp_path / "cad", uid.MammographyCADSRStorage, left)
     dose = write_companion(tmp_path / "dose", uid.XRayRadiationDoseSRStorage, left, refers=False)
@@ -73,7 +73,7 @@ def test_they_are_accepted_in_any_order_and_go_with_the_originals_until_they_are
 @pytest.mark.parametrize("door", ["send", "folder"])
 def test_files_bring_them_too_even_after_the_originals(rig, tmp_path, door):
     image = write_dicom(tmp_path / "exam" / "1.dcm")
-    clinic = rig.clinic(folders=[{"path": image.parent, "settle_s": 0.01}])
+    clinic = clinic_that_keeps_originals(rig, folders=[{"path": image.parent, "settle_s": 0.01}])
     case_id = rig.send(clinic, [image], patient_id="D-1")
     ask_for_originals(rig, rig.reader(), case_id)
     write_companion(image.parent / "2.dcm", uid.MammographyCADSRStorage, image)
