@@ -7,13 +7,14 @@ from dateutil import parser
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from shared.cases.patients import Identity, parse_date, tidy
-from shared.datasets.tables import PastDate, read_table
+from shared.datasets.tables import PastDate, Table
 from shared.errors import InputError
 from shared.imaging.pictures import Uid
 from shared.record import Record, one_line
 from spoke.clinic import Clinic
 
 _BOOKED_WITHIN = timedelta(20 * 365)
+_HEADINGS = ("patient_id", "id", "name", "patient_name")
 
 
 class Appointment(Record):
@@ -54,7 +55,7 @@ def tabled_appointments(clinic: Clinic) -> list[Appointment]:
             starts=row.starts,
             procedure=row.procedure,
         )
-        for row in read_table(clinic.folder / path.expanduser(), _Row)
+        for row in Table.read(clinic.folder / path.expanduser(), _HEADINGS).rows(_Row).values()
         if row.day in (None, date.today())
     ]
 
