@@ -114,8 +114,9 @@ class Day:
             and case.finished
         ):
             for image in case.current_images:  # they are small enough to go losslessly
-                data = self.reader.picture(case.id, image.id)
-                if len(data) < case.held(image.id).size_bytes:  # the hub has just found damage
+                best = (case.original_of(image.id) or image).id
+                data = self.reader.picture(case.id, best)
+                if len(data) < case.held(best).size_bytes:  # the hub has just found damage
                     return
                 assert sha256(codestream.decode(data)) == image.pixels_sha256
             seen = {"basis": dict.fromkeys(case.images, Stage.COMPLETE), "revision": case.revision}
