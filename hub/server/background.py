@@ -11,7 +11,7 @@ from hub.admin import alerts
 from hub.archive import mending
 from hub.centre import Hub
 from hub.jobs import Work
-from shared.errors import format_safely
+from shared.errors import TelemammoError, format_safely, trace_safely
 from shared.runtime.database import STORAGE_ERRORS
 
 _LOOK_EVERY_S = 0.5
@@ -75,5 +75,6 @@ def _repeat(stop: threading.Event, period_s: float, chore: Callable[[], object],
         try:
             wait_s = 0 if chore() else period_s
         except Exception as error:  # the database may be away for a while
-            logger.error("%s: %s", threading.current_thread().name, format_safely(error))
+            describe = format_safely if isinstance(error, (TelemammoError, *STORAGE_ERRORS)) else trace_safely
+            logger.error("%s: %s", threading.current_thread().name, describe(error))
             wait_s = max(period_s, 2)

@@ -215,3 +215,15 @@ def test_originals_are_packed_once_nobody_waits_and_checked_when_read(rig):
     damage.flip_bit(packed)
     with pytest.raises(FileNotFoundError, match="no good copy"):
         clinic.store.open(image)
+
+
+def test_a_clinics_thread_that_meets_an_unforeseen_error_reports_it_and_lives(rig, monkeypatch, caplog):
+    monkeypatch.setattr("spoke.service.runner._RETRY_S", 0.1)
+    clinic = rig.clinic(sending=False)
+    case_id = rig.queue(clinic, rig.exam(TINY_MM)[:1])
+    with monkeypatch.context() as patch:
+        patch.setattr(layering, "compress", Mock(side_effect=KeyError("Adler")))
+        rig.start_sending(clinic)
+        wait_for(lambda: clinic.progress(case_id).failures and caplog.text.count("KeyError at") > 2)
+    wait_for(lambda: clinic.progress(case_id).done)
+    assert is_exact(rig, case_id) and "Adler" not in caplog.text
