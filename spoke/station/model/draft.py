@@ -170,7 +170,7 @@ class Draft:
         """Give each held film of this exam the other side's label."""
         for slot in self.slots():
             if slot.held and slot.label and not slot.prior_date:
-                self._placed[slot.key] = Slot(other_side(slot.label), held=slot.held)
+                self._placed[slot.key] = Slot(other_side(slot.label), held=slot.held, is_vouched_for=not slot.stated_otherwise)
 
     def remeasure(self, held: TrayItem) -> None:
         """Take a new record of a film that may be in a slot."""
@@ -196,7 +196,9 @@ class Draft:
             raise InputError("The films have just changed. Check them again.")
         if unanswered := next((slot for slot in checked if slot.question), None):
             raise UnansweredError(unanswered)
-        films = [slot.film for slot in checked if slot.film]
+        advice = {slot.key: slot.advice for slot in shown}  # sending in spite of it overrules it
+        told = [replace(slot, overruled=(*slot.overruled, *advice[slot.key])) for slot in checked]
+        films = [slot.film for slot in told if slot.film]
         opened = None if case else self._opened(checked)
         if finish and missing_reason is None and (empty := feeder_order(slots, case)):
             raise MissingViewsError(empty)

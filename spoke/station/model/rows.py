@@ -17,7 +17,7 @@ from spoke.station.model.delivery import Outstanding
 from spoke.store.state import LinkStatus
 
 FORMER_PATIENT_TEXT = "No exam here: these films were another patient's"
-_RECEIPT_BYTES = 1000
+_FEW_BYTES = 1000
 _SLOW_S = 60
 """What has waited longer than this says since when, even on a line that is up."""
 _NAMES = {
@@ -144,13 +144,13 @@ class Row:
         since = formatting.moment(queued_at)
         if not self.line.connected:
             return f"Not sent since {since}: {what}"
-        if case.transfer.reaches(Stage.COMPLETE) or case.state is State.WITHDRAWN:
+        if self.progress.bytes_left < _FEW_BYTES or case.state is State.WITHDRAWN:
             return (
                 f"Sending since {since}: {what}"
                 if time.time() - queued_at.timestamp() > _SLOW_S
                 else f"Sending: {what}"
             )
-        if case.transfer.reaches(case.release_stage):
+        if case.transfer.reaches(case.release_stage) and not case.transfer.reaches(Stage.COMPLETE):
             return f"Readable; the rest follows, {self._format_left(self.seconds_left)}"
         return f"Sending {what}, {self._format_left(self.seconds_to_release or self.seconds_left)}"
 
@@ -181,7 +181,7 @@ class Row:
         """With every film and word at the hub. A hub that was restored may lack what it once confirmed."""
         if self.line.connected and not self.line.compared:
             return "Checking with the hub"
-        is_only_receipts = self.outstanding.kinds == {"receipt"} and self.progress.bytes_left < _RECEIPT_BYTES
+        is_only_receipts = self.outstanding.kinds == {"receipt"} and self.progress.bytes_left < _FEW_BYTES
         return "All sent" if self.progress.done or is_only_receipts else "Films sent; CAD and details follow"
 
     def _format_left(self, seconds: float | None) -> str:

@@ -52,6 +52,7 @@ class ExamPage(QWidget):
         self._is_pinning = False
         self._wants_chat: bool | None = None
         self._asked_about: set[str] = set()
+        self._reported: set[str] = set()
         self.heading, self.answer, self.follow_ups = ExamHeading(), AnswerBanner(), FollowUpRows()
         self.details, self.board = DetailsForm(), FilmBoard()
         self.problem = plain_label(role="warning")
@@ -142,6 +143,7 @@ class ExamPage(QWidget):
         before, self.snapshot, case = self.snapshot, snapshot, snapshot.case
         if before is None or before.draft is not snapshot.draft:
             before, self._is_pinning, self._wants_chat = None, False, None
+            self._reported.clear()
             self._say_problem("")
         self._show_form(before, snapshot)
         self.heading.show_snapshot(snapshot)
@@ -153,8 +155,10 @@ class ExamPage(QWidget):
         self.board.show_board(snapshot)
         self._show_bottom(snapshot)
         self._ask_about_repeats(snapshot)
-        if snapshot.row and snapshot.row.new_answers and not self.window().isMinimized():
-            self._mark_seen(snapshot.row.new_answers)
+        shown = set(snapshot.row.new_answers) if snapshot.row and not self.window().isMinimized() else set()
+        if fresh := shown - self._reported:
+            self._reported |= fresh
+            self._mark_seen(sorted(fresh))
 
     def forget(self) -> None:
         """On locking."""

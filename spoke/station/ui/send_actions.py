@@ -47,7 +47,7 @@ class SendActions(BoundActions):
             elif isinstance(error, MissingViewsError):
                 self._ask_about_missing(error, again)
             elif isinstance(error, AdmissionError) and error.doubt is Doubt.REPEATED_VIEW:
-                self.ask_about_repeats(slots, again)
+                self.ask_about_repeats(slots, again, str(error))
             elif isinstance(error, AdmissionError) and error.can_confirm:
                 question, yes = _QUESTIONS.get(error.doubt, _ANY_OTHER)
                 confirmed = options.get("confirmed", frozenset()) | {error.doubt}
@@ -64,17 +64,19 @@ class SendActions(BoundActions):
         self._dispatcher.failed.emit("")
         self._dispatcher.submit_once(lambda: self._draft.send(slots, self._actor, **options), failed)
 
-    def ask_about_repeats(self, slots: Sequence[Slot], then: Callable[[], object] = lambda: None) -> None:
+    def ask_about_repeats(self, slots: Sequence[Slot], then: Callable[[], object] = lambda: None, why: str = "") -> None:
         """The likeliest cause of a repeated view is that the next patient's films went to the last one's page."""
         repeats = repeated(slots)
-        views = ", ".join(dict.fromkeys(str(slot.label) for slot in repeats))
+        detail = f"{', '.join(dict.fromkeys(slot.name for slot in repeats))}\n{self._snapshot.whose}"
+        if not repeats:  # they repeat those of another exam on file, which only admission knows of
+            repeats, detail = [slot for slot in slots if slot.held and not slot.prior_date], why
         reason = ReasonField(
             "If it is the same patient, why again? The radiologist sees this.", REPEAT_REASONS
         )
 
         def same_patient() -> None:
-            why = reason.text()
-            self._submit(lambda: self._draft.give_reason(repeats, why))
+            given = reason.text()
+            self._submit(lambda: self._draft.give_reason(repeats, given))
             then()
 
         choices: dict[str, Callable[[], object]] = {"Same patient": same_patient}
@@ -87,13 +89,13 @@ class SendActions(BoundActions):
             choices["Move the repeats to the tray"] = partial(
                 self._submit, lambda: self._draft.put_back(slot.key for slot in repeats)
             )
-            question = "These views are here twice. Are they all one patient's?"
+            question = "A view is repeated. Are these all one patient's films?"
         Prompt(
             self._parent,
             question,
             choices,
             [reason],
-            detail=f"{views}\n{self._snapshot.whose}",
+            detail=detail,
             cancel="Go back",
         )
 

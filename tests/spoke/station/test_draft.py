@@ -181,7 +181,7 @@ def test_the_film_check_asks_and_what_is_overruled_goes_to_the_reader(draft, add
     assert (asked.likely_label, asked.advice) == (LABELS["LMLO"], (FilmWarning.CUT_OFF,))
     draft.name(asked, asked.label)
     (image,) = finish(draft, missing_reason="One view").live_images
-    assert (str(image.label), image.overruled) == ("LCC", (FilmWarning.OTHER_VIEW,))
+    assert (str(image.label), image.overruled) == ("LCC", (FilmWarning.OTHER_VIEW, FilmWarning.CUT_OFF))
 
 
 def test_a_film_whose_file_names_another_view_is_questioned(draft, add, tmp_path):
