@@ -48,9 +48,10 @@ class ImageProperties(Record):
         if label is None:
             return self.upright
         fitted = hanging_from(self.upright, label)
+        if self.label and label.side is not self.label.side and self._contradicts_tags(self.label):
+            return fitted  # tags that were written for the other breast say nothing of how this one lies
         if tagged := self._tagged_hanging(label):
-            is_contradicted = self.wall is ChestWall.PLAIN and _walls_are_opposite(tagged, fitted)
-            return tagged.then(MIRROR) if is_contradicted else tagged
+            return tagged.then(MIRROR) if self._contradicts_tags(label) else tagged
         if self.wall is ChestWall.UNSEEN:
             return MIRROR if self._is_stored_mirrored() else Orientation()
         # Nothing says which end of a sideways view from above is lateral, so it is turned and not mirrored.
@@ -60,6 +61,11 @@ class ImageProperties(Record):
 
     def _tagged_hanging(self, label: ViewLabel) -> Orientation | None:
         return hanging_for(label, self.directions) if self.directions else None
+
+    def _contradicts_tags(self, label: ViewLabel) -> bool:
+        if self.wall is not ChestWall.PLAIN or (tagged := self._tagged_hanging(label)) is None:
+            return False
+        return _walls_are_opposite(tagged, hanging_from(self.upright, label))
 
     def _is_stored_mirrored(self) -> bool:
         """By the tags under the label that they state, so that another label shows up as a mirroring."""

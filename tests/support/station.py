@@ -109,7 +109,9 @@ class Hands:
     def answer(self, choice, *typed):
         prompt = self.prompt()
         for field, text in zip(prompt.fields, typed, strict=False):
-            QTest.keyClicks(field.focusProxy() or field, text)
+            while field.focusProxy():
+                field = field.focusProxy()
+            QTest.keyClicks(field, text)
         self.click(prompt.buttons[choice])
         self.settle()
 

@@ -30,11 +30,12 @@ class Acquisition:
     """Further films go where their files say, with this slot's prior date."""
 
     def run(self, stop: threading.Event) -> None:
-        waiting = list(self.targets)
+        waiting, batch = list(self.targets), object()
 
         def deliver(arrival: Arrival) -> None:
             for held in self.tray.take(arrival):
-                self.inbox.post(partial(self.draft.place, held, waiting.pop(0) if waiting else self.others))
+                target = waiting.pop(0) if waiting else self.others
+                self.inbox.post(partial(self.draft.place, held, target, batch))
 
         try:
             self.source.run(deliver, stop)

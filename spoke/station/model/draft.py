@@ -12,7 +12,7 @@ from datetime import date
 from typing import Any
 
 from shared.cases import events
-from shared.cases.admission import Doubt, OnFile, Prior, Refuse, Statement, admit
+from shared.cases.admission import Ask, Doubt, OnFile, Prior, Refuse, Statement, admit
 from shared.cases.case import Case
 from shared.cases.intake import Intake
 from shared.cases.patients import Patient
@@ -55,6 +55,10 @@ class Draft:
         self.case_id, self.form, self.form_version = case_id, Form(), 0
         self._clinic, self._tray, self._checks = clinic, Tray(clinic), checks
         self._placed: dict[str, Slot] = {}
+        self._batches: dict[str, object] = {}
+        """For each held film, what it shares with those that were dropped or scanned along with it."""
+        self.goes_unsized = False
+        """The technologist has chosen to send films that have no pixel size."""
         self._planned: list[ViewLabel] = []
         self.reports: list[Document] = []
         """Those that wait for the exam to be sent."""
@@ -109,7 +113,7 @@ class Draft:
     def unplan(self, label: ViewLabel | None) -> None:
         self._planned = [each for each in self._planned if each != label]
 
-    def place(self, held: TrayItem, target: Slot | None = None) -> None:
+    def place(self, held: TrayItem, target: Slot | None = None, batch: object = None) -> None:
         """Put a film in a slot, or where its file says. A film that was in that slot goes back to the tray."""
         target = target or Slot()
         self._started_at = self._started_at or time.monotonic()
@@ -117,6 +121,7 @@ class Draft:
             self._placed.pop(target.held.id, None)
         replaces = target.image.id if target.image and not target.prior_date else target.replaces
         self._placed[held.id] = Slot(target.label or held.scan.label, target.prior_date, replaces, held=held)
+        self._batches[held.id] = batch or self._batches.get(held.id, held.id)
         self._checks.of(held)
 
     def move(self, slot: Slot, target: Slot) -> None:
@@ -131,11 +136,12 @@ class Draft:
         for held_id in held_ids:
             self._placed.pop(held_id, None)
 
-    def hand_over(self, other: "Draft") -> None:
-        """Give every held film to another exam, under the label that it has here."""
-        for slot in self._placed.values():
-            other._placed[slot.key] = replace(slot, replaces=None, repeat_reason="")
-        self._placed.clear()
+    def hand_over(self, doubted: Iterable[Slot], other: "Draft") -> None:
+        """Give these held films to another exam, with all that came along with them, under their labels."""
+        batches = [self._batches.get(slot.key) for slot in doubted]
+        for key in [key for key in self._placed if self._batches[key] in batches]:
+            other._placed[key] = replace(self._placed.pop(key), replaces=None, repeat_reason="")
+            other._batches[key] = self._batches.pop(key)
 
     def drop_raw_twins(self) -> None:
         """Let each raw image give way to its processed twin."""
@@ -170,7 +176,12 @@ class Draft:
         """Give each held film of this exam the other side's label."""
         for slot in self.slots():
             if slot.held and slot.label and not slot.prior_date:
-                self._placed[slot.key] = Slot(other_side(slot.label), held=slot.held, is_vouched_for=not slot.stated_otherwise)
+                self._placed[slot.key] = Slot(
+                    other_side(slot.label), held=slot.held, is_vouched_for=not slot.stated_otherwise
+                )
+
+    def allow_unsized(self) -> None:
+        self.goes_unsized = True
 
     def remeasure(self, held: TrayItem) -> None:
         """Take a new record of a film that may be in a slot."""
@@ -256,9 +267,10 @@ class Draft:
         }
         if isinstance(outcome, Prior):
             found["prior_date"] = outcome.image.prior_date
-        elif isinstance(outcome, Refuse) and slot.label:
-            found["is_repeat"] = outcome.doubt is Doubt.REPEATED_VIEW
-            found["refusal"] = outcome.doubt.value if type(outcome) is Refuse else ""
+        elif isinstance(outcome, Ask):
+            found["is_repeat"] = slot.label is not None and outcome.doubt is Doubt.REPEATED_VIEW
+        elif isinstance(outcome, Refuse) and (slot.label or outcome.doubt is Doubt.OTHER_PATIENT):
+            found["refusal"] = outcome.doubt
         return replace(slot, **found)
 
     def _change(self, slot: Slot, **fields: Any) -> None:

@@ -1,6 +1,6 @@
 """What the station has open, with no Qt: a script can do here all that the window does."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shared.cases.case import Case
@@ -51,21 +51,21 @@ class StationSession:
         self._drafts.append(new := Draft(self.clinic, self.checks))
         self.draft = self._new = new
 
-    def give_to_new_patient(self, draft: Draft) -> None:
-        """Move a case's unchecked films to the new exam, and put that on screen."""
+    def give_to_new_patient(self, draft: Draft, doubted: Sequence[Slot]) -> None:
+        """Move a case's doubted films, and those that came with them, to the new exam, and put that on screen."""
         if self._new_exam().held_ids:
-            draft.put_back(draft.held_ids)
+            draft.hand_over(doubted, Draft(self.clinic, self.checks))
             raise InputError("The new exam has films already, so these wait in the tray.")
-        draft.hand_over(self.open(None))
+        draft.hand_over(doubted, self.open(None))
 
     def place_from_tray(self, draft: Draft, held: TrayItem, target: Slot | None = None) -> None:
         """Put a film in an exam, with any others whose tags name the same patient and day, and their own view."""
-        draft.place(held, target)
+        draft.place(held, target, held.id)
         in_slots = self._in_slots()
         for other in self.tray.contents() if held.patient else ():
             is_same_visit = (other.patient, other.exam_date) == (held.patient, held.exam_date)
             if is_same_visit and other.scan.label and not other.for_processing and other.id not in in_slots:
-                draft.place(other)
+                draft.place(other, batch=held.id)
 
     def change_settings(self, changes: Mapping[str, Any]) -> None:
         """A new pixel size for files holds for those on screen that have none, too."""
@@ -118,6 +118,7 @@ class StationSession:
             unchecked={each.case_id for each in self._drafts if each.held_ids},
             thumbnails=self._pictures(board, loose[:TRAY_SHOWN]),
             settings=self.clinic.settings,
+            goes_unsized=draft.goes_unsized,
         )
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from shared.cases import formatting
+from shared.cases.admission import Doubt
 from shared.cases.case import Case
 from shared.cases.follow_up import FollowUpItem, FollowUpKind
 from shared.files.describe import ImageProperties
@@ -68,7 +69,8 @@ class Slot:
     """The exam has this view already, and nobody has said why."""
     is_on_file: bool = False
     """The case has it already. Sending it again makes good a copy that was lost."""
-    refusal: str = ""
+    refusal: Doubt | None = None
+    """Why the case would not take it, whatever anyone said."""
 
     @property
     def key(self) -> str:
@@ -147,6 +149,11 @@ class Slot:
         mirrored = ["it fits only mirrored"] if self.question is FilmQuestion.MIRRORED else []
         stated = [f"its file says {self.stated_otherwise}"] if self.stated_otherwise else []
         return [*mirrored, *self.disagreements, *stated]
+
+    @property
+    def is_another_patients(self) -> bool:
+        """Whether its file names another patient than the case does."""
+        return self.refusal is Doubt.OTHER_PATIENT
 
     def is_as_seen(self, seen: "Slot") -> bool:
         """Return whether it holds the same film, under the same label and hung the same way."""
@@ -245,7 +252,7 @@ def format_slot(slot: Slot, case: Case | None) -> str:
         notes += [each[:1].upper() + each[1:] for each in [*slot.doubts, *slot.advice]]
         notes += [
             "Repeats a view" if slot.is_repeat else "",
-            slot.refusal,
+            slot.refusal or "",
             "In this exam already" if slot.is_on_file else "",
         ]
     elif slot.image and case:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from shared.cases.case import Case
 from shared.cases.events import Event
 from shared.cases.states import State
+from shared.files.describe import ImageProperties
 from spoke.intake.tray import TrayItem
 from spoke.settings import SpokeSettings
 from spoke.station.model.board import Board
 from spoke.station.model.draft import Draft
 from spoke.station.model.form import Form, format_whose
 from spoke.station.model.rows import Row
-from spoke.station.model.slots import Slot, feeder_order
+from spoke.station.model.slots import FilmQuestion, Slot, feeder_order
 from spoke.station.model.thumbnails import Thumbnails
 from spoke.station.model.worklist import Overview
 
@@ -40,6 +41,7 @@ class Snapshot:
     """The cases that have films in their slots that the technologist has not checked."""
     thumbnails: Thumbnails
     settings: SpokeSettings
+    goes_unsized: bool
 
     @property
     def case(self) -> Case | None:
@@ -65,6 +67,17 @@ class Snapshot:
     @property
     def held_slots(self) -> list[Slot]:
         return [slot for slot in self.slots if slot.held]
+
+    @property
+    def seems_swapped(self) -> bool:
+        """Whether the exam has several films, none sent yet, and each fits its slot only mirrored."""
+        views = [slot for slot in self.slots if slot.picture and slot.label and not slot.prior_date]
+        return len(views) > 1 and all(slot.question is FilmQuestion.MIRRORED for slot in views)
+
+    @property
+    def unsized(self) -> list[ImageProperties]:
+        """The held films that have no pixel size."""
+        return [slot.held.scan for slot in self.slots if slot.held and not slot.held.scan.spacing]
 
     @property
     def whose(self) -> str:

@@ -24,7 +24,6 @@ from spoke.station.ui.details import DetailsForm
 from spoke.station.ui.labels import LabelMenus
 from spoke.station.ui.prompts import Prompt, ReasonField, captioned, choose_files, text_field
 from spoke.station.ui.send_actions import MISSING_REASONS
-from spoke.station.ui.settings import PixelSizeQuestion
 from spoke.station.ui.widgets import ChoiceButtons
 
 _ATTEMPTS = "No answer", "Left a message", "Wrong number", "Spoke to her: she will come"
@@ -66,24 +65,6 @@ class CaseActions(BoundActions):
         if case := self._case:
             presence = Presence.GONE if case.presence is Presence.WAITING else Presence.WAITING
             self._submit(lambda: self._exams.set_presence(case.id, presence, self._actor))
-
-    def ask_for_pixel_size(self) -> None:
-        unsized = [
-            slot.held.scan for slot in self._snapshot.slots if slot.held and not slot.held.scan.spacing
-        ]
-        question = PixelSizeQuestion(unsized[0])
-
-        def use() -> None:
-            size_mm, for_all = question.size_mm(), question.remember.isChecked()
-            prompt.wait_for(
-                self._dispatcher,
-                lambda: self._session.give_pixel_size(self._draft, size_mm, remember=for_all),
-            )
-
-        detail = "The scanner's own software shows it. CAD and the radiologist's measurements rest on it."
-        prompt = Prompt(
-            self._parent, "How large is a pixel of these films?", {"Use it": use}, [question], detail=detail
-        )
 
     def retry(self) -> None:
         self._submit(lambda: self._session.clinic.retry(self._case_id))

@@ -1,6 +1,7 @@
 """One patient's page: the details, the films, the answer and the chat."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
@@ -57,7 +58,7 @@ class ExamPage(QWidget):
         self.details, self.board = DetailsForm(), FilmBoard()
         self.problem = plain_label(role="warning")
         self.size_button = button(
-            "Set the pixel size…", lambda: self.case_actions().ask_for_pixel_size(), "warning"
+            "Set the pixel size…", lambda: self._send_actions().ask_for_pixel_size(), "warning"
         )
         no_size = plain_label(
             "These films do not say their pixel size, so CAD cannot run on them.", "warning"
@@ -150,11 +151,11 @@ class ExamPage(QWidget):
         self._show_troubles(snapshot)
         self.answer.show_case(case)
         self.follow_ups.show_case(case)
-        self._no_size.setVisible(any(not slot.held.scan.spacing for slot in snapshot.slots if slot.held))
+        self._no_size.setVisible(bool(snapshot.unsized))
         self._show_chat(snapshot)
         self.board.show_board(snapshot)
         self._show_bottom(snapshot)
-        self._ask_about_repeats(snapshot)
+        self._ask_whose(snapshot)
         shown = set(snapshot.row.new_answers) if snapshot.row and not self.window().isMinimized() else set()
         if fresh := shown - self._reported:
             self._reported |= fresh
@@ -241,12 +242,17 @@ class ExamPage(QWidget):
         self.next_button.setVisible(snapshot.case is not None)
         set_role(self.next_button, "next" if is_done else "")
 
-    def _ask_about_repeats(self, snapshot: Snapshot) -> None:
-        """As soon as the films are in, and once for each."""
-        repeats = {slot.key for slot in snapshot.slots if slot.is_repeat}
-        if repeats - self._asked_about and not self.acquisition.is_busy:
-            self._asked_about |= repeats
-            self._send_actions().ask_about_repeats(snapshot.slots)
+    def _ask_whose(self, snapshot: Snapshot) -> None:
+        """About films that may be another patient's: as soon as they are in, and once for each."""
+        strangers = [slot for slot in snapshot.slots if slot.is_another_patients]
+        doubted = {slot.key for slot in snapshot.slots if slot.is_repeat or slot.is_another_patients}
+        self._asked_about &= {slot.key for slot in snapshot.slots}
+        if doubted - self._asked_about and not self.acquisition.is_busy:
+            self._asked_about |= doubted
+            if strangers:
+                self._send_actions().ask_about_strangers(strangers)
+            else:
+                self._send_actions().ask_about_repeats(snapshot.slots)
 
     def _say_problem(self, text: str) -> None:
         lines = text.splitlines()
@@ -292,7 +298,12 @@ class ExamPage(QWidget):
         return SendActions(self, self._dispatcher, self.acquisition, self._seen())
 
     def _send(self, slots: Sequence[Slot], *, finish: bool) -> None:
-        self._send_actions().send(slots, self.enlarge, finish=finish)
+        actions, snapshot = self._send_actions(), self._seen()
+        send = partial(actions.send, slots, self.enlarge, finish=finish)
+        if snapshot.unsized and not snapshot.goes_unsized:
+            actions.ask_for_pixel_size(send)
+        else:
+            send()
 
     def _toggle_chat(self, is_wanted: bool) -> None:
         self._wants_chat = is_wanted

@@ -10,6 +10,7 @@ from spoke.station.model.draft import MissingViewsError, UnansweredError
 from spoke.station.model.slots import Slot, repeated
 from spoke.station.ui.actions import BoundActions
 from spoke.station.ui.prompts import Prompt, ReasonField
+from spoke.station.ui.settings import PixelSizeQuestion
 
 REPEAT_REASONS = "Blurred", "Positioning", "Exposure", "Artefact", "The breast needs two films"
 MISSING_REASONS = (
@@ -64,7 +65,46 @@ class SendActions(BoundActions):
         self._dispatcher.failed.emit("")
         self._dispatcher.submit_once(lambda: self._draft.send(slots, self._actor, **options), failed)
 
-    def ask_about_repeats(self, slots: Sequence[Slot], then: Callable[[], object] = lambda: None, why: str = "") -> None:
+    def ask_for_pixel_size(self, then: Callable[[], object] | None = None) -> None:
+        """With `then`, the films are about to be sent, and may go without one."""
+        question = PixelSizeQuestion(self._snapshot.unsized[0])
+
+        def answer(action: Callable[[], object]) -> None:
+            prompt.wait_for(self._dispatcher, action)
+
+        def use() -> None:
+            size_mm, for_all = question.size_mm(), question.remember.isChecked()
+            answer(lambda: self._session.give_pixel_size(self._draft, size_mm, remember=for_all))
+
+        choices: dict[str, Callable[[], object]] = {"Use it": use}
+        if then:
+            choices = {"Send without CAD": partial(answer, self._draft.allow_unsized)} | choices
+        detail = "The scanner's own software shows it. CAD and the radiologist's measurements rest on it."
+        prompt = Prompt(
+            self._parent, "How large is a pixel of these films?", choices, [question], detail=detail
+        )
+        prompt.buttons["Use it"].setDefault(True)
+        if then:
+            prompt.accepted.connect(then)
+
+    def ask_about_strangers(self, slots: Sequence[Slot]) -> None:
+        """These films' files name another patient than the case does."""
+        named = dict.fromkeys(str(slot.held.patient) for slot in slots if slot.held)
+        choices: dict[str, Callable[[], object]] = {
+            "Move them to the tray": partial(
+                self._submit, lambda: self._draft.put_back(each.key for each in slots)
+            ),
+            "New patient": partial(
+                self._submit, lambda: self._session.give_to_new_patient(self._draft, slots)
+            ),
+        }
+        detail = f"The files say: {'; '.join(named)}\nThis exam is of: {self._snapshot.whose}"
+        question = "These films are another patient's. Is this a new patient?"
+        Prompt(self._parent, question, choices, detail=detail, cancel="Go back")
+
+    def ask_about_repeats(
+        self, slots: Sequence[Slot], then: Callable[[], object] = lambda: None, why: str = ""
+    ) -> None:
         """The likeliest cause of a repeated view is that the next patient's films went to the last one's page."""
         repeats = repeated(slots)
         detail = f"{', '.join(dict.fromkeys(slot.name for slot in repeats))}\n{self._snapshot.whose}"
@@ -82,7 +122,7 @@ class SendActions(BoundActions):
         choices: dict[str, Callable[[], object]] = {"Same patient": same_patient}
         if self._case:
             choices["New patient"] = partial(
-                self._submit, lambda: self._session.give_to_new_patient(self._draft)
+                self._submit, lambda: self._session.give_to_new_patient(self._draft, repeats)
             )
             question = "She has these views already. Is this a new patient?"
         else:

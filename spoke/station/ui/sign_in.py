@@ -36,7 +36,7 @@ class SignInPage(QWidget):
         self.code, self.name = text_field("Enrolment code", 2000), text_field("Your name", 64)
         self.names, self.pin = named(QComboBox(), "Your name"), pin_field("PIN")
         self.pin_again = pin_field("The PIN again")
-        self.go = button("", self._enter, "next")
+        self.go = button("Sign in", self._enter, "next")
         self.go.setObjectName("large")
         self.problem, self.news = plain_label(role="warning"), plain_label(role="accent")
         fields = self.code, self.name, self.names, self.pin, self.pin_again
@@ -58,9 +58,11 @@ class SignInPage(QWidget):
         self.is_enrolled, self._is_staffed = enrolment is not None, bool(names)
         is_ready = self.is_enrolled and self._is_staffed
         self.title.setText(enrolment.name if enrolment else "Set up this clinic")
-        steps = ["Paste the code from the hub's admin."] * (not enrolment) + [
-            "Give your name, and choose a PIN of 4 to 12 digits."
-        ] * (not names)
+        steps = []
+        if not enrolment:
+            steps.append("Paste the code from the hub's admin.")
+        if not names:
+            steps.append("Give your name, and choose a PIN of 4 to 12 digits.")
         self.advice.setText(" ".join(steps) or "Sign in. Sending goes on while the station is locked.")
         self.go.setText("Sign in" if is_ready else "Start")
         self.names.clear()

@@ -62,6 +62,7 @@ class FilmViewer(QDialog):
         self.title, self.whose = plain_label(role="headline"), plain_label(role="strong")
         self.caption, self.question = plain_label(role="dim"), plain_label()
         self.keep_button, self.change_button = large_button("", self._keep), large_button("", self._change)
+        self.swap_button = large_button("All on the wrong side: swap them", lambda: self._act().swap_sides())
         self.label_buttons = {label: self._label_button(label) for label in STANDARD_VIEWS}
         self.other_button = button("Another view…", lambda: self._act().choose_label(self.slot))
         self.whole_range = QCheckBox("Whole range of grey, for a faint label")
@@ -100,7 +101,9 @@ class FilmViewer(QDialog):
         ]
         for key, offset in ((Qt.Key.Key_Left, -1), (Qt.Key.Key_Right, 1)):
             QShortcut(key, self, partial(self._step, offset))
-        self._asking.setLayout(vbox(self.question, self.keep_button, self.change_button, margins=12))
+        self._asking.setLayout(
+            vbox(self.question, self.keep_button, self.change_button, self.swap_button, margins=12)
+        )
         set_role(self._asking, "warning")
         self._controls = panel(
             vbox(
@@ -153,14 +156,12 @@ class FilmViewer(QDialog):
         if shown and self._grey is not None:
             shown = replace(shown, grey=self._grey)
         self.picture.show_picture(shown and replace(shown, pin=self.pin), absence(slot, snapshot))
-        self.title.setText(
-            f"Click the place on {slot.name}"
-            if self._is_picking
-            else slot.name
-            if is_in_exam
-            else "In the tray"
-        )
-        say(self.whose, snapshot.whose if is_in_exam else str(slot.held.patient or "") if slot.held else "")
+        if is_in_exam:
+            self.title.setText(f"Click the place on {slot.name}" if self._is_picking else slot.name)
+            say(self.whose, snapshot.whose)
+        else:
+            self.title.setText("In the tray")
+            say(self.whose, str(slot.held.patient or "") if slot.held else "")
         say(
             self.caption,
             "\n".join(
@@ -191,6 +192,7 @@ class FilmViewer(QDialog):
         else:
             words = "Which side and view is it? Read its lead marker, and choose below."
         self.question.setText(words)
+        self.swap_button.setVisible(question is FilmQuestion.MIRRORED and self._snapshot.seems_swapped)
         for each, text in ((self.keep_button, keep), (self.change_button, change)):
             each.setText(literal(text))
             each.setVisible(bool(text))

@@ -1,10 +1,19 @@
 import pytest
 from PySide6.QtGui import QDesktopServices
 
+from shared.files import Profile
 from shared.ui.theme import application
 from spoke.station.launch import open_station
 from spoke.station.ui.window import Station
+from tests.support.samples import PIXEL_MM
 from tests.support.station import Hands
+
+
+@pytest.fixture
+def clinic(clinic):
+    """Its files have a pixel size, so that none is asked for."""
+    clinic.settings = clinic.settings.model_copy(update={"files": Profile(pixel_size_mm=PIXEL_MM)})
+    return clinic
 
 
 @pytest.fixture
