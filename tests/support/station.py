@@ -59,6 +59,12 @@ class Hands:
         self.clicks += 1
         QTest.mouseClick(button, Qt.MouseButton.LeftButton)
 
+    def click_row(self, entries, position):
+        self.clicks += 1
+        at = entries.visualItemRect(entries.item(position)).center()
+        QTest.mouseClick(entries.viewport(), Qt.MouseButton.LeftButton, pos=at)
+        self.settle()
+
     def type(self, details=None, **fields):
         for name, text in fields.items():
             field = (details or self.exam.details).fields[name]

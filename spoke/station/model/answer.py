@@ -16,7 +16,7 @@ NOTE_CHARACTERS = 240
 """A longer note is cut short in the banner, and read in the chat."""
 
 
-class Tone(IntEnum):
+class Severity(IntEnum):
     """How much a thing asks of the technologist, from least to most."""
 
     PLAIN = 0
@@ -28,7 +28,7 @@ class Tone(IntEnum):
 class Guidance(NamedTuple):
     """The words of a case's banner."""
 
-    tone: Tone
+    severity: Severity
     headline: str
     note: str
     gist: str
@@ -43,25 +43,25 @@ def guidance(case: Case) -> Guidance | None:
     said = " ".join(filter(None, [f"Final result: {result}", _shortened(result.note)]))
     if any(item.kind is FollowUpKind.RESULT for item in case.open_items):
         return Guidance(
-            items_tone(case), "The final result calls for action.", said, "Act on the final result"
+            items_severity(case), "The final result calls for action.", said, "Act on the final result"
         )
     if found and case.open_items:
         return found._replace(note=f"{found.note}\n{said}".strip())
-    tone = Tone.PLAIN if result.calls_for_action else Tone.CLEAR
-    return Guidance(tone, "The final result has come.", said, result.category.words)
+    severity = Severity.PLAIN if result.calls_for_action else Severity.CLEAR
+    return Guidance(severity, "The final result has come.", said, result.category.words)
 
 
-def items_tone(case: Case) -> Tone:
-    """Return the tone of the most pressing open item."""
-    return max((item_tone(case, item) for item in case.open_items), default=Tone.PLAIN)
+def items_severity(case: Case) -> Severity:
+    """Return the severity of the most pressing open item."""
+    return max((item_severity(case, item) for item in case.open_items), default=Severity.PLAIN)
 
 
-def item_tone(case: Case, item: FollowUpItem) -> Tone:
+def item_severity(case: Case, item: FollowUpItem) -> Severity:
     if not item.is_open:
-        return Tone.PLAIN
+        return Severity.PLAIN
     is_bad_result = item.kind is FollowUpKind.RESULT and case.result is not None and case.result.is_urgent
     is_urgent = item.kind is FollowUpKind.WORK_UP or is_bad_result or item.is_overdue()
-    return Tone.URGENT if is_urgent else Tone.WARNING
+    return Severity.URGENT if is_urgent else Severity.WARNING
 
 
 def items_to_show(case: Case) -> list[FollowUpItem]:
@@ -74,6 +74,13 @@ def items_to_show(case: Case) -> list[FollowUpItem]:
         for item in case.follow_ups
         if item not in in_slots and (item.ending is None or item.ending.outcome.is_chosen)
     ]
+
+
+def format_phone(case: Case) -> str:
+    """Return the patient's number. That there is none is said once the patient must be called back."""
+    if case.details.phone:
+        return f"Phone: {case.details.phone}"
+    return "No phone number is on file" if case.needs_call_back else ""
 
 
 def source_of(case: Case, item: FollowUpItem) -> RecordedDecision | None:
@@ -90,7 +97,7 @@ def lesions_for(case: Case, item: FollowUpItem) -> list[Lesion]:
 def _from_triage(case: Case) -> Guidance | None:
     last = case.verdicts[-1] if case.verdicts else None
     todo = ", ".join(map(format_item, case.open_items))
-    pressing = max(Tone.WARNING, items_tone(case))
+    pressing = max(Severity.WARNING, items_severity(case))
     if last and case.state is State.OPEN and (reason := _why_unsettled(case, last)):
         keep = (
             "Wait for the new one." if case.has_left else "Keep the patient here, and wait for the new one."
@@ -112,10 +119,10 @@ def _from_triage(case: Case) -> Guidance | None:
     if verdict is None:
         return None
     if verdict.decision.answer is Answer.NO_FURTHER:
-        return Guidance(Tone.CLEAR, format_decision(verdict.decision), signed, "No more images today")
+        return Guidance(Severity.CLEAR, format_decision(verdict.decision), signed, "No more images today")
     lost = any(item.ending and item.ending.outcome.is_loss for item in case.follow_ups)
     gist = "Follow-up ended, not done" if lost else "Follow-up ended"
-    return Guidance(Tone.PLAIN, f"{gist}.", f"{format_decision(verdict.decision)} {signed}", gist)
+    return Guidance(Severity.PLAIN, f"{gist}.", f"{format_decision(verdict.decision)} {signed}", gist)
 
 
 def _why_unsettled(case: Case, last: RecordedDecision) -> str:

@@ -19,8 +19,10 @@ from shared.cases.patients import Patient
 from shared.cases.relabelling import other_side
 from shared.cases.states import State
 from shared.errors import InputError
+from shared.files.describe import ImageProperties
 from shared.imaging.geometry import Orientation
 from shared.imaging.views import STANDARD_VIEWS, View, ViewLabel
+from spoke import lookup
 from spoke.clinic import Clinic
 from spoke.encoding.documents import Document
 from spoke.intake import paperwork
@@ -89,7 +91,7 @@ class Draft:
         return Form()
 
     def fill_in(self, form: Form) -> None:
-        self.form, self._started_at = form, self._started_at or time.monotonic()
+        self.form, self._started_at = form.less_lapsed_booking(), self._started_at or time.monotonic()
 
     def take_form(self, form: Form) -> None:
         """Replace the form by one that was not typed, which the window must then show."""
@@ -228,9 +230,27 @@ class Draft:
             self._drop(film)
         if missing_reason and case.unexplained_views:
             case = exams.omit_views(case.id, case.unexplained_views, missing_reason, actor)
+        self._attach_reports(actor)
+        return case
+
+    def register(self, actor: str, confirmed: frozenset[Doubt] = frozenset()) -> Case:
+        """Open the case before any film, so that a digital unit finds the patient on its worklist."""
+        if case := self.case():
+            return case
+        opened = self._opening(())
+        patient = opened.details.patient
+        for case in lookup.cases_on(self._clinic.database, date.today()):
+            is_unfinished = case.state is State.OPEN and not case.finished
+            if is_unfinished and not case.details.patient.conflicts_with(patient):
+                raise InputError(f"{patient} is registered already. Open the exam under Today.")
+        case = self._clinic.exams.open(opened, (), actor, confirmed=confirmed, in_window=True)
+        self.case_id = case.id
+        self._attach_reports(actor)
+        return case
+
+    def _attach_reports(self, actor: str) -> None:
         while self.reports:
             self.add_report(self.reports.pop(0), actor)
-        return case
 
     def _opened(self, checked: Sequence[Slot]) -> events.Opened:
         current = [slot.held.scan for slot in checked if slot.held and not slot.prior_date]
@@ -241,7 +261,12 @@ class Draft:
                 else ""
             )
             raise InputError(f"Add a film of this exam first.{hint}")
-        studies = (scan.provenance.study_uid for scan in current if scan.provenance)
+        return self._opening(current)
+
+    def _opening(self, current: Sequence[ImageProperties]) -> events.Opened:
+        """The study is the one that the films state, or else the appointment's."""
+        studies = [scan.provenance.study_uid for scan in current if scan.provenance]
+        studies += [self.form.booked.study_uid] if self.form.booked else []
         details = self.form.details(next(filter(None, studies), ""))
         entry_s = min(time.monotonic() - (self._started_at or time.monotonic()), _DAY_S)
         return events.Opened(details=details, presence=self.form.presence, entry_s=round(entry_s, 1))

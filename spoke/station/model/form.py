@@ -1,6 +1,6 @@
 """A case's details as the technologist types them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Self
 
@@ -12,6 +12,7 @@ from shared.cases.follow_up import FollowUpItem
 from shared.cases.patients import ExamPurpose, History, Identity, Lump, parse_date, parse_past_date, tidy
 from shared.errors import InputError
 from shared.record import explain
+from spoke.sources.appointments import Appointment
 
 UNKNOWN = "unknown"
 _FURTHEST_APPOINTMENT = timedelta(2 * 365)
@@ -39,6 +40,8 @@ class Form:
     family_history: bool | None = None
     hormones: bool | None = None
     lumps: tuple[Lump, ...] = ()
+    booked: Appointment | None = None
+    """The appointment that it was filled from."""
 
     @classmethod
     def of(cls, details: Details) -> Self:
@@ -49,6 +52,27 @@ class Form:
     @classmethod
     def from_tags(cls, patient: Identity, accession: str) -> Self:
         return cls(patient.id, patient.display_name, str(patient.birth_date or ""), accession)
+
+    def for_appointment(self, appointment: Appointment) -> "Form":
+        """Return the form of a booked patient. Nothing that was typed for another patient stays."""
+        patient = appointment.patient
+        is_same = not tidy(self.patient_id) or patient.has_id(tidy(self.patient_id))
+        tagged = Form.from_tags(patient, appointment.accession)
+        who = {name: getattr(tagged, name) for name in ("patient_id", "name", "birth_date", "accession")}
+        kept = self if is_same else Form()
+        return replace(kept, **who, phone=appointment.phone or kept.phone, booked=appointment)
+
+    def less_lapsed_booking(self) -> "Form":
+        """Return the form with nothing of its appointment's order or phone, if its id is now another."""
+        booked = self.booked
+        if booked is None or not booked.patient.id or booked.patient.has_id(tidy(self.patient_id)):
+            return self
+        return replace(
+            self,
+            accession="" if self.accession == booked.accession else self.accession,
+            phone="" if self.phone == booked.phone else self.phone,
+            booked=None,
+        )
 
     @property
     def is_complete(self) -> bool:

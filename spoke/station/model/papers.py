@@ -14,7 +14,7 @@ from shared.cases.states import State
 from shared.errors import InputError
 from spoke import lookup
 from spoke.clinic import Clinic
-from spoke.station.model.answer import Tone, item_tone, lesions_for, source_of
+from spoke.station.model.answer import Severity, item_severity, lesions_for, source_of
 from spoke.station.model.worklist import ClinicWorklist
 
 
@@ -92,7 +92,9 @@ def _asked(case: Case, item: FollowUpItem) -> str:
     aims = ", ".join(
         f"finding {each.number}, {each.side.name.lower()} breast" for each in lesions_for(case, item)
     )
-    urgent = "URGENT" if item_tone(case, item.model_copy(update={"ending": None})) is Tone.URGENT else ""
+    urgent = (
+        "URGENT" if item_severity(case, item.model_copy(update={"ending": None})) is Severity.URGENT else ""
+    )
     return formatting.joined([urgent, format_item(item), aims, format_standing(item)])
 
 

@@ -12,7 +12,7 @@ from shared.cases.patients import Patient
 from shared.cases.states import State
 from shared.imaging.pictures import Stage
 from spoke.clinic import Progress
-from spoke.station.model.answer import Tone, guidance
+from spoke.station.model.answer import Severity, guidance
 from spoke.station.model.delivery import Outstanding
 from spoke.store.state import LinkStatus
 
@@ -71,7 +71,9 @@ class Row:
 
     @property
     def is_waiting(self) -> bool:
-        return self.case.state is State.OPEN and self.case.presence is Presence.WAITING
+        """Whether the patient is here, and is owed an answer."""
+        case = self.case
+        return case.state is State.OPEN and case.presence is Presence.WAITING and bool(case.images)
 
     @property
     def overdue(self) -> bool:
@@ -86,13 +88,26 @@ class Row:
         return [each for each in latest if each in case.unseen]
 
     @property
+    def unread_ids(self) -> list[str]:
+        """Of the messages, decisions and results that the technologist has not seen."""
+        return [each for each, origin in self.case.unseen.items() if origin is not Origin.CLINIC]
+
+    @property
     def unread(self) -> int:
-        return sum(origin is Origin.READER for origin in self.case.unseen.values())
+        return len(self.unread_ids)
 
     @property
     def has_unread_messages(self) -> bool:
         """Or earlier decisions, which only the chat shows."""
         return self.unread > len(self.new_answers)
+
+    @property
+    def news(self) -> tuple[Severity, str]:
+        """What is unread, in words that the patient's name follows."""
+        if not self.new_answers:
+            return Severity.PLAIN, "A message about"
+        severity = self.standing[0]
+        return severity, "Urgent answer for" if severity is Severity.URGENT else "The answer has come for"
 
     @property
     def problem(self) -> str:
@@ -150,32 +165,39 @@ class Row:
                 if time.time() - queued_at.timestamp() > _SLOW_S
                 else f"Sending: {what}"
             )
-        if case.transfer.reaches(case.release_stage) and not case.transfer.reaches(Stage.COMPLETE):
-            return f"Readable; the rest follows, {self._format_left(self.seconds_left)}"
-        return f"Sending {what}, {self._format_left(self.seconds_to_release or self.seconds_left)}"
+        left = self._format_left(self.seconds_left)
+        if case.transfer.reaches(Stage.COMPLETE):
+            return f"Sending {what}, {left}"
+        if case.transfer.reaches(case.release_stage):
+            return f"Readable; the rest follows, {left}"
+        if self.seconds_to_release and case.release_stage is Stage.READABLE:
+            return f"Sending {what}, readable in {formatting.duration(self.seconds_to_release)}"
+        return f"Sending {what}, {left}"
 
     @property
-    def standing(self) -> tuple[Tone, str]:
+    def standing(self) -> tuple[Severity, str]:
         """What the case needs now. Who is reading is said only while the hub's word on that is fresh."""
         case, said = self.case, guidance(self.case)
         if self.progress.other_site and case.state is not State.WITHDRAWN and not case.follow_up:
-            return Tone.WARNING, f"Made for {self.progress.other_site}"
+            return Severity.WARNING, f"Made for {self.progress.other_site}"
         if case.state is State.WITHDRAWN:
             return (
-                (said.tone, f"Withdrawn, still to do: {said.gist}")
+                (said.severity, f"Withdrawn, still to do: {said.gist}")
                 if said and case.follow_up
-                else (Tone.PLAIN, "Withdrawn")
+                else (Severity.PLAIN, "Withdrawn")
             )
         if said and (case.verdict or case.follow_up or case.result):
-            return said.tone, f"Call back: {said.gist}" if case.needs_call_back else said.gist
+            return said.severity, f"Call back: {said.gist}" if case.needs_call_back else said.gist
+        if not case.images:
+            return Severity.PLAIN, "Registered, no film yet"
         if not case.finished:
-            return Tone.PLAIN, "Exam not finished"
+            return Severity.PLAIN, "Exam not finished"
         if not self.line.connected:
-            return Tone.WARNING, "No answer while offline"
+            return Severity.WARNING, "No answer while offline"
         if said:
-            return said.tone, said.gist
+            return said.severity, said.gist
         waiting = format_holder(case) or "Waiting for an answer"
-        return (Tone.URGENT, f"Overdue. {waiting}") if self.overdue else (Tone.PLAIN, waiting)
+        return (Severity.URGENT, f"Overdue. {waiting}") if self.overdue else (Severity.PLAIN, waiting)
 
     def _format_rest(self) -> str:
         """With every film and word at the hub. A hub that was restored may lack what it once confirmed."""

@@ -10,6 +10,7 @@ from shared.imaging.geometry import Spacing
 from shared.runtime.inbox import Inbox
 from spoke.clinic import Clinic
 from spoke.intake.tray import Tray, TrayItem, without_folder
+from spoke.sources.appointments import has_appointments
 from spoke.station.model import setup
 from spoke.station.model.board import Board, arrange
 from spoke.station.model.draft import Draft
@@ -119,6 +120,7 @@ class StationSession:
             thumbnails=self._pictures(board, loose[:TRAY_SHOWN]),
             settings=self.clinic.settings,
             goes_unsized=draft.goes_unsized,
+            has_appointments=has_appointments(self.clinic),
         )
 
     def close(self) -> None:

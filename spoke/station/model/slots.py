@@ -6,7 +6,7 @@ from datetime import date
 from enum import Enum, auto
 from functools import cached_property
 
-from shared.cases import formatting
+from shared.cases import formatting, losses
 from shared.cases.admission import Doubt
 from shared.cases.case import Case
 from shared.cases.follow_up import FollowUpItem, FollowUpKind
@@ -18,6 +18,8 @@ from shared.imaging.views import STANDARD_VIEWS, ViewLabel
 from shared.wire.protocol import DEFAULT_RATIO
 from spoke.intake.tray import TrayItem
 from spoke.store.originals import StoredImage
+
+_LOST = "Lost: add it again"
 
 
 class SlotRole(Enum):
@@ -243,7 +245,7 @@ def repeated(slots: Sequence[Slot]) -> list[Slot]:
 
 def format_slot(slot: Slot, case: Case | None) -> str:
     """Return what stands under a slot's picture."""
-    notes = [f"Prior of {slot.prior_date}" if slot.prior_date else ""]
+    notes = [f"Prior {slot.prior_date}" if slot.prior_date else ""]
     if slot.item:
         notes.append("Retake asked for" if slot.item.retake else "Asked for")
     elif slot.replaces:
@@ -258,7 +260,7 @@ def format_slot(slot: Slot, case: Case | None) -> str:
     elif slot.image and case:
         if not slot.prior_date and slot.image not in case.current_images:
             notes.append("Replaced")
-        notes.append(_format_stage(case.stage_of(slot.image.id)))
+        notes.append(_LOST if is_lost(slot, case) else _format_stage(case.stage_of(slot.image.id)))
     elif case and (reason := case.omitted.get(str(slot.label))) and not slot.item:
         notes.append(f"Not taken: {reason}")
     if (image := slot.film.image if slot.film else slot.image) and image.is_mirrored and not slot.question:
@@ -266,7 +268,15 @@ def format_slot(slot: Slot, case: Case | None) -> str:
     return formatting.joined(notes)
 
 
+def is_lost(slot: Slot, case: Case | None) -> bool:
+    """Return whether the hub lacks a slot's film, and this computer has no good copy to send."""
+    image = slot.image
+    return bool(image and case and image.id in case.unavailable and losses.is_owed(case, image.id))
+
+
 def _format_stage(stage: Stage) -> str:
     if stage.reaches(Stage.COMPLETE):
         return "Sent"
+    if stage is Stage.READABLE:
+        return "Readable; the rest follows"
     return "Not sent yet" if stage is Stage.RECEIVING else f"Partly sent: {stage.words}"

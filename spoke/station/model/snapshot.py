@@ -42,6 +42,7 @@ class Snapshot:
     thumbnails: Thumbnails
     settings: SpokeSettings
     goes_unsized: bool
+    has_appointments: bool
 
     @property
     def case(self) -> Case | None:

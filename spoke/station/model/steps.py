@@ -19,6 +19,7 @@ class ExamStep(StrEnum):
 class Sending(StrEnum):
     """What sending would do now, in the words of its button."""
 
+    REGISTER = "Register"
     EXAM = "Send exam"
     REST = "Send and finish"
     FINISH = "Finish exam"
@@ -51,7 +52,10 @@ def sending(snapshot: Snapshot) -> tuple[Sending, bool]:
     """Return what sending would do, and whether there is anything to do it to."""
     case, has_films = snapshot.case, bool(snapshot.held_slots)
     if case is None:
+        receiver = snapshot.settings.receiver
+        if receiver and receiver.worklist and not has_films:
+            return Sending.REGISTER, True
         return Sending.EXAM, has_films
     if has_films or case.finished or case.state is State.WITHDRAWN:
         return Sending.REST, has_films
-    return Sending.FINISH, True
+    return Sending.FINISH, bool(case.current_images)

@@ -15,7 +15,7 @@ from spoke import lookup
 from spoke.clinic import Clinic, Progress
 from spoke.intake.routing import source_problems
 from spoke.service.retention import Backlog, backlog
-from spoke.station.model.answer import items_tone
+from spoke.station.model.answer import items_severity
 from spoke.station.model.delivery import outstanding
 from spoke.station.model.rows import Row
 from spoke.store.outbox import Priority
@@ -48,8 +48,13 @@ class Overview:
         """The cases with anything open, the most pressing first."""
         asked = [row for row in self.rows if row.case.follow_up]
         return sorted(
-            asked, key=lambda row: (-items_tone(row.case), min(item.due for item in row.case.open_items))
+            asked, key=lambda row: (-items_severity(row.case), min(item.due for item in row.case.open_items))
         )
+
+    def most_pressing_news(self, besides: str | None) -> Row | None:
+        """Return the gravest, and then the oldest, of the other cases that have something unread."""
+        unread = [row for row in self.rows[::-1] if row.unread and row.case.id != besides]
+        return max(unread, key=lambda row: row.news[0], default=None)
 
     @property
     def format_elsewhere(self) -> str:

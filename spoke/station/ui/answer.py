@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QWidget
 
 from shared.cases import formatting
@@ -11,11 +11,11 @@ from shared.cases.case import Case
 from shared.cases.follow_up import FollowUpItem
 from shared.cases.follow_up_words import format_item, format_standing
 from shared.ui import design
-from shared.ui.layouts import Grow, hbox, panel, vbox
+from shared.ui.layouts import Aligned, Grow, hbox, panel, vbox
 from shared.ui.theme import button, plain_label, say, set_role
-from spoke.station.model.answer import Tone, guidance, item_tone, items_to_show
+from spoke.station.model.answer import Severity, guidance, item_severity, items_to_show
 from spoke.station.ui.style import LOOKS
-from spoke.station.ui.widgets import ElidedLabel, IconLabel
+from spoke.station.ui.widgets import IconLabel
 
 _BANNER_ICON = 36
 
@@ -26,7 +26,7 @@ class AnswerBanner(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("answer")
-        self.tone = Tone.PLAIN
+        self.severity = Severity.PLAIN
         self.icon, self.headline, self.note = (
             IconLabel(_BANNER_ICON),
             plain_label(role="headline"),
@@ -41,18 +41,20 @@ class AnswerBanner(QFrame):
         self.setVisible(said is not None)
         if said is None:
             return
-        look, is_filled = LOOKS[said.tone], said.tone >= Tone.WARNING
-        self.headline.setText(f"Urgent. {said.headline}" if said.tone is Tone.URGENT else said.headline)
+        look, is_filled = LOOKS[said.severity], said.severity >= Severity.WARNING
+        self.headline.setText(
+            f"Urgent. {said.headline}" if said.severity is Severity.URGENT else said.headline
+        )
         say(self.note, said.note)
         self.icon.show_icon(look.icon, design.BLACK if is_filled else look.colour)
-        if said.tone is not self.tone:
-            self.tone = said.tone
+        if said.severity is not self.severity:
+            self.severity = said.severity
             set_role(self, look.role)
             self.setStyleSheet(f"QLabel {{ color: {design.BLACK if is_filled else design.TEXT}; }}")
 
 
 class FollowUpRows(QWidget):
-    """A row for each thing that was asked of the patient, under the number to ring."""
+    """A row for each thing that was asked of the patient."""
 
     attempt_wanted = Signal()
     slip_wanted = Signal()
@@ -65,38 +67,33 @@ class FollowUpRows(QWidget):
         """By the item's words."""
         self._shown: object = None
         self._rows: list[QWidget] = []
-        self.phone = ElidedLabel("strong")
         self.attempt_button = button("Log an attempt…", self.attempt_wanted.emit)
         self.slip_button = button("Referral slip…", self.slip_wanted.emit)
-        self._calls = panel(hbox(Grow(self.phone), self.attempt_button, self.slip_button))
-        self._list = vbox(self._calls, spacing=design.GAP_SMALL)
-        self.setLayout(self._list)
+        self._calls = panel(hbox(self.attempt_button, self.slip_button, spacing=design.GAP))
+        self._list = vbox(spacing=design.GAP_SMALL)
+        self.setLayout(
+            hbox(Grow(self._list), Aligned(self._calls, Qt.AlignmentFlag.AlignTop), spacing=design.GAP)
+        )
         self.hide()
 
     def show_case(self, case: Case | None) -> None:
         items = items_to_show(case) if case else []
         self.setVisible(bool(items))
-        if (
-            case is None
-            or (shown := (case.id, case.details.phone, items, list(map(format_standing, items))))
-            == self._shown
-        ):
+        shown = case and (case.id, items, list(map(format_standing, items)))
+        if case is None or shown == self._shown:
             return
         self._shown, self.buttons = shown, {}
         self._calls.setVisible(any(item.is_open for item in items))
-        self.phone.setText(
-            f"Phone: {case.details.phone}" if case.details.phone else "No phone number is on file."
-        )
         for row in self._rows:
             row.hide()
             row.deleteLater()
         self._rows = [self._row(case, item) for item in items]
-        for position, row in enumerate(self._rows):
-            self._list.insertWidget(position, row)
+        for row in self._rows:
+            self._list.addWidget(row)
 
     def _row(self, case: Case, item: FollowUpItem) -> QWidget:
-        look, what = LOOKS[item_tone(case, item)], format_item(item)
-        icon, standing = IconLabel(), ElidedLabel(look.role if item.is_overdue() else "dim")
+        look, what = LOOKS[item_severity(case, item)], format_item(item)
+        icon, standing = IconLabel(), plain_label(role=look.role if item.is_overdue() else "dim")
         icon.show_icon(look.icon, look.colour)
         last = item.attempts[-1] if item.attempts and item.is_open else None
         tried = f"last {formatting.moment(last.at)}, {last.by}: {last.note}" if last else ""

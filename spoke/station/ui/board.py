@@ -2,9 +2,9 @@
 
 import math
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QGridLayout, QLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QGridLayout, QLayout, QWidget
 
 from shared.ui import design
 from shared.ui.layouts import Grow, hbox, vbox
@@ -15,8 +15,14 @@ from spoke.station.ui.widgets import scroller
 
 _LEAST_ROW = 190
 _LEAST_CARD = 120
-_SMALL_WIDTH, _SMALL_HEIGHTS = 112, (100, 190)
-_SHELF_SHARE = 0.42
+_ORDER_WIDTHS = 170, 340
+_STACKED = 2
+"""Beside a finding, this many slots stand above one another."""
+_SMALL_WIDTH, _SMALL_HEIGHTS = 112, (92, 190)
+_CARD_CHROME = 52
+"""The height of a small card's title and caption."""
+_FILM_SHAPE = 0.7
+_SHELF_SHARE = 0.45
 _SCROLL_BAR = 12
 
 
@@ -35,6 +41,7 @@ class FilmBoard(QWidget):
         self._all_findings: list[FindingPanel] = []
         self._shape: tuple[tuple[tuple[int, int], ...], int] = (), 0
         """For each row its films with a finding and its slots; then the shelf's slots."""
+        self._is_shelf_asking = False
         self._arranged: object = None
         self._rows, self._grid = vbox(spacing=design.GAP), QGridLayout()
         self._grid.setSpacing(design.GAP_SMALL)
@@ -64,6 +71,7 @@ class FilmBoard(QWidget):
         films = iter(len(finding.films) for finding in self.findings)
         rows = tuple((next(films) if row.lesions else 0, len(row.slots)) for row in board.rows)
         self._shape = rows, len(board.shelf)
+        self._is_shelf_asking = any(slot.question for slot in board.shelf)
         self._arrange()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -71,7 +79,7 @@ class FilmBoard(QWidget):
         self._arrange()
 
     def _arrange(self) -> None:
-        if (arranged := (self._shape, self.size())) == self._arranged:
+        if (arranged := (self._shape, self._is_shelf_asking, self.size())) == self._arranged:
             return
         self._arranged = arranged
         for layout in (self._rows, self._grid):
@@ -83,35 +91,71 @@ class FilmBoard(QWidget):
         for films, slots in rows:
             line = hbox(spacing=design.GAP)
             self._rows.addLayout(line, 1)
+            own = [next(cards) for _ in range(slots)]
             if films:
-                line.addWidget(finding := next(findings), 2 * films + 2)
-                finding.setMinimumHeight(_LEAST_ROW)
-                finding.show()
-            for card in (next(cards) for _ in range(slots)):
-                card.setMinimumSize(_LEAST_CARD, _LEAST_ROW)
-                card.setMaximumSize(max(self.width() // 3, _LEAST_CARD), self.maximumHeight())
-                line.addWidget(card, 2)
-                card.show()
-            if not films and slots < 3:
-                line.addStretch()
+                self._fill_order(line, next(findings), own, _STACKED if len(rows) == 1 else 1)
+            else:
+                self._fill_row(line, own)
         self._fill_shelf(list(cards))
         for earlier, later in zip(self.cards, self.cards[1:], strict=False):
             self.setTabOrder(earlier.check, later.more)
 
+    def _fill_row(self, line: QBoxLayout, cards: list[Card]) -> None:
+        for card in cards:
+            card.setMinimumSize(_LEAST_CARD, _LEAST_ROW)
+            card.setMaximumSize(max(self.width() // 3, _LEAST_CARD), self.maximumHeight())
+            line.addWidget(card, 1)
+            card.show()
+        if len(cards) < 3:
+            line.addStretch()
+
+    def _fill_order(self, line: QBoxLayout, finding: FindingPanel, cards: list[Card], stacked: int) -> None:
+        """The finding takes all the room that the slots beside it leave."""
+        line.addWidget(finding, 1)
+        finding.setMinimumHeight(_LEAST_ROW)
+        finding.show()
+        columns = [cards[first : first + stacked] for first in range(0, len(cards), stacked)]
+        narrowest, widest = _ORDER_WIDTHS
+        width = min(widest, max(narrowest, self.width() // (4 + len(columns))))
+        for column in columns:
+            for card in column:
+                card.setMinimumSize(width, _LEAST_ROW // len(column))
+                card.setMaximumSize(width, self.maximumHeight())
+                card.show()
+            line.addLayout(vbox(*map(Grow, column), spacing=design.GAP))
+
     def _fill_shelf(self, cards: list[Card]) -> None:
-        """It widens, a column at a time, until all its films are in sight."""
         self.shelf.setVisible(bool(cards))
-        gap, (lowest, highest) = design.GAP_SMALL, _SMALL_HEIGHTS
-        width = max(_SMALL_WIDTH, self.width() // 12)
-        down = max(1, (self.height() + gap) // (lowest + gap))
-        across = min(math.ceil(len(cards) / down), int(_SHELF_SHARE * self.width() / width)) or 1
-        used = math.ceil(len(cards) / across) or 1
-        height = min(highest, max(lowest, (self.height() + gap) // used - gap))
+        across, size = _shelf_grid(len(cards) or 1, self.size(), is_large=self._is_shelf_asking)
         for position, card in enumerate(cards):
-            card.setFixedSize(width, height)
+            card.setFixedSize(size)
             self._grid.addWidget(card, *divmod(position, across))
             card.show()
-        self.shelf.setFixedWidth(across * (width + gap) - gap + (_SCROLL_BAR if used > down else 0))
+        gap = design.GAP_SMALL
+        scrolls = math.ceil(len(cards) / across) * (size.height() + gap) - gap > self.height()
+        self.shelf.setFixedWidth(across * (size.width() + gap) - gap + (_SCROLL_BAR if scrolls else 0))
+
+
+def _shelf_grid(count: int, board: QSize, *, is_large: bool) -> tuple[int, QSize]:
+    """The columns and the card size with which every film is in sight, if any is.
+
+    The shelf is as narrow as it can be or, while a film on it must be looked at, as large as its share allows.
+    """
+    gap, (lowest, highest), room = design.GAP_SMALL, _SMALL_HEIGHTS, int(_SHELF_SHARE * board.width())
+    options = range(1, max(1, min(count, room // (_SMALL_WIDTH + gap))) + 1)
+
+    def height(across: int) -> int:
+        return (board.height() + gap) // math.ceil(count / across) - gap
+
+    def film_width(across: int) -> int:
+        return min(room // across - gap, int(_FILM_SHAPE * (height(across) - _CARD_CHROME)))
+
+    if is_large:
+        across = max(options, key=film_width)
+        return across, QSize(max(_SMALL_WIDTH, film_width(across)), max(lowest, height(across)))
+    across = next((each for each in options if height(each) >= lowest), options[-1])
+    width = max(_SMALL_WIDTH, min(board.width() // 12, room // across - gap))
+    return across, QSize(width, min(highest, max(lowest, height(across))))
 
 
 def _empty(layout: QLayout) -> None:

@@ -11,10 +11,10 @@ from shared.ui.icons import icon_button
 from shared.ui.layouts import Grow, hbox, vbox
 from shared.ui.theme import button, plain_label, say, set_role
 from spoke.intake.tray import TrayItem
-from spoke.station.model.slots import FilmQuestion, Slot, format_slot
+from spoke.station.model.slots import FilmQuestion, Slot, format_slot, is_lost
 from spoke.station.model.snapshot import Snapshot
 from spoke.station.ui.pictures import PictureView, ShownPicture
-from spoke.station.ui.widgets import ElidedLabel
+from spoke.station.ui.widgets import ElidedLabel, as_tooltip
 
 FILM_TYPE = "application/x-telemammo-film"
 """A drag of a film inside the window. Its data is the film's id in the tray."""
@@ -40,8 +40,9 @@ class Card(QFrame):
         self.setObjectName("card")
         self.setAcceptDrops(True)
         self.slot, self._role = Slot(), ""
-        self.title, self.picture = ElidedLabel("strong"), PictureView("Film")
+        self.title, self.picture = plain_label(role="strong"), PictureView("Film")
         self.caption, self.brief = plain_label(role="dim"), ElidedLabel("dim")
+        self.brief.setObjectName("small")
         self.more = icon_button(
             "dots-horizontal", "More", lambda: self.menu_wanted.emit(self.slot, self.more)
         )
@@ -65,7 +66,9 @@ class Card(QFrame):
         )
         say(self.caption, "" if is_small else words)
         say(self.brief, (words or (slot.held.file_name if slot.held else "")) if is_small else "")
+        self.setToolTip(as_tooltip(words) if is_small else "")
         needs_care = bool(slot.question or slot.item or slot.is_repeat or slot.refusal)
+        needs_care |= is_lost(slot, snapshot.case)
         for label in (self.caption, self.brief):
             set_role(label, "warning" if needs_care or slot.advice else "dim")
         self._role = "warning" if needs_care else "unchecked" if slot.held else ""

@@ -17,6 +17,7 @@ from shared.errors import InputError, TelemammoError
 from shared.ui.layouts import Grow, hbox, panel
 from shared.ui.theme import literal
 from spoke.station.model import papers
+from spoke.station.model.answer import format_phone
 from spoke.station.model.corrections import earlier_pictures, reports
 from spoke.station.model.form import Form, parse_ending
 from spoke.station.ui.actions import BoundActions, save_paper
@@ -52,7 +53,6 @@ class CaseActions(BoundActions):
         items: dict[str, Callable[[], object]] = {"Swap left and right": swap_sides}
         if case is None:
             return items | {"Start over": partial(self._submit, self._session.start_over)}
-        items = {"Correct the details…": lambda: self._correct(case)} | items
         if case.missing_views:
             items["Say why a view is missing…"] = lambda: self._explain_missing(case)
         if case.follow_ups.root:
@@ -98,9 +98,8 @@ class CaseActions(BoundActions):
                 self._dispatcher, lambda: self._exams.record_call_back(self._case_id, said, self._actor)
             )
 
-        prompt = Prompt(
-            self._parent, "Log an attempt to reach her", {"Log it": log}, [note], detail=self._snapshot.whose
-        )
+        detail = f"{self._snapshot.whose}\n{format_phone(self._case) if self._case else ''}".strip()
+        prompt = Prompt(self._parent, "Log an attempt to reach her", {"Log it": log}, [note], detail=detail)
 
     def end_item(self, item: FollowUpItem) -> None:
         outcome = ChoiceButtons({OUTCOMES[each]: each for each in outcomes_for(item)}, "Outcome")
@@ -169,7 +168,9 @@ class CaseActions(BoundActions):
         views = ", ".join(map(str, case.missing_views))
         Prompt(self._parent, f"There is no film for {views}.", {"Record": record}, [reason])
 
-    def _correct(self, case: Case) -> None:
+    def correct(self) -> None:
+        if (case := self._case) is None:
+            return
         form = DetailsForm(with_presence=False)
         form.show_form(Form.of(case.details))
         form.setMinimumWidth(_FORM_WIDTH)

@@ -105,7 +105,7 @@ class DetailsForm(QWidget):
         grid.setContentsMargins(0, 0, 0, 0)
         for name, (caption, _, row, column, span) in _FIELDS.items():
             grid.addLayout(captioned(caption, self.fields[name]), row, column, 1, span)
-            self.fields[name].textEdited.connect(self.edited)
+            self.fields[name].textEdited.connect(self._edit)
         self.history.setMinimumHeight(design.TARGET)
         history = vbox(Grow(), hbox(self.history_button, Grow(self.history), spacing=design.GAP))
         grid.addLayout(history, 1, 3, 1, 3 if with_presence else 4)
@@ -139,6 +139,13 @@ class DetailsForm(QWidget):
                     field.setText(getattr(tagged, name))
             self._suggested = tagged
             self.edited.emit()
+
+    def _edit(self) -> None:
+        if (form := self.form.less_lapsed_booking()) != self.form:
+            self._rest = form
+            for name in ("accession", "phone"):
+                self.fields[name].setText(getattr(form, name))
+        self.edited.emit()
 
     def _keep(self, form: Form) -> None:
         self.history.setText(format_history(replace(form, symptoms="").history()))

@@ -21,6 +21,7 @@ from spoke.station.model.slots import Slot
 from spoke.station.model.snapshot import Snapshot
 from spoke.station.ui.acquisition import AcquisitionBar
 from spoke.station.ui.answer import AnswerBanner, FollowUpRows
+from spoke.station.ui.appointments import pick_appointment
 from spoke.station.ui.board import FilmBoard
 from spoke.station.ui.cards import Card, dragged_film, is_droppable, local_paths
 from spoke.station.ui.case_actions import CaseActions
@@ -76,9 +77,7 @@ class ExamPage(QWidget):
             "Add ▾", lambda: pop_up(self.add_button, self.case_actions().additions())
         )
         self.next_button = large_button("Next patient", self.new_exam_wanted.emit)
-        self.send_button = large_button(
-            "Send exam", lambda: self._send(self._seen().slots, finish=True), key="Ctrl+Return"
-        )
+        self.send_button = large_button("Send exam", self._send_all, key="Ctrl+Return")
         self._lay_out()
         self._connect()
 
@@ -111,6 +110,8 @@ class ExamPage(QWidget):
         heading.case_button.clicked.connect(
             lambda: pop_up(heading.case_button, self.case_actions().menu(self.film_actions().swap_sides))
         )
+        heading.appointments_button.clicked.connect(self._pick_appointment)
+        heading.details_button.clicked.connect(lambda: self.case_actions().correct())
         heading.chat_button.clicked.connect(self._toggle_chat)
         rows.attempt_wanted.connect(lambda: self.case_actions().log_attempt())
         rows.slip_wanted.connect(lambda: self.case_actions().print_slip())
@@ -208,13 +209,15 @@ class ExamPage(QWidget):
         self.retry_button.setVisible(not other_site)
 
     def _show_chat(self, snapshot: Snapshot) -> None:
-        """It gives way to films that need work, unless it holds something unread or was asked for."""
+        """It takes room only once someone has written, and gives way to films that need work unless it is unread."""
         row, case = snapshot.row, snapshot.case
         is_cut_short = bool(case and case.verdict and len(case.verdict.decision.text) > NOTE_CHARACTERS)
         if row and (row.has_unread_messages or (is_cut_short and row.new_answers)):
             self._wants_chat = True
-        has_room = self.width() >= _WIDE or not (snapshot.board.is_order or snapshot.held_slots)
-        by_itself = has_room and not snapshot.is_building
+        is_wide = self.width() >= _WIDE
+        has_messages = any(isinstance(event.fact, Message) for event in snapshot.events)
+        is_working = snapshot.board.is_order or bool(snapshot.held_slots) or snapshot.is_building
+        by_itself = has_messages and (is_wide or not is_working)
         is_shown = case is not None and (by_itself if self._wants_chat is None else self._wants_chat)
         self.chat.setVisible(is_shown)
         self.heading.chat_button.setChecked(is_shown)
@@ -231,7 +234,7 @@ class ExamPage(QWidget):
         set_role(self.scan_button, "primary" if is_awaited else "")
         set_role(self.files_button, "primary" if is_awaited and not has_digitizer else "")
         self.transfer.setVisible(not is_busy)
-        self.transfer.show_row(snapshot.row)
+        self.transfer.show_row(snapshot.row, len(snapshot.held_slots))
         words, is_possible = steps.sending(snapshot)
         if self.send_button.text() != words:
             shortcut = self.send_button.shortcut()
@@ -296,6 +299,20 @@ class ExamPage(QWidget):
 
     def _send_actions(self) -> SendActions:
         return SendActions(self, self._dispatcher, self.acquisition, self._seen())
+
+    def _send_all(self) -> None:
+        if steps.sending(self._seen())[0] is steps.Sending.REGISTER:
+            self._send_actions().register()
+        else:
+            self._send(self._seen().slots, finish=True)
+
+    def _pick_appointment(self) -> None:
+        draft, form = self._seen().draft, self.details.form
+        pick_appointment(
+            self,
+            self._dispatcher,
+            lambda chosen: self._dispatcher.submit(lambda: draft.take_form(form.for_appointment(chosen))),
+        )
 
     def _send(self, slots: Sequence[Slot], *, finish: bool) -> None:
         actions, snapshot = self._send_actions(), self._seen()

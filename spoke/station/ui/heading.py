@@ -9,13 +9,14 @@ from shared.cases.events import Presence
 from shared.ui import design
 from shared.ui.icons import icon
 from shared.ui.layouts import Grow, hbox, vbox
-from shared.ui.theme import set_role
+from shared.ui.theme import plain_label, set_role
 from spoke.station.model import steps
+from spoke.station.model.answer import format_phone
 from spoke.station.model.corrections import reports
 from spoke.station.model.snapshot import Snapshot
 from spoke.station.ui.progress import StepsBar
 from spoke.station.ui.style import LOOKS
-from spoke.station.ui.widgets import ElidedLabel, keep_room
+from spoke.station.ui.widgets import ElidedLabel
 
 _PRESENCE_WIDTH = 120
 
@@ -25,17 +26,26 @@ class ExamHeading(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.title, self.identity = ElidedLabel("title"), ElidedLabel()
-        self.history, self.steps = ElidedLabel("dim"), StepsBar()
+        self.title, self.identity = plain_label(role="title"), ElidedLabel()
+        self.history, self.steps = plain_label(role="dim"), StepsBar()
         self.status = ElidedLabel()
         self.presence_button, self.case_button = QPushButton("She has left"), QPushButton("More ▾")
         self.chat_button = QPushButton(icon("chat-outline"), "Chat")
+        self.appointments_button = QPushButton(icon("calendar-account-outline"), "Appointments…")
+        self.appointments_button.setShortcut("F2")
+        self.appointments_button.setToolTip("Fill the form from an appointment (F2)")
+        self.details_button = QPushButton(icon("pencil-outline"), "Details")
+        self.details_button.setToolTip("Correct the details, or add a phone number and the history")
         self.chat_button.setCheckable(True)
         self.presence_button.setMinimumWidth(_PRESENCE_WIDTH)
-        for each in (self.presence_button, self.chat_button):
-            keep_room(each)
         names = hbox(
-            Grow(self.title), self.presence_button, self.chat_button, self.case_button, spacing=design.GAP
+            Grow(self.title),
+            self.appointments_button,
+            self.presence_button,
+            self.details_button,
+            self.chat_button,
+            self.case_button,
+            spacing=design.GAP,
         )
         second, third = (
             hbox(Grow(self.identity), self.steps),
@@ -49,10 +59,12 @@ class ExamHeading(QWidget):
         self.steps.show_steps(steps.steps_done(snapshot))
         self.steps.setVisible(snapshot.takes_films)
         self.case_button.setEnabled(snapshot.takes_films)
+        self.appointments_button.setVisible(case is None and snapshot.has_appointments)
         self.chat_button.setVisible(case is not None)
-        self.presence_button.setVisible(case is not None and snapshot.takes_films)
-        for each in (self.history, self.status):
-            each.setVisible(not snapshot.is_building)
+        for each in (self.presence_button, self.details_button):
+            each.setVisible(case is not None and snapshot.takes_films)
+        for label in (self.history, self.status):
+            label.setVisible(not snapshot.is_building)
         if not (row and case):
             self.title.setText("New exam")
             self.identity.setText(
@@ -62,10 +74,11 @@ class ExamHeading(QWidget):
             )
             set_role(self.identity, "dim")
             return
-        details, (tone, standing) = case.details, row.standing
+        details, (severity, standing) = case.details, row.standing
         self.title.setText(details.patient.display_name or "Name not given")
         exam = "" if row.is_todays else f"exam of {details.exam_date}"
-        self.identity.setText(formatting.joined([format_identity(details.patient, details.exam_date), exam]))
+        identity = format_identity(details.patient, details.exam_date)
+        self.identity.setText(formatting.joined([identity, format_phone(case), exam]))
         set_role(self.identity, "")
         self.history.setText(format_history(details.history))
         set_role(self.history, "" if details.history.has_symptoms else "dim")
@@ -75,5 +88,5 @@ class ExamHeading(QWidget):
             formatting.cad(row.progress.summary),
         ]
         self.status.setText(formatting.joined(extras if case.verdict else [standing, *extras]))
-        set_role(self.status, "dim" if case.verdict else LOOKS[tone].role or "dim")
+        set_role(self.status, "dim" if case.verdict else LOOKS[severity].role or "dim")
         self.presence_button.setText("She has left" if case.presence is Presence.WAITING else "She is here")

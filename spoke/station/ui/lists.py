@@ -8,10 +8,11 @@ from PySide6.QtWidgets import QFrame, QListWidget, QStyle, QStyledItemDelegate, 
 
 from shared.cases import formatting
 from shared.cases.conversation import PRESENCE
+from shared.cases.events import Presence
 from shared.cases.follow_up_words import format_standing
 from shared.ui import design
 from shared.ui.icons import icon
-from spoke.station.model.answer import Tone
+from spoke.station.model.answer import Severity
 from spoke.station.model.rows import FORMER_PATIENT_TEXT, Row
 from spoke.station.model.snapshot import Snapshot
 from spoke.station.ui.style import LOOKS
@@ -53,10 +54,15 @@ class EntryList(QListWidget):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.entries: list[ListEntry] = []
-        self._empty = empty
+        self.empty_text = empty
         self.setItemDelegate(_EntryPainter(self))
         for signal in (self.clicked, self.activated):
             signal.connect(lambda index: self.chosen.emit(self.entries[index.row()].id))
+
+    def say_when_empty(self, text: str) -> None:
+        self.empty_text = text
+        self.setAccessibleDescription(text)
+        self.viewport().update()
 
     def show_entries(self, entries: list[ListEntry], current: str | None) -> None:
         if entries != self.entries:
@@ -82,7 +88,7 @@ class EntryList(QListWidget):
             with QPainter(self.viewport()) as painter:
                 painter.setPen(QColor(design.DIM))
                 flags = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
-                painter.drawText(self.viewport().rect().adjusted(20, 30, -20, 0), flags, self._empty)
+                painter.drawText(self.viewport().rect().adjusted(20, 30, -20, 0), flags, self.empty_text)
 
 
 class _EntryPainter(QStyledItemDelegate):
@@ -149,13 +155,15 @@ def case_entries(rows: list[Row], snapshot: Snapshot) -> list[ListEntry]:
 
 def case_entry(row: Row, snapshot: Snapshot, *, with_due: bool = False) -> ListEntry:
     """Return a case's row: who, what it needs, and what has not reached the hub."""
-    case, patient, (tone, standing) = row.case, row.case.details.patient, row.standing
-    look = LOOKS[tone]
-    second = f"born {patient.birth_date or '?'}" if not row.is_todays else PRESENCE[case.presence]
+    case, patient, (severity, standing) = row.case, row.case.details.patient, row.standing
+    look = LOOKS[severity]
+    second = f"born {patient.birth_date}" if patient.birth_date else ""
+    if row.is_todays and case.presence is not Presence.WAITING:
+        second = PRESENCE[case.presence]
     lines = [
-        EntryLine(f"{patient.id} · {second}"),
+        EntryLine(formatting.joined([patient.id, second])),
         EntryLine(
-            f"New: {standing}" if row.new_answers else standing, look.colour, look.icon if tone else ""
+            f"New: {standing}" if row.new_answers else standing, look.colour, look.icon if severity else ""
         ),
     ]
     if row.has_unread_messages:
@@ -171,6 +179,6 @@ def case_entry(row: Row, snapshot: Snapshot, *, with_due: bool = False) -> ListE
     elif not row.is_all_sent:
         lines.append(EntryLine(row.format_transfer))
     when = formatting.moment(case.opened_at) if row.is_todays else str(case.details.exam_date)
-    stripe = look.colour if tone else design.WARNING if row.is_held_up else ""
-    fill = design.URGENT_DARK if tone is Tone.URGENT else design.RAISED
+    stripe = look.colour if severity else design.WARNING if row.is_held_up else ""
+    fill = design.URGENT_DARK if severity is Severity.URGENT else design.RAISED
     return ListEntry(case.id, patient.display_name or patient.id, when, tuple(lines), stripe, fill)

@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QProgressBar, QWidget
 
+from shared.cases import formatting
 from shared.ui import design
 from shared.ui.layouts import Grow, hbox, vbox
 from shared.ui.theme import plain_label, set_role
@@ -44,11 +45,18 @@ class TransferBar(QWidget):
         self.words, self.bar = ElidedLabel(), named(QProgressBar(textVisible=False), "Sending")
         self.setLayout(vbox(Grow(), self.words, self.bar, Grow(), spacing=design.GAP_SMALL))
 
-    def show_row(self, row: Row | None) -> None:
-        self.words.setText(row.format_transfer if row else "")
-        self.bar.setVisible(row is not None)
-        if row:
+    def show_row(self, row: Row | None, unchecked: int) -> None:
+        """`unchecked` counts the films on screen that have not been sent."""
+        role, is_idle = "", row is None or (row.is_all_sent and bool(unchecked or not row.case.images))
+        self.bar.setVisible(not is_idle)
+        if row is None or is_idle:
+            self.words.setText(
+                f"{formatting.count(unchecked, 'film')} to check and send" if unchecked else ""
+            )
+        else:
+            self.words.setText(row.format_transfer)
             self.bar.setValue(round(100 * row.share_sent))
-            role = "clear" if row.is_all_sent else "warning" if row.is_held_up else ""
-            set_role(self.bar, role)
-            set_role(self.words, role)
+            if row.is_all_sent or row.is_held_up:
+                role = "clear" if row.is_all_sent else "warning"
+        set_role(self.bar, role)
+        set_role(self.words, role)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QBoxLayout, QDialog, QFileDialog, QLineEdit, QMenu, QWidget
+from PySide6.QtWidgets import QBoxLayout, QDialog, QFileDialog, QFrame, QLineEdit, QMenu, QWidget
 
 from shared.cases.patients import tidy
 from shared.errors import InputError, TelemammoError
@@ -53,11 +53,19 @@ class Prompt(QDialog):
         self.setLayout(vbox(*parts, buttons, margins=design.GAP_SECTION, spacing=12))
         say(self.detail, detail)
         say(self.problem, "")
-        if (
-            by_enter and fields and len(choices) == 1
-        ):  # where someone types, Enter answers; elsewhere a stray key must not
+        # Where someone types, Enter answers. Elsewhere a stray key must not.
+        if by_enter and fields and len(choices) == 1:
             self.buttons[next(iter(choices))].setDefault(True)
+        self._dim(parent.window())
         self.open()
+
+    def _dim(self, window: QWidget) -> None:
+        """Darken what lies behind, for as long as the question is open."""
+        scrim = QFrame(window)
+        scrim.setObjectName("scrim")
+        scrim.setGeometry(window.rect())
+        scrim.show()
+        self.finished.connect(scrim.deleteLater)
 
     def stay_open(self) -> None:
         """From a choice that asks a further question."""

@@ -49,21 +49,19 @@ class SendActions(BoundActions):
                 self._ask_about_missing(error, again)
             elif isinstance(error, AdmissionError) and error.doubt is Doubt.REPEATED_VIEW:
                 self.ask_about_repeats(slots, again, str(error))
-            elif isinstance(error, AdmissionError) and error.can_confirm:
-                question, yes = _QUESTIONS.get(error.doubt, _ANY_OTHER)
-                confirmed = options.get("confirmed", frozenset()) | {error.doubt}
-                Prompt(
-                    self._parent,
-                    question,
-                    {yes: partial(again, confirmed=confirmed)},
-                    detail=str(error),
-                    cancel="Go back",
-                )
             else:
-                self._dispatcher.report(error)
+                self._ask_or_report(error, options.get("confirmed", frozenset()), again)
 
         self._dispatcher.failed.emit("")
         self._dispatcher.submit_once(lambda: self._draft.send(slots, self._actor, **options), failed)
+
+    def register(self, confirmed: frozenset[Doubt] = frozenset()) -> None:
+        """Open the case with no film, for a digital unit to find on its worklist."""
+        self._dispatcher.failed.emit("")
+        self._dispatcher.submit_once(
+            lambda: self._draft.register(self._actor, confirmed),
+            lambda error: self._ask_or_report(error, confirmed, self.register),
+        )
 
     def ask_for_pixel_size(self, then: Callable[[], object] | None = None) -> None:
         """With `then`, the films are about to be sent, and may go without one."""
@@ -138,6 +136,16 @@ class SendActions(BoundActions):
             detail=detail,
             cancel="Go back",
         )
+
+    def _ask_or_report(
+        self, error: TelemammoError, confirmed: frozenset[Doubt], again: Callable[..., object]
+    ) -> None:
+        if isinstance(error, AdmissionError) and error.can_confirm and self._dispatcher.technologist:
+            question, yes = _QUESTIONS.get(error.doubt, _ANY_OTHER)
+            choices = {yes: partial(again, confirmed=confirmed | {error.doubt})}
+            Prompt(self._parent, question, choices, detail=str(error), cancel="Go back")
+        else:
+            self._dispatcher.report(error)
 
     def _ask_about_missing(self, error: MissingViewsError, again: Callable[..., object]) -> None:
         if error.needs_reason:

@@ -15,7 +15,7 @@ from shared.ui import design
 from shared.ui.icons import icon_button
 from shared.ui.layouts import Aligned, Grow, hbox, panel, vbox
 from shared.ui.theme import button, plain_label, set_role
-from spoke.settings import Folder, ReceiverSettings, Scanner
+from spoke.settings import Folder, ReceiverSettings, Scanner, SpokeSettings
 from spoke.sources.digitizer import find_devices
 from spoke.station.model import setup
 from spoke.station.model.setup import PixelUnit, TrialScan
@@ -233,7 +233,10 @@ class ReceiverTab(QWidget):
         own = hbox(
             Grow(captioned("This computer's AE title", self.title)), Grow(captioned("Port", self.port))
         )
-        self.setLayout(vbox(callers, own, Grow(), spacing=design.GAP_LARGE))
+        self.worklist = check_box(
+            "Give these units a worklist, so that no name is typed twice", usual["worklist"]
+        )
+        self.setLayout(vbox(callers, own, self.worklist, Grow(), spacing=design.GAP_LARGE))
 
     @property
     def table(self) -> Table | None:
@@ -242,11 +245,45 @@ class ReceiverTab(QWidget):
             known = [each for each in self._kept.get("callers", ()) if each["ae_title"] == title]
             callers += known or [{"ae_title": title}]
         typed = {"callers": callers, "ae_title": self.title.text(), "port": tidy(self.port.text())}
-        return self._kept | typed if callers else None
+        return self._kept | typed | {"worklist": self.worklist.isChecked()} if callers else None
+
+
+class AppointmentsTab(QWidget):
+    """Where the day's appointments come from. Keys of the server that it does not show are kept."""
+
+    def __init__(self, settings: SpokeSettings) -> None:
+        super().__init__()
+        server = settings.worklist_server
+        self._kept = server.model_dump(exclude_defaults=True) if server else {}
+        self.path = text_field("none")
+        self.path.setText(str(settings.appointments or ""))
+        self.server = {"host": text_field("none"), "port": text_field("", 5), "ae_title": text_field("", 16)}
+        for key, field in self.server.items():
+            field.setText(str(self._kept.get(key, "")))
+        choose = button("Choose…", lambda: choose_files(self, "Choose the table", self._chosen))
+        table = hbox(
+            Grow(captioned("A table, as CSV or Excel", self.path)),
+            Aligned(choose, Qt.AlignmentFlag.AlignBottom),
+        )
+        columns = "Its columns: patient_id and name, and any of birth_date, date, time, accession, phone and procedure."
+        captions = "A worklist server's host", "Its port", "Its AE title"
+        address = hbox(*(Grow(captioned(*each)) for each in zip(captions, self.server.values(), strict=True)))
+        self.setLayout(vbox(table, plain_label(columns, "dim"), address, Grow(), spacing=design.GAP_LARGE))
+
+    @property
+    def changes(self) -> Table:
+        typed = {key: tidy(field.text()) for key, field in self.server.items()}
+        return {
+            "appointments": self.path.text().strip() or None,
+            "worklist_server": self._kept | typed if typed["host"] else None,
+        }
+
+    def _chosen(self, paths: list[Path]) -> None:
+        self.path.setText(str(paths[0]))
 
 
 class SettingsPage(QTabWidget):
-    """Every source of films, a tab each."""
+    """Every source of films and of appointments, a tab each."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__(documentMode=True)
@@ -254,6 +291,7 @@ class SettingsPage(QTabWidget):
         settings = dispatcher.session.clinic.settings
         self.files, self.scanner = ProfileFields(settings.files), ScannerTab(dispatcher)
         self.folders, self.receiver = FoldersTab(settings.folders), ReceiverTab(settings.receiver)
+        self.appointments = AppointmentsTab(settings)
         advice = (
             "For TIFF, PNG and JPEG files that are dropped or chosen. With no pixel size there is no CAD, "
             "and the radiologist cannot measure. The scanner's own software shows it."
@@ -264,6 +302,7 @@ class SettingsPage(QTabWidget):
             "Scanner": self.scanner,
             "Folders": self.folders,
             "Digital unit": self.receiver,
+            "Appointments": self.appointments,
         }
         for name, tab in tabs.items():
             self.addTab(panel(vbox(tab, margins=(0, design.GAP_LARGE, 0, 0))), name)
@@ -277,6 +316,7 @@ class SettingsPage(QTabWidget):
             "digitizer": self.scanner.table,
             "folders": self.folders.tables,
             "receiver": self.receiver.table,
+            **self.appointments.changes,
         }
 
 

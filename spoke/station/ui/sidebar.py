@@ -8,7 +8,7 @@ from shared.ui import design
 from shared.ui.icons import icon
 from shared.ui.layouts import Grow, vbox
 from shared.ui.theme import button, literal, set_role
-from spoke.station.model.answer import Tone, items_tone
+from spoke.station.model.answer import Severity, items_severity
 from spoke.station.model.snapshot import Snapshot
 from spoke.station.ui.lists import EntryList, case_entries, case_entry
 from spoke.station.ui.prompts import text_field
@@ -28,7 +28,7 @@ class StationSidebar(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._news: str | None = None
-        self._follow_up_tone = Tone.PLAIN
+        self._follow_up_severity = Severity.PLAIN
         self.new_button = large_button("New exam", lambda: self.case_wanted.emit(None), "plus", "Ctrl+N")
         self.news_button = button("", lambda: self.case_wanted.emit(self._news))
         self.search = text_field("Find a patient by id or name", 200)
@@ -67,32 +67,28 @@ class StationSidebar(QWidget):
         self.tabs.setVisible(overview.found is None)
         if self.tabs.tabText(1) != (text := f"Follow-up ({len(asked)})" if asked else "Follow-up"):
             self.tabs.setTabText(1, text)
-        if (tone := items_tone(asked[0].case) if asked else Tone.PLAIN) is not self._follow_up_tone:
-            self._follow_up_tone = tone
-            self.tabs.setTabIcon(1, icon(LOOKS[tone].icon, LOOKS[tone].colour) if tone else QIcon())
+        if (
+            severity := items_severity(asked[0].case) if asked else Severity.PLAIN
+        ) is not self._follow_up_severity:
+            self._follow_up_severity = severity
+            self.tabs.setTabIcon(
+                1, icon(LOOKS[severity].icon, LOOKS[severity].colour) if severity else QIcon()
+            )
         self.tray.show_snapshot(snapshot)
         self._show_news(snapshot)
 
     def _show_news(self, snapshot: Snapshot) -> None:
-        """An answer that has not been seen stays in sight, whichever case is on screen. The gravest comes first."""
-        rows = [
-            row for row in snapshot.overview.rows[::-1] if row.new_answers and row.case.id != snapshot.case_id
-        ]
-        self.news_button.setVisible(bool(rows))
-        if not rows:
+        """What a radiologist has sent stays in sight until it is seen, whichever case is on screen."""
+        row = snapshot.overview.most_pressing_news(besides=snapshot.case_id)
+        self.news_button.setVisible(row is not None)
+        if row is None:
             return
-        row = max(rows, key=lambda row: row.standing[0])
-        tone, patient = row.standing[0], row.case.details.patient
+        patient, (severity, words) = row.case.details.patient, row.news
         name = self.fontMetrics().elidedText(
             patient.display_name or patient.id, Qt.TextElideMode.ElideRight, _NAME_WIDTH
         )
-        text = literal(f"{'Urgent answer for' if tone is Tone.URGENT else 'The answer has come for'}\n{name}")
-        if (row.case.id, text, LOOKS[tone].role) != (
-            self._news,
-            self.news_button.text(),
-            self.news_button.property("role"),
-        ):
-            self._news = row.case.id
+        self._news, text, look = row.case.id, literal(f"{words}\n{name}"), LOOKS[severity]
+        if (text, look.role or "primary") != (self.news_button.text(), self.news_button.property("role")):
             self.news_button.setText(text)
-            self.news_button.setIcon(icon(LOOKS[tone].icon, LOOKS[tone].colour))
-            set_role(self.news_button, LOOKS[tone].role)
+            self.news_button.setIcon(icon(look.icon, look.colour))
+            set_role(self.news_button, look.role or "primary")

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from shared.ui import design
-from spoke.station.model.answer import Tone
+from spoke.station.model.answer import Severity
 
 
-class ToneLook(NamedTuple):
-    """How a tone is shown. The icon says the same as the colour."""
+class SeverityLook(NamedTuple):
+    """How a severity is shown. The icon says the same as the colour."""
 
     role: str
     colour: str
@@ -15,10 +15,10 @@ class ToneLook(NamedTuple):
 
 
 LOOKS = {
-    Tone.PLAIN: ToneLook("", design.TEXT, "information-outline"),
-    Tone.CLEAR: ToneLook("clear", design.CLEAR, "check-circle-outline"),
-    Tone.WARNING: ToneLook("warning", design.WARNING, "alert-outline"),
-    Tone.URGENT: ToneLook("urgent", design.URGENT, "alert-octagon"),
+    Severity.PLAIN: SeverityLook("", design.TEXT, "information-outline"),
+    Severity.CLEAR: SeverityLook("clear", design.CLEAR, "check-circle-outline"),
+    Severity.WARNING: SeverityLook("warning", design.WARNING, "alert-outline"),
+    Severity.URGENT: SeverityLook("urgent", design.URGENT, "alert-octagon"),
 }
 
 STYLE = f"""
@@ -33,6 +33,7 @@ QLineEdit {{ min-height: {design.TARGET - 10}px; }}
 QLineEdit:disabled {{ background: {design.CHROME}; color: {design.TEXT}; border-color: {design.RAISED}; }}
 QComboBox {{ min-height: {design.TARGET - 2}px; }}
 QCheckBox {{ min-height: {design.TARGET - 4}px; }}
+QLabel#small {{ font-size: {design.SMALL_PT}pt; }}
 QLabel[role="title"] {{ font-size: {design.TITLE_PT}pt; }}
 QLabel[role="headline"] {{ font-size: {design.TITLE_PT + 2}pt; font-weight: 600; }}
 QFrame#card {{ background: {design.RAISED}; border: 1px solid {design.RAISED}; border-radius: {design.RADIUS}px; }}
@@ -47,6 +48,7 @@ QProgressBar {{ background: {design.RAISED}; border: none; border-radius: 3px; m
 QProgressBar::chunk {{ background: {design.ACCENT}; border-radius: 3px; }}
 QProgressBar[role="warning"]::chunk {{ background: {design.WARNING}; }}
 QProgressBar[role="clear"]::chunk {{ background: {design.CLEAR}; }}
+QFrame#scrim {{ background: rgba(0, 0, 0, 120); }}
 QDialog {{ border: 1px solid {design.DIM}; }}
 QListWidget {{ background: transparent; }}
 QTabWidget::pane {{ border: none; }}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 from numpy.typing import NDArray
 from PySide6.QtCore import Qt, QTimer, Signal
@@ -27,6 +28,7 @@ from spoke.station.ui.prompts import pop_up
 from spoke.station.ui.widgets import card_frame, keep_room, large_button
 
 _PANEL_WIDTH = 340
+_MOST_AWAITED = 3
 
 
 class FilmViewer(QDialog):
@@ -64,6 +66,9 @@ class FilmViewer(QDialog):
         self.keep_button, self.change_button = large_button("", self._keep), large_button("", self._change)
         self.swap_button = large_button("All on the wrong side: swap them", lambda: self._act().swap_sides())
         self.label_buttons = {label: self._label_button(label) for label in STANDARD_VIEWS}
+        self.awaited_buttons = [
+            large_button("", partial(self._name_as_awaited, at)) for at in range(_MOST_AWAITED)
+        ]
         self.other_button = button("Another view…", lambda: self._act().choose_label(self.slot))
         self.whole_range = QCheckBox("Whole range of grey, for a faint label")
         self.more = button("More ▾", lambda: pop_up(self.more, self._act().menu(self.slot)))
@@ -107,7 +112,10 @@ class FilmViewer(QDialog):
         set_role(self._asking, "warning")
         self._controls = panel(
             vbox(
-                plain_label("Side and view, by the lead marker", "dim"), grid, hbox(*turns, Grow(), self.more)
+                plain_label("Side and view, by the lead marker", "dim"),
+                *self.awaited_buttons,
+                grid,
+                hbox(*turns, Grow(), self.more),
             )
         )
         keep_room(self._controls)
@@ -121,6 +129,14 @@ class FilmViewer(QDialog):
 
     def _label_button(self, label: ViewLabel) -> QPushButton:
         return large_button(str(label), lambda: self._act().relabel(self.slot, label))
+
+    def _awaited(self) -> list[ViewLabel]:
+        """The views beyond the standard ones that have an empty slot, for a film that has no label."""
+        empty = self._snapshot.empty_slots if self.slot.question is FilmQuestion.LABEL else []
+        return [slot.label for slot in empty if slot.label and slot.label not in STANDARD_VIEWS]
+
+    def _name_as_awaited(self, position: int) -> None:
+        self._act().relabel(self.slot, self._awaited()[position])
 
     def _act(self) -> FilmActions:
         return self._actions(self, self._snapshot)
@@ -171,6 +187,9 @@ class FilmViewer(QDialog):
         self._controls.setVisible(is_in_exam and not self._is_picking)
         for label, each in self.label_buttons.items():
             set_role(each, "primary" if label == slot.label else "")
+        for each, awaited in zip_longest(self.awaited_buttons, self._awaited()[:_MOST_AWAITED]):
+            each.setText(str(awaited or "A view that is awaited"))
+            each.setVisible(awaited is not None)
         self._show_question(slot.question if is_in_exam else None)
         # No answer before the film has been seen large, and none by the second half of a double click.
         is_seen = self._grey is not None and not self._settling.isActive()

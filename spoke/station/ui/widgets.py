@@ -1,6 +1,7 @@
 """Small widgets that several of the station's screens use."""
 
 from collections.abc import Callable, Mapping
+from html import escape
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QSize, Qt, Signal
@@ -98,6 +99,11 @@ def named(widget: _Widget, name: str) -> _Widget:
     """Return the widget, with the name that a screen reader gives it."""
     widget.setAccessibleName(name)
     return widget
+
+
+def as_tooltip(text: str) -> str:
+    """Return text for a tooltip, which would otherwise take it for markup."""
+    return f"<p>{escape(text)}</p>" if text else ""
 
 
 def card_frame() -> QFrame:

@@ -20,7 +20,7 @@ from shared.wire.hub_code import HubCode
 from spoke.clinic import Clinic
 from spoke.intake.tray import TrayItem
 from spoke.station.model import papers
-from spoke.station.model.answer import Tone
+from spoke.station.model.answer import Severity
 from spoke.station.model.session import StationSession
 from spoke.station.model.snapshot import Snapshot
 from spoke.station.ui.actions import save_paper
@@ -174,13 +174,14 @@ class Station(QWidget):
             self.exam.show_snapshot(snapshot)
 
     def _announce(self, snapshot: Snapshot) -> None:
-        """Sound once for each new answer, and count them on the locked screen."""
-        answered = [row for row in snapshot.overview.rows if row.new_answers]
-        if fresh := {each for row in answered for each in row.new_answers} - self._announced:
+        """Sound once for each new answer or message, and count the answers on the locked screen."""
+        rows = snapshot.overview.rows
+        if fresh := {each for row in rows for each in row.unread_ids} - self._announced:
             self._announced |= fresh
             QApplication.alert(self)
             QApplication.beep()
-        urgent = sum(row.standing[0] is Tone.URGENT for row in answered)
+        answered = [row for row in rows if row.new_answers]
+        urgent = sum(row.standing[0] is Severity.URGENT for row in answered)
         counted = formatting.count(len(answered), "new answer") + (f", {urgent} urgent" if urgent else "")
         say(self.sign_in_page.news, f"{counted}. Sign in to read." if answered else "")
         set_role(self.sign_in_page.news, "urgent" if urgent else "accent")

@@ -30,15 +30,21 @@ def test_a_slip_in_a_pixel_size_is_refused(typed):
         parse_pixel_size(typed, PixelUnit.MICROMETRES)
 
 
-def test_films_with_no_pixel_size_are_given_one_before_they_go(clinic, hands, tmp_path):
-    her = hands(clinic)
-    her.drop(write_films(tmp_path / "a"))
-    her.click(her.exam.size_button)
-    her.answer("Use it", "400")
-    her.type(**DOE)
-    her.click(her.exam.send_button)
-    assert {image.spacing.row_mm for image in until(lambda: her.case).live_images} == {0.4}
-    assert SpokeSettings.load(clinic.folder).files.pixel_size_mm == 0.4
+@pytest.mark.parametrize(("answer", "size_mm"), [("Use it", 0.4), ("Send without CAD", None)])
+def test_films_with_no_pixel_size_go_only_once_it_was_asked_for(hands, tmp_path, answer, size_mm):
+    with Clinic(tmp_path / "clinic", SpokeSettings(cad=False)) as clinic:
+        tech = hands(clinic)
+        tech.drop(write_films(tmp_path / "a"))
+        tech.sees("do not say their pixel size")
+        tech.type(**DOE)
+        tech.click(tech.card("RCC").check)
+        tech.answer(answer, "400")
+        until(lambda: tech.case)
+        tech.click(tech.exam.send_button)
+        until(lambda: tech.case.finished)
+        assert {image.spacing and image.spacing.row_mm for image in tech.case.live_images} == {size_mm}
+        assert SpokeSettings.load(clinic.folder).files.pixel_size_mm == size_mm
+        tech.station.dispatcher.close()
 
 
 def test_a_folder_that_is_added_is_watched_at_once_by_whichever_process_has_the_sources(hands, tmp_path):
@@ -46,34 +52,34 @@ def test_a_folder_that_is_added_is_watched_at_once_by_whichever_process_has_the_
     written = "cad = false  # an old computer\n\n[files]\nbits = 12\n"
     (folder / "settings.toml").write_text(written)
     with Clinic(folder) as clinic, Clinic(folder) as other, ReloadingSources(other):
-        her = hands(clinic)
-        her.click(her.station.settings_button)
-        (page,) = her.prompt().fields
+        tech = hands(clinic)
+        tech.click(tech.station.settings_button)
+        (page,) = tech.prompt().fields
         page.folders.add(Folder(path=tmp_path / "scans", settle_s=0.1))
         page.folders.rows[0].pixel_size.number.setText("400")
         page.files.face_down.setChecked(True)
-        her.answer("Save")
-        her.sees("cannot be opened")
+        tech.answer("Save")
+        tech.sees("cannot be opened")
         assert (folder / "settings.toml").read_text() == written
         write_films(tmp_path / "scans", 0, "scan.tif", ["LCC"])
-        her.answer("Save")
-        assert until(Tray(clinic).contents)[0].scan.spacing.row_mm == 0.4 and her.dialog(Prompt) is None
+        tech.answer("Save")
+        assert until(Tray(clinic).contents)[0].scan.spacing.row_mm == 0.4 and tech.dialog(Prompt) is None
         assert "# an old computer" in (folder / "settings.toml").read_text()
         assert (other.settings.files.bits, other.settings.files.face_down) == (12, True)
-        her.station.dispatcher.close()
+        tech.station.dispatcher.close()
 
 
 def test_a_scanner_is_found_and_tried_and_its_test_scan_is_kept_nowhere(hands, tmp_path, monkeypatch):
     only_the_test_device(tmp_path, monkeypatch)
     with Clinic(tmp_path / "clinic", SpokeSettings(digitizer=scanner(source="Flatbed"))) as clinic:
-        her = hands(clinic)
-        her.click(her.station.settings_button)
-        (page,) = her.prompt().fields
+        tech = hands(clinic)
+        tech.click(tech.station.settings_button)
+        (page,) = tech.prompt().fields
         page.setCurrentIndex(1)
         page.scanner.device.setEditText("")
-        her.click(page.scanner.find_button)
-        her.sees("Found: test:0")
-        her.click(page.scanner.test_button)
-        her.sees("at 200 µm: 6.0 x 8.0 cm")
+        tech.click(page.scanner.find_button)
+        tech.sees("Found: test:0")
+        tech.click(page.scanner.test_button)
+        tech.sees("at 200 µm: 6.0 x 8.0 cm")
         assert page.scanner.picture.shown and not Tray(clinic).ids()
-        her.station.dispatcher.close()
+        tech.station.dispatcher.close()
