@@ -120,7 +120,6 @@ def test_files_that_name_another_patient_go_to_a_new_exam_and_leave_earlier_film
     assert [slot.held.file_name for slot in tech.exam.snapshot.held_slots] == ["b"]
     tech.station.show_case(first)
     assert tech.card("Which view?").slot.held.file_name == "extra.tif"
-    tech.sees("1 film to check and send")
 
 
 def test_the_next_womans_films_on_a_finished_exam_go_to_a_new_one(clinic, hands, tmp_path):

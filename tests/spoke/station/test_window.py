@@ -31,6 +31,7 @@ from tests.support.station import decide, draw, until
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")
 
+SIZED = Profile(pixel_size_mm=PIXEL_MM)
 LML = ViewLabel(side="L", view="ML")
 
 
@@ -41,7 +42,7 @@ def pdf_text(path):
 
 
 def test_from_first_run_to_the_answer(rig, hands, tmp_path):
-    with Clinic(tmp_path / "new", SpokeSettings(cad=False, files=Profile(pixel_size_mm=PIXEL_MM))) as clinic:
+    with Clinic(tmp_path / "new", SpokeSettings(cad=False, files=SIZED)) as clinic:
         tech = hands(clinic, technologist="")
         page = tech.station.sign_in_page
         typed = str(rig.hub.invite_site("Ridge", rig.url)), "Ama", "4821", "4812"
@@ -100,7 +101,7 @@ def test_from_first_run_to_the_answer(rig, hands, tmp_path):
 
 
 def test_a_work_up_is_urgent_and_stays_listed_until_it_has_an_outcome(rig, hands, tmp_path):
-    clinic, reader = rig.clinic(), rig.reader()
+    clinic, reader = rig.clinic(files=SIZED), rig.reader()
     tech = hands(clinic)
     case_id = tech.send_exam(rig.exam(), name="<i>Doe</i>, Jane", phone="555 0199")
     rig.wait_until_complete(clinic, case_id)
@@ -161,7 +162,7 @@ def test_a_work_up_is_urgent_and_stays_listed_until_it_has_an_outcome(rig, hands
 
 
 def test_a_spot_view_takes_three_clicks_and_the_banner_stays_while_ultrasound_is_owed(rig, hands, tmp_path):
-    clinic, reader = rig.clinic(files=Profile(pixel_size_mm=PIXEL_MM)), rig.reader()
+    clinic, reader = rig.clinic(files=SIZED), rig.reader()
     case_id, tech = rig.send(clinic), hands(clinic)
     spot = ViewLabel(side="L", view="CC", modifiers=[Modifier.SPOT_COMPRESSION])
     decide(reader, case_id, Answer.INSTEAD, views=[spot, LML], ultrasound=True)
@@ -172,6 +173,8 @@ def test_a_spot_view_takes_three_clicks_and_the_banner_stays_while_ultrasound_is
     assert tech.clicks == 3
 
     tech.drop(write_films(tmp_path, 7, "scan.tif", ["LMLO"]))
+    tech.sees("1 film to check and send")
+    assert "All sent" not in tech.on_screen()
     tech.click(tech.card("Which view?").picture)
     tech.click(tech.viewer().awaited_buttons[0])
     until(lambda: tech.dialog(FilmViewer) is None)
@@ -182,7 +185,7 @@ def test_a_spot_view_takes_three_clicks_and_the_banner_stays_while_ultrasound_is
 def test_offline_each_row_says_what_has_not_got_through(tmp_path, hands):
     rig = Rig(tmp_path, phone="555 0142", overdue_minutes=0.001)
     try:
-        tech = hands(clinic := rig.clinic())
+        tech = hands(clinic := rig.clinic(files=SIZED))
         tech.sees("Ring the hub on 555 0142.")
         case_id = tech.send_exam(rig.exam())
         rig.wait_until_complete(clinic, case_id)
