@@ -264,6 +264,17 @@ deliveries = sa.Table(
     sa.Column("commitment", sa.Integer),  # the PACS's report: 0 if it has taken charge, else why not
 )
 
+# A device's reports and presentation states that have come before their images.
+waiting_companions = sa.Table(
+    "waiting_companions",
+    metadata,
+    sa.Column("site_id", sa.ForeignKey("sites.id"), primary_key=True),
+    sa.Column("study_uid", sa.Text, primary_key=True),
+    sa.Column("sop_instance_uid", sa.Text, primary_key=True),
+    sa.Column("added_at", sa.Double, nullable=False),
+    sa.Column("record", sa.Text, nullable=False),
+)
+
 # Each object that has left the hub, or may have: see `hub.cases.copies`.
 copies = sa.Table(
     "copies",

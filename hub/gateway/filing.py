@@ -3,11 +3,12 @@
 import base64
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -16,6 +17,7 @@ from hub.access.sites import Sites
 from hub.archive.blobs import Blobs
 from hub.archive.parts import Archive
 from hub.cases import event_log
+from hub.gateway import companions
 from hub.gateway.orders import PriorTask, require_not_withdrawn
 from hub.jobs import ClaimedJob
 from hub.settings import Device, Pacs
@@ -29,12 +31,15 @@ from shared.cases.patients import Identity
 from shared.cases.states import State
 from shared.errors import InputError, RefusedError
 from shared.files import Profile, describe, read_source
+from shared.files.dicom.companion import read_companion
 from shared.imaging import codestream, layering
 from shared.imaging.pictures import Received, Region, Stage
 from shared.record import Id, Record, new_id
 from shared.runtime.database import Database
 from shared.runtime.workers import Worker
 from shared.wire.protocol import sha256
+
+_T = TypeVar("_T")
 
 FINISH_LANE = "finishing devices' exams"
 _TIMEOUT_S = 300
@@ -102,6 +107,7 @@ class Importer:
             on_file = _on_file(connection, site.id, film.offer, film.offer.patient)
             intake = take_image(film.offer, on_file, date.today(), may_wait=False)
             _log(connection, intake, film, site.id, device.ae_title)
+            companions.take_waiting(connection, site.id, film.offer.study_uid)
             for view in (image for image in intake.images if not image.prior_date):
                 words, task = "Finish the exam if no more views come", _Quiet(after_image=view.id)
                 jobs.add(
@@ -114,6 +120,15 @@ class Importer:
                     intake.case.id,
                     device.quiet_s,
                 )
+
+    def add_companion(self, device: Device, data: bytes) -> None:
+        """Keep a device's own report or presentation state, to go with its exam's originals."""
+        site = self._sites.named(device.site)
+        companion = self._in_worker(read_companion, data, device.character_set)
+        if companion is None or not (companion.patient and companion.patient.id):
+            raise InputError("It is no report or presentation state with a Patient ID.")
+        with self._database.write() as connection:
+            companions.take(connection, site.id, companion, device.ae_title)
 
     def finish_if_quiet(self, job: ClaimedJob) -> str:
         """Finish an exam unless another view has come. A device never says that an exam is over."""
@@ -128,18 +143,21 @@ class Importer:
         return "Finished."
 
     def _read(self, data: bytes, ratio: float, character_set: str | None) -> _IncomingImage:
+        film = self._in_worker(_prepare, data, ratio, character_set)
+        for layer in (*film.layers.layers, film.original):
+            self._blobs.put(layer)
+        return film
+
+    def _in_worker(self, read: Callable[..., _T], data: bytes, *arguments: object) -> _T:
         self._archive.require_room(2 * len(data))
         with tempfile.TemporaryDirectory(prefix="incoming-", dir=self._spool) as folder:
             path = Path(folder) / "image.dcm"
             path.write_bytes(data)
             try:
-                film = self._worker.run(_TIMEOUT_S, _prepare, path, ratio, character_set)
+                return self._worker.run(_TIMEOUT_S, read, path, *arguments)
             except InputError as error:
                 error.args = (str(error).replace(str(path), "The image"),)
                 raise
-        for layer in (*film.layers.layers, film.original):
-            self._blobs.put(layer)
-        return film
 
 
 def confirmed_case(connection: sa.Connection, job: ClaimedJob) -> Case:

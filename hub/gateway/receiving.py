@@ -17,11 +17,10 @@ from hub.gateway.orders import PRIOR_LANE, PriorTask
 from hub.jobs import JobQueue
 from hub.settings import Device, DicomSettings, Pacs
 from shared.dicom import scp, scu
+from shared.dicom.companions import COMPANION_CLASSES
 from shared.dicom.tls import Keyring
 from shared.errors import RefusedError
 
-CLASSES = scp.IMAGE_CLASSES
-"""What the hub takes by C-STORE."""
 _NOT_AUTHORISED = 0x0124  # PS3.7 C.5
 
 logger = logging.getLogger(__name__)
@@ -60,7 +59,7 @@ class Listener:
         return scp.listening(
             ae,
             (self._dicom.host, self._dicom.port),
-            CLASSES,
+            (*scp.IMAGE_CLASSES, *COMPANION_CLASSES),
             self._admits,
             lambda event: answer(event, partial(self._keep, event)),
             "[dicom]",
@@ -111,6 +110,8 @@ class Listener:
         device = self._device(event.assoc)
         if device is None or event.request.MoveOriginatorApplicationEntityTitle == self._dicom.ae_title:  # type: ignore[union-attr]
             raise RefusedError("No reader has asked for this study.")
+        if event.context.abstract_syntax in COMPANION_CLASSES:
+            return self._importer.add_companion(device, data)
         return self._importer.add_view(device, data)
 
     def _take_report(self, event: evt.Event) -> tuple[int, None]:

@@ -102,6 +102,9 @@ def queue_send(connection: sa.Connection, name: str, case: Case, lossy: bool, *o
         key += [len(case.verdicts), case.state.value]
     if case.editions:
         key.append(sum(case.editions.values()))
+    its_companions = events.c.case_id == case.id, events.c.kind == "companion"
+    if companions := connection.scalar(sa.select(sa.func.count()).where(*its_companions)):
+        key.append(f"{companions} companions")
     lane, task = SEND_LANE.format(name), orders.SendTask(lossy=lossy)
     if jobs.is_called_off(connection, lane, case.id):
         return False

@@ -20,11 +20,23 @@ def upgrade() -> None:
     _compare_by_hash()
     _track_copies()
     _ask_for_commitment()
+    _await_images()
 
 
 def _ask_for_commitment() -> None:
     op.add_column("deliveries", sa.Column("commitment", sa.Integer(), nullable=True))
     op.create_index("ix_deliveries_instance_uid", "deliveries", ["instance_uid"])
+
+
+def _await_images() -> None:
+    op.create_table(
+        "waiting_companions",
+        sa.Column("site_id", sa.String(16), sa.ForeignKey("sites.id"), primary_key=True),
+        sa.Column("study_uid", sa.Text(), primary_key=True),
+        sa.Column("sop_instance_uid", sa.Text(), primary_key=True),
+        sa.Column("added_at", sa.Double(), nullable=False),
+        sa.Column("record", sa.Text(), nullable=False),
+    )
 
 
 def _time_readable() -> None:
