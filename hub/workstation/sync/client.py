@@ -93,7 +93,7 @@ class HubClient:
     def counts_client(self) -> "CountsClient":
         """Return a client that reads how many patients wait, even after signing out."""
         response = self._https.request("POST", "/api/counts-token")
-        return CountsClient(self.hub, CountsToken.model_validate_json(response.content))
+        return CountsClient(self.hub, CountsToken.model_validate_json(response.content), self.proxy_setting)
 
     def act(self, case_id: str, action: Action) -> Event:
         return Event.model_validate_json(
