@@ -22,7 +22,7 @@ from hub.archive.blobs import Blobs, DamagedLayerError, UnreadableLayerError, re
 from hub.cases import event_log
 from hub.centre import ARCHIVE_FOLDER, DATABASE_FILE, MIGRATIONS, OWNER, Hub, open_blobs, open_database
 from hub.settings import HubSettings
-from hub.tables import events, notes
+from hub.tables import events, notes, parts
 from shared.errors import InputError
 from shared.runtime.database import DamagedDatabaseError, Database, is_damage
 from shared.runtime.disk import BlobFolder, private_folder, write_durably
@@ -76,12 +76,14 @@ def back_up(hub: Hub, out: Path) -> CheckReport:
         finally:
             shutil.rmtree(out / _SCRATCH)
     with hub.database.write() as connection:
-        _note_backup(connection, time.time())
+        # What the hub has lost has a warning of its own. Any other gap is this backup's, so it is not a good one.
+        if len(report.problems) <= connection.scalar(sa.select(sa.func.count()).where(parts.c.damaged)):
+            _note_backup(connection, time.time())
     return report
 
 
 def last_backup_at(connection: sa.Connection) -> float | None:
-    """Return when the last backup that passed its check was made."""
+    """Return when the last backup was made that passed its check and had every layer that the hub has."""
     noted = connection.scalar(sa.select(notes.c.value).where(notes.c.name == _LAST_BACKUP))
     return float(noted) if noted else None
 

@@ -81,6 +81,17 @@ def test_a_hub_and_its_backup_mend_each_other(rig, tmp_path):
     assert backup.restore(tmp_path / "backup", tmp_path / "new").problems == []
 
 
+def test_a_backup_that_could_not_reach_the_archive_is_not_a_good_one(rig, tmp_path):
+    rig.send(rig.clinic(), rig.exam(TINY_MM)[:1])
+    archive, noted = rig.hub.blobs.root, []
+    for mount in (lambda: archive.rename(tmp_path / "away"), lambda: (tmp_path / "away").rename(archive)):
+        mount()
+        report = backup.back_up(rig.hub, tmp_path / "backup")
+        with rig.hub.database.read() as connection:
+            noted.append((bool(report.problems), bool(backup.last_backup_at(connection))))
+    assert noted == [(True, False), (False, True)]
+
+
 def test_warnings_of_old_backups_filling_disks_and_originals_that_stay(hub, tmp_path):
     def kinds(days, **status):
         site = replace(hub.sites.named("Ridge"), enrolled=True, status=SpokeStatus(**status))
