@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from shared.runtime.libraries import silence_libraries
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+for name in ("HTTPS_PROXY", "https_proxy", "no_proxy"):  # every hub here is on loopback
+    os.environ.pop(name, None)
 silence_libraries()  # before OpenCV is loaded, as in `main`
 
 settings.register_profile(

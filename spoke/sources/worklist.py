@@ -12,14 +12,13 @@ from pydicom.dataset import Dataset
 
 from shared.cases.case import Case
 from shared.cases.follow_up import FollowUpKind
-from shared.cases.patients import Identity
 from shared.cases.states import State
 from shared.dicom import identity
 from shared.dicom.carried import fitted
 from shared.dicom.common_modules import dataset_of, format_date, person_name
 from shared.dicom.matching import answer_to
 from shared.dicom.uids import derived_uid
-from shared.dicom.values import items, term
+from shared.dicom.values import items, term, text
 from shared.errors import InputError
 from shared.wire.protocol import sha256
 from spoke.clinic import Clinic
@@ -34,10 +33,13 @@ logger = logging.getLogger(__name__)
 
 def find_entries(clinic: Clinic, query: Dataset, caller: str) -> Iterator[Dataset]:
     """Yield the answers to a unit's query."""
-    asked = [term(step, "Modality") for step in items(query, "ScheduledProcedureStepSequence")]
-    modality = next((each for each in asked if each in _MODALITIES), _MODALITIES[0])
+    step = next(iter(items(query, "ScheduledProcedureStepSequence")), Dataset())
+    modality = next((each for each in _MODALITIES if each == term(step, "Modality")), _MODALITIES[0])
+    station = text(step, "ScheduledStationAETitle")  # a unit may ask under another title than it calls from
+    if not station or set(station) & set("*?/"):
+        station = caller
     for key, appointment in _expected(clinic):
-        if answer := answer_to(query, _entry(key, appointment, modality, caller)):
+        if answer := answer_to(query, _entry(key, appointment, modality, station)):
             yield answer
 
 
@@ -87,7 +89,7 @@ def _visit(case: Case, views: Sequence[str], today: date) -> Appointment:
 
 
 def _entry(key: str, appointment: Appointment, modality: str, station: str) -> Dataset:
-    patient: Identity = appointment.patient
+    patient = appointment.patient
     procedure = appointment.procedure or "Mammography"
     described = procedure if len(procedure.encode()) <= 64 else f"{fitted(procedure, 61)}..."
     step = dataset_of(

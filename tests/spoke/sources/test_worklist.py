@@ -175,6 +175,7 @@ def test_a_query_is_matched_as_the_standard_says(receiving, find, tmp_path):
     for keys, ids in [
         ([f"{STEP}Modality=MG", f"{STEP}ScheduledStationAETitle=MAMMO1", f"{day}={TODAY:%Y%m%d}"], everyone),
         ([f"{day}=20200101-", f"{STEP}ScheduledProcedureStepStartTime=00-2359"], everyone),
+        ([f"{STEP}Modality=CR", f"{STEP}ScheduledStationAETitle=ROOM2"], everyone),
         ([f"{day}=-20200101"], []),
         ([f"{STEP}Modality=CT"], []),
         (["PatientName=DOE^*"], ["T-1"]),
