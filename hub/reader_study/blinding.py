@@ -19,6 +19,7 @@ from shared.wire.protocol import sha256
 
 _NOBODY = Details(patient=Patient(id="study"), exam_date=date.min)
 _ROUTINE = {Modifier.IMPLANT_DISPLACED, Modifier.PARTIAL}
+_LOOKS = ("rows", "columns", "kind", "label", "greyscale", "spacing", "hanging", "breast", "auto_window")
 _SKIN_MARGIN = 0.02  # of the film's length: 5 mm, for skin and nipple too faint to be outlined
 _HEADROOM = 3  # times the bytes that were sent, so that coding again adds next to no error
 
@@ -40,12 +41,11 @@ def blinded(case: Case, image_ids: Sequence[str], cues: CadResult | None, readin
     )
     for image in (case.images[each] for each in image_ids):
         new_id, held = alias(reading_id, image.id), case.held(image.id)
-        looks = {"rows", "columns", "label", "greyscale", "spacing", "hanging", "breast", "auto_window"}
         blind.images[new_id] = Image(
             id=new_id,
             budget_bytes=held.size_bytes,
             pixels_sha256=sha256(new_id.encode()),
-            **{name: getattr(image, name) for name in looks},
+            **{name: getattr(image, name) for name in _LOOKS},
         )
         blind.received[new_id] = Received(layers=1, size_bytes=held.size_bytes, stage=Stage.COMPLETE)
     if cues:
@@ -61,7 +61,9 @@ def screening_views(case: Case) -> list[Image]:
     views: list[Image] = []
     for image in case.current_images:
         label = image.label
-        is_routine = label.view in (View.CC, View.MLO) and set(label.modifiers) <= _ROUTINE
+        is_routine = (
+            image.kind.fills_slot and label.view in (View.CC, View.MLO) and set(label.modifiers) <= _ROUTINE
+        )
         is_second_look = image.id not in seen_first and not image.replaces
         is_repeat = any(each.label == label for each in views)
         if is_routine and not (is_second_look and is_repeat):

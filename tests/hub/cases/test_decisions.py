@@ -1,5 +1,6 @@
 """The rules on deciding, as the hub enforces them and the clinic learns of them."""
 
+from contextlib import closing
 from dataclasses import dataclass
 
 import pytest
@@ -11,8 +12,9 @@ from shared.errors import RefusedError
 from shared.files import read_source
 from shared.imaging.pictures import Stage
 from shared.imaging.views import STANDARD_VIEWS
+from shared.record import new_id
 from shared.wire.api import Action
-from tests.support.rig import wait_for
+from tests.support.rig import Rig, wait_for
 
 RMLO = STANDARD_VIEWS[2]
 
@@ -44,15 +46,22 @@ class Room:
         return here
 
 
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    with closing(Rig(tmp_path_factory.mktemp("rig"))) as rig:
+        yield rig
+
+
+@pytest.fixture(scope="module")
+def ends(rig):
+    return rig.clinic(), rig.reader()
+
+
 @pytest.fixture
-def room(rig):
-    clinic, paths = rig.clinic(), rig.exam(1.0)
-    room = Room(
-        clinic,
-        rig.reader(),
-        rig.send(clinic, paths[:2]),
-        [clinic.store.keep(read_source(path), 75) for path in paths[2:]],
-    )
+def room(rig, ends):
+    (clinic, reader), paths = ends, rig.exam(1.0)
+    case_id = rig.send(clinic, paths[:2], patient_id=new_id())
+    room = Room(clinic, reader, case_id, [clinic.store.keep(read_source(path), 75) for path in paths[2:]])
     room.act(events.Claimed())
     return room
 
@@ -116,7 +125,7 @@ def test_withdrawing_a_film_voids_the_decision_that_rested_on_it(room):
     assert (case.state, len(case.current_images)) == (State.OPEN, 1)
 
 
-def test_a_request_after_she_has_left_needs_a_call_back(room):
+def test_a_request_after_the_patient_has_left_needs_a_call_back(room):
     room.clinic.exams.set_presence(room.case_id, Presence.GONE)
     room.decide(Answer.WORK_UP)
     assert room.settled().needs_call_back
@@ -135,7 +144,7 @@ def test_only_a_decided_case_closes_and_a_closed_one_takes_no_decision(room):
     room.act(events.Claimed())
     with pytest.raises(RefusedError, match="while the case is closed"):
         room.decide(amends=decision.id)
-    assert room.reader.worklist().cases == ()
+    assert room.case_id not in [case.id for case in room.reader.worklist().cases]
 
 
 def test_an_action_sent_twice_counts_once(room):

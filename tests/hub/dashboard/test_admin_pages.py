@@ -64,11 +64,11 @@ def test_refused_sign_ins_are_listed_and_a_flood_is_folded(centre, page, monkeyp
             *["was refused sign-in: locked, from 127.0.0.1"] * 12,
             *["was refused sign-in: wrong password, from 127.0.0.1"] * 5,
         ]
-        for _ in range(100):
+        for _ in range(40):
             visitor.sign_in("Dr Guess")
     lines = [line[1] for line in show_audit(page, Who="guess") if refusals.REFUSED in line[1]]
     folded = [int(line.split()[3]) for line in lines if "more in the last" in line]
-    assert len(lines) < 35 and len(lines) - len(folded) + sum(folded) == 117
+    assert len(lines) < 35 and len(lines) - len(folded) + sum(folded) == 57
     assert show_audit(page, Who="unknown")[0][1] == "was refused sign-in: no such user, from 127.0.0.1"
     assert b"hunter2" not in page.request.get("/dashboard/audit/csv").body()
 

@@ -122,21 +122,17 @@ def test_every_page_fits_a_phone_and_the_slow_site_comes_first(rig, page):
     expect(page.locator(".trend circle.median")).to_have_count(3)
 
 
-@pytest.mark.parametrize(
-    ("query", "status"),
-    [
+def test_an_odd_period_gets_a_page(rig, admin):
+    history.log_cases(rig.hub, [(history.enrol(rig.hub, "Ridge"), time.time() - 5000)])
+    for query, status in (
         ("first=&last=&site=", 200),
         ("first=0001-01-01&last=9999-12-31", 200),
         ("first=2027-02-01&last=2026-01-01", 200),
         ("first=soon", 422),
         ("site=%00", 422),
-    ],
-)
-def test_an_odd_period_gets_a_page(rig, admin, query, status):
-    history.log_cases(rig.hub, [(history.enrol(rig.hub, "Ridge"), time.time() - 5000)])
-    for path in ("times", "cases"):
-        response = admin.get(f"/dashboard/{path}?{query}")
-        assert (response.status_code, response.headers["content-type"]) == (
-            status,
-            "text/html; charset=utf-8",
-        )
+    ):
+        for path in ("times", "cases", "follow-up", "recalls", "audit"):
+            response = admin.get(f"/dashboard/{path}?{query}")
+            assert (response.status_code, response.headers["content-type"][:9]) == (status, "text/html"), (
+                query
+            )

@@ -15,10 +15,12 @@ from hub.reader_study.design import Plan
 from shared.cases import events
 from shared.cases.events import Answer, Procedures
 from shared.errors import RefusedError
+from shared.imaging.kinds import ImageKind
 from shared.imaging.marks import CadFindings, Mark
 from shared.imaging.views import STANDARD_VIEWS, Modifier
 from shared.wire.reader_study import Rating
 from tests.support.browser import cells, choose_file, click, download, row, section, submit
+from tests.support.history import blank_image
 from tests.support.rig import SMALL_MM, wait_for
 from tests.support.workbooks import ods, xlsx
 
@@ -108,7 +110,7 @@ def test_the_download_has_an_outcome_column_and_its_ids_stay_text(page, decided)
     assert agreement_of(page, "Dr Okafor") == ["2", "50.0%", "0.0%", "0.0%", "-1.00"]
 
 
-def test_a_reader_has_one_recall_rate_and_a_woman_counts_once_for_her_site(page, link, decided):
+def test_a_reader_has_one_recall_rate_and_a_woman_counts_once_for_the_site(page, link, decided):
     link.decide(link.exam("00203"), Answer.CANNOT_JUDGE)
     link.add_view(decided[1], SPOT)
     link.settle()
@@ -203,16 +205,21 @@ def test_a_wrongly_made_study_is_ended_and_keeps_its_rating(centre, page, link, 
 
 
 def test_a_recalled_womans_extra_views_are_not_shown(centre, page, link, readers):
-    case_id = link.exam()
+    case_id, contrast = (
+        link.exam(),
+        blank_image(STANDARD_VIEWS[0]).model_copy(update={"kind": ImageKind.CONTRAST}),
+    )
+    link.tell(case_id, events.ImageAdded(image=contrast), events.Finished())
+    link.settle()
     link.decide(case_id, **MORE)
     for label in (SPOT, STANDARD_VIEWS[1]):
         link.add_view(case_id, label)
     link.settle()
     link.complete(case_id)
     images = tuple(link.hub.cases.get(case_id).images)
-    mark = Mark(kind="mass", x=9, y=9, score=1, shown=True, partner={"image": 4, "mark": 0})
+    mark = Mark(kind="mass", x=9, y=9, score=1, shown=True, partner={"image": 5, "mark": 0})
     link.tell(
-        case_id, events.CadResult(state="done", images=images, findings=[CadFindings(marks=[mark])] * 6)
+        case_id, events.CadResult(state="done", images=images, findings=[CadFindings(marks=[mark])] * 7)
     )
     link.settle()
     study = open_draft(centre, page, [case_id], readers=["Dr A"])

@@ -1,21 +1,29 @@
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
 from shared.imaging.marks import CadFindings, Mark
 from telemammo.phantom import make_exam
-from tests.support.rig import SMALL_MM, wait_for
+from tests.support.rig import SMALL_MM, Rig, wait_for
 from tests.support.seat import report_marks
 from tests.support.visitors import Visitor
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    """A module's tests share a hub. Each has readers and studies of its own."""
+    with closing(Rig(tmp_path_factory.mktemp("rig"))) as rig:
+        yield rig
+
+
+@pytest.fixture(scope="module")
 def admin(rig):
     with Visitor(rig).as_admin() as visitor:
         yield visitor
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def archive(rig):
     """Two women's CC views. Each has a mass on the left, which CAD marked, and a cluster on the right."""
     clinic, right, left = rig.clinic(), *make_exam(SMALL_MM)[:2]
@@ -33,4 +41,4 @@ def archive(rig):
         )
         report_marks(clinic, cases[-1], {"RCC": CadFindings(), "LCC": CadFindings(marks=[cue])})
     wait_for(lambda: all(rig.case(each).cad.images for each in cases))
-    return SimpleNamespace(clinic=clinic, cases=cases, places={"RCC": right.place, "LCC": left.place})
+    return SimpleNamespace(cases=cases, places={"RCC": right.place, "LCC": left.place})

@@ -20,11 +20,11 @@ from hub.reader_study.results import Results
 from shared.cases import events
 from shared.errors import NotFoundError, RefusedError
 from shared.imaging import codestream
+from shared.imaging.marks import CadFindings
 from shared.wire.api import Action
 from shared.wire.reader_study import Rating, StudyFinding
-from spoke.store import case_store
 from telemammo.cli import app
-from tests.support.rig import wait_for
+from tests.support.stepped import SteppedLink
 
 KINDS = {"RCC": "calcifications", "LCC": "mass"}
 
@@ -35,9 +35,9 @@ def run(*arguments):
     )
 
 
-def create(admin, task, readers, gap_days=0):
+def create(admin, task, readers, cases):
     made = admin.submit(
-        "studies/new", name="Trial", task=task, gap_days=gap_days, seed=7, readers=readers, every_case=1
+        "studies/new", name="Trial", task=task, gap_days=0, seed=7, readers=readers, case=cases
     )
     assert made.status_code == 200, made.text
     return made.url.path.removeprefix("/dashboard/")
@@ -48,8 +48,8 @@ def results(admin, path, folder):
     return folder
 
 
-def started(rig, archive, gap_days=0, cad=True):
-    plan = Plan(name="Trial", task="recall", cases=archive.cases, readers=["A"], gap_days=gap_days)
+def started(rig, cases, reader, gap_days=0, cad=True):
+    plan = Plan(name="Trial", task="recall", cases=cases, readers=[reader], gap_days=gap_days)
     study = rig.hub.studies.create(plan, OWNER)
     rig.hub.studies.add_uncued_mode(study.id, "Plain", OWNER)
     if cad:
@@ -60,7 +60,7 @@ def started(rig, archive, gap_days=0, cad=True):
 
 def test_a_cueing_study_gives_froc_by_mode_and_misses_by_area(rig, admin, archive, tmp_path):
     readers = {name: rig.reader(name) for name in ("Careful", "Trusting")}
-    path = create(admin, "findings", list(readers))
+    path = create(admin, "findings", list(readers), archive.cases)
     assert all(f"#{case}/LCC" in admin.page(f"{path}/images") for case in archive.cases)
     truth = [
         (f"#{case}/{view}", KINDS[view], *archive.places[view]) for case in archive.cases for view in KINDS
@@ -88,7 +88,7 @@ def test_a_cueing_study_gives_froc_by_mode_and_misses_by_area(rig, admin, archiv
                 (image.id, KINDS[str(image.label)], *archive.places[str(image.label)], 0.85)
                 for image in case.current_images
             ]
-            if name == "Trusting" and case.cad.images:  # she marks the cues, and nothing else
+            if name == "Trusting" and case.cad.images:  # this reader marks the cues, and nothing else
                 said = [
                     (each, mark.kind, mark.x, mark.y, 0.25)
                     for each in case.images
@@ -134,7 +134,7 @@ def test_a_cueing_study_gives_froc_by_mode_and_misses_by_area(rig, admin, archiv
 
 def test_a_recall_study_feeds_the_agreement_command(rig, admin, archive, tmp_path):
     reader = rig.reader("A")
-    study_id = started(rig, archive)
+    study_id = started(rig, archive.cases, "A")
     while case := reader.take_turn(study_id).case:
         with pytest.raises(RefusedError, match="recall alone"):
             reader.rate(case.id, Rating())
@@ -148,9 +148,9 @@ def test_a_recall_study_feeds_the_agreement_command(rig, admin, archive, tmp_pat
 
 
 def test_the_hub_blinds_a_case_and_its_log_never_hears_of_the_study(rig, archive):
-    reader, other = rig.reader("A"), rig.reader("B")
+    reader, other = rig.reader("Blind"), rig.reader("Outsider")
     real = [rig.case(each) for each in archive.cases]
-    study_id = started(rig, archive, cad=False)
+    study_id = started(rig, archive.cases, "Blind", cad=False)
     with rig.hub.database.read() as connection:
         before = event_log.head(connection)
     turn = reader.take_turn(study_id)
@@ -187,16 +187,24 @@ def test_the_hub_blinds_a_case_and_its_log_never_hears_of_the_study(rig, archive
     assert reader.updates(before, 0).events == ()
 
 
-def test_the_gap_holds_a_case_back_and_a_withdrawn_case_drops_out(rig, archive, monkeypatch):
-    reader = rig.reader("A")
-    study_id = started(rig, archive, gap_days=0.1)
+def test_the_gap_holds_a_case_back_and_a_withdrawn_case_drops_out(rig, tmp_path, stack, monkeypatch):
+    link = SteppedLink(tmp_path, "Lake", rig.hub)
+    stack.enter_context(link.clinic)
+    cases = [link.exam(f"L-{number}") for number in range(2)]
+    for case_id in cases:
+        link.complete(case_id)
+        images = tuple(rig.case(case_id).images)
+        link.tell(case_id, events.CadResult(state="done", images=images, findings=[CadFindings()] * 4))
+    link.settle()
+    reader = rig.reader("Patient")
+    study_id = started(rig, cases, "Patient", gap_days=0.1)
     while (turn := reader.take_turn(study_id)).case:
         reader.rate(turn.case.id, Rating(recall=True))
     assert (turn.offer.done, turn.offer.total) == (2, 4) and 8000 < turn.offer.wait_s <= 8640
-    with archive.clinic.database.write() as connection:
-        case_store.queue_events(connection, archive.cases[0], [events.Withdrawn()])
-    wait_for(lambda: reader.studies()[0].total == 2)
-    assert [each.case for each in Results(rig.hub.database, study_id).rated] == archive.cases[1:]
+    link.tell(cases[0], events.Withdrawn())
+    link.settle()
+    assert reader.studies()[0].total == 2
+    assert [each.case for each in Results(rig.hub.database, study_id).rated] == cases[1:]
     later = time.time() + 8640
     monkeypatch.setattr("hub.reader_study.assignments.time", type("Clock", (), {"time": lambda: later}))
     assert reader.take_turn(study_id).case
