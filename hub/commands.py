@@ -197,7 +197,7 @@ def cases(context: typer.Context, as_json: JsonOption = False, data: DataOption 
                 each.images,
                 each.transfer,
                 each.cad,
-                each.state,
+                f"{each.state}, in follow-up" if each.follow_ups else each.state,
             ]
             for each in found
         ],

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime, time, tzinfo
 from statistics import median
 from typing import NamedTuple
 
@@ -127,9 +127,14 @@ class FollowUpLists:
             return sorted(map(FollowUpCounts._make, connection.execute(query)))
 
     def call_backs(self, asked_since: float) -> Sequence[sa.Row]:
-        """Rows of case, site and the time of asking, for patients who left before something was done."""
+        """Rows of case, site and the time of asking, for patients who left before something was done.
+
+        As in `Case.has_left`, a patient of an earlier day has left, though no event has said so.
+        """
+        midnight = datetime.combine(self.today(), time(), self._zone).timestamp()
+        has_left = follow_ups.c.call_back | (_OPEN & (follow_ups.c.opened_at < midnight))
         query = sa.select(follow_ups.c.case_id, sites.c.name, follow_ups.c.asked_at).distinct()
-        recent = follow_ups.c.call_back, follow_ups.c.asked_at > asked_since
+        recent = has_left, follow_ups.c.asked_at > asked_since
         with self._database.read() as connection:
             return connection.execute(query.join_from(follow_ups, sites).where(_LISTED, *recent)).all()
 

@@ -15,7 +15,7 @@ from hub.reader_study.design import Study
 from hub.reader_study.standing import dropped, load
 from hub.tables import notes, study_cues, study_readings
 from shared.cases.events import CadResult
-from shared.errors import NotFoundError, RefusedError
+from shared.errors import NotFoundError, RefusedError, TelemammoError
 from shared.runtime.database import Database
 from shared.wire.reader_study import Assignment, Rating, ReaderTask, StudyProgress
 
@@ -98,7 +98,8 @@ class Assignments:
         for case_id in coming:
             for film in reversed(study.films):  # the workstation asks from the other end
                 if film.case == case_id:
-                    self._unlabelled(film.case, film.image)
+                    with contextlib.suppress(TelemammoError, OSError):  # told when the picture is asked for
+                        self._unlabelled(film.case, film.image)
 
     def _unlabelled(self, case_id: str, image_id: str) -> bytes:
         """Kept beside the layers. A backup leaves it out, since it can be made again."""

@@ -189,7 +189,7 @@ class Case(BaseModel):
 
     @property
     def earlier_patients(self) -> list[Patient]:
-        """The patient as the case named her before each correction."""
+        """The patient as named before each correction."""
         return [each.before.patient for each in self.corrections]
 
     @property
@@ -199,7 +199,7 @@ class Case(BaseModel):
 
     @property
     def mended_patients(self) -> list[Patient]:
-        """The present patient as she was mistyped, or only partly named."""
+        """The present patient as mistyped, or only partly named."""
         typos = takewhile(lambda each: each.same_patient, reversed(self.corrections))
         return [each.before.patient for each in typos]
 

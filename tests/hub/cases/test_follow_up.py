@@ -204,6 +204,13 @@ def test_open_and_overdue_items_raise_warnings_that_name_no_patient(link, monkey
     assert (late.kind, late.text) == ("follow_up", "Follow-up at Ridge: 1 open, 1 overdue, 0 for review.")
 
 
+def test_a_patient_whom_nobody_marked_as_gone_is_called_back_the_next_day(link, monkeypatch):
+    link.decide(link.exam(presence="waiting"), Answer.WORK_UP)
+    assert alerts.current(link.hub) == []
+    monkeypatch.setattr(link.hub.follow_ups, "today", lambda: date.today() + timedelta(1))
+    assert [each.kind for each in alerts.current(link.hub)] == ["call_back"]
+
+
 def test_the_programmes_figures(link):
     link.decide(link.exam("normal"))
     link.decide(ask(link, "amended"))

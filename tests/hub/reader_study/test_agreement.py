@@ -87,6 +87,8 @@ def test_unmatched_cases_are_listed_and_no_figure_rests_on_nothing(compare):
         ("Title\ncase,recall\n\nc1,maybe", "line 4: recall: 'maybe' is neither yes nor no"),
         ("case,recall\nc1,", "line 2: recall is empty"),
         ("case,recall\nc1,1\nC1,0", "case C1 as both recalled and not"),
+        ("case,reader,recall,clinical\nc1,A,1,0", "its recalls are the readers' own"),
+        ("case,reader,recall,outcome\nc1,A,1,", "outcome column of .* is empty"),
         ("case,recall\nother,1", "No case is in both"),
     ],
 )
