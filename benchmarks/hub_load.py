@@ -116,7 +116,7 @@ def _measure(
     admin.post("/dashboard/sign-in", data={"name": "admin", "password": PASSWORD})
     year = f"/dashboard/times?first={date.today() - timedelta(365)}"
     searches, seq = itertools.cycle(_SEARCHES), reader.worklist().seq
-    ramp_s = sum(map(len, exam[0][1])) * 8 / MODEM.up_bps
+    ramp_s = sum(map(len, exam[0][1].layers)) * 8 / MODEM.up_bps
     all_in = time.monotonic() + ramp_s
     stop_at = all_in + seconds
 

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import resource
-import shutil
+import subprocess
 
 import psutil
 import pytest
@@ -163,9 +163,10 @@ class Mishaps:
         site, world = self._site(), self.world
         with self._at_rest(site):
             site.process.kill()
-            copy = Process(
-                shutil.copytree(site.folder, world.folder / f"copy-{next(self.numbers)}"), "spoke", "run"
-            )
+            # In another process: closing one of SQLite's files here would drop this one's locks on it.
+            folder = world.folder / f"copy-{next(self.numbers)}"
+            subprocess.run(["cp", "-a", site.folder, folder], check=True)
+            copy = Process(folder, "spoke", "run")
             with contextlib.ExitStack() as stack:
                 site.process.start()
                 copy.start()
