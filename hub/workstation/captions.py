@@ -104,7 +104,7 @@ def details_of(sheet: Sheet) -> dict[str, str]:
 
 
 def asked_regions(desk: Desk, sheet: Sheet) -> list[Region]:
-    """Those that readers asked for, queued ones included. An original that has come answers them all."""
+    """Return the regions that readers asked for, queued ones included. An original answers them all."""
     if sheet.case.original_of(sheet.picture.id):
         return []
     queued = [fact.region for fact in desk.pending(sheet.case.id) if isinstance(fact, RegionAdded)]

@@ -223,10 +223,13 @@ class Desk:
 
     # Pictures
 
-    def _picture(self, case_id: str, picture_id: str) -> bytes:
+    def _picture(self, case_id: str, picture_id: str, size_bytes: int) -> bytes:
         if self.study.offer:
             return self.client.study_picture(case_id, picture_id)
-        return self.client.picture(case_id, picture_id, ahead=True)
+        data = self.client.picture(case_id, picture_id, ahead=True)
+        if len(data) < size_bytes:  # lost since the hub told of it: the rest must not pass for that stage
+            raise RefusedError("The hub has lost part of this picture. Trying again…")
+        return data
 
     def _find_nipple(self, sheet: Sheet) -> Point | None:
         pixels = self.pixel_cache.pixels(sheet)

@@ -9,7 +9,7 @@ from shared.wire.api import Session
 
 
 def run(folder: Path) -> None:
-    """Until its window is closed. The first start asks for the hub's code."""
+    """Run the workstation until its window is closed. The first start asks for the hub's code."""
     station = Workstation(folder)
     try:
         run_until_closed()
@@ -20,7 +20,7 @@ def run(folder: Path) -> None:
 def open_workstation(
     client: HubClient, session: Session, folder: Path, *, cad_at_once: bool = False
 ) -> Workstation:
-    """Signed in, with its windows shown. The caller runs Qt's event loop, and closes the workstation."""
+    """Return a workstation that is signed in and shown. The caller runs Qt's event loop, and closes it."""
     station = Workstation(folder, client)
     station.begin(client, session, cad_at_once)
     return station

@@ -12,7 +12,7 @@ _T = TypeVar("_T")
 
 
 class Background(QObject):
-    """Answers come on the UI thread, and stop coming once `owner` is gone."""
+    """Runs calls on threads of their own. Answers come on the UI thread, until `owner` is gone."""
 
     _due = Signal(object)
 

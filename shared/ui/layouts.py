@@ -9,7 +9,7 @@ _Box = TypeVar("_Box", bound=QBoxLayout)
 
 
 class Grow(NamedTuple):
-    """Takes this share of the spare room. With no item, it is empty space."""
+    """An item that takes this share of the spare room. With no item, it is empty space."""
 
     item: QWidget | QLayout | None = None
     share: int = 1

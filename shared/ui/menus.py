@@ -1,4 +1,4 @@
-"""The technologist's menus: what she noticed, and what she proposes."""
+"""The technologist's menus: what was noticed, and what is proposed."""
 
 from collections.abc import Mapping
 from typing import Any

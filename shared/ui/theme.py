@@ -67,7 +67,7 @@ QToolTip {{ background: {RAISED}; color: {TEXT}; border: 1px solid {EDGE}; paddi
 
 
 def application() -> QApplication:
-    """The one application, themed."""
+    """Return the one application, themed."""
     if (app := QApplication.instance()) is None:
         qInstallMessageHandler(_log)
         app = QApplication(["telemammo"])
@@ -103,7 +103,7 @@ def run_until_closed() -> None:
 
 
 def plain_label(text: str = "", role: str = "", *, wrap: bool = True) -> QLabel:
-    """A label that never reads its text as markup. Roles: title, strong, dim, accent, clear, warning, urgent."""
+    """Return a label that reads no markup. Roles: title, strong, dim, accent, clear, warning, urgent."""
     label = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     label.setProperty("role", role)
     if wrap:
@@ -120,7 +120,7 @@ def button(text: str, pressed: Callable[[], object], role: str = "") -> QPushBut
 
 
 def literal(text: str) -> str:
-    """For a button or a menu, which would take & for a shortcut."""
+    """Return text for a button or a menu, which would take & for a shortcut."""
     return text.replace("&", "&&")
 
 
@@ -132,7 +132,7 @@ def set_role(widget: QWidget, role: str) -> None:
 
 
 def say(label: QLabel, text: str) -> None:
-    """A label with nothing to say takes no room."""
+    """Put text in a label. One with nothing to say takes no room."""
     label.setText(text)
     label.setVisible(bool(text))
 

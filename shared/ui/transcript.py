@@ -27,7 +27,7 @@ class Transcript(QTextBrowser):
         self.setPlaceholderText("No messages yet.")
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMinimumHeight(70)
         self.document().setDocumentMargin(_PADDING + 3)
         self.entries: list[ChatEntry] = []

@@ -68,7 +68,7 @@ class Cue:
 
 
 def cues_of(sheets: Sequence[Sheet]) -> list[Cue]:
-    """The shown marks on today's views, highest score first."""
+    """Return the shown marks on today's views, highest score first."""
     current = {sheet.picture.id: sheet for sheet in sheets if sheet.is_current}
     cues = []
     for sheet in current.values():

@@ -17,7 +17,8 @@ _WORKERS = 2  # one fetches while the other decodes
 
 _log = logging.getLogger(__name__)
 
-Fetch = Callable[[str, str], bytes]
+Fetch = Callable[[str, str, int], bytes]
+"""From a case's id, a picture's, and the bytes of it that the hub is said to hold, to its codestream."""
 
 
 class DecodeRequest(NamedTuple):
@@ -51,7 +52,7 @@ class PixelCache:
         self._busy: set[SheetKey] = set()
         self._closed = False
         for _ in range(_WORKERS):
-            threading.Thread(target=self._work, name="lightbox", daemon=True).start()
+            threading.Thread(target=self._work, name="pixel cache", daemon=True).start()
 
     def pixels(self, sheet: Sheet) -> Pixels | None:
         return self._held.get(sheet.key)
@@ -151,7 +152,7 @@ class PixelCache:
         earlier = self._held.get(key)
         known = earlier.codestreams if earlier else {}
         try:
-            data = {part: known.get(part) or self._fetch(key[0], part[0]) for part in request.plan.parts}
+            data = {part: known.get(part) or self._fetch(key[0], *part) for part in request.plan.parts}
             if not self._closed:
                 outcome = decode(request.plan, data, request.sheet, request.level, earlier)
         except TelemammoError as error:

@@ -86,7 +86,7 @@ class Pixels:
 
 
 def level_for_zoom(zoom: float) -> int:
-    """The coarsest level that still has a sample for each pixel on the screen."""
+    """Return the coarsest level that still has a sample for each pixel on the screen."""
     return min(COARSEST, max(0, math.floor(1e-6 - math.log2(zoom))))
 
 
@@ -97,7 +97,7 @@ def decode(
     level: int,
     earlier: Pixels | None,
 ) -> Pixels:
-    """Levels that `earlier` has of the same recipe are kept, so that nothing on the screen changes."""
+    """Return a sheet's pixels. Levels that `earlier` has of the same plan are kept, so the screen stays still."""
     base, *details = (codestreams[part] for part in plan.parts)
     pixels = codestream.decode(base, level)
     for (region, _), data in zip(plan.regions, details, strict=True):
@@ -117,7 +117,7 @@ def decode(
 
 
 def render(pixels: Pixels, matrix: NDArray, rect: Rect, table: NDArray[np.uint8], hide_air: bool) -> NDArray:
-    """The greys for `rect` of the screen, which `matrix` maps the image onto."""
+    """Return the greys for `rect` of the screen, which `matrix` maps the image onto."""
     level = pixels.level_for(float(np.abs(matrix[:2, :2]).sum(axis=0).min()))
     greys = apply_table(_resample(pixels.levels[level], level, matrix, rect), table)
     if hide_air and pixels.air:

@@ -42,7 +42,7 @@ class PresentationState:
 
 
 def voi_choices(sheet: Sheet) -> list[tuple[str, Voi]]:
-    """The automatic window, then the file's own."""
+    """Return the automatic window, then the file's own."""
     own: list[Voi] = [*sheet.greyscale.windows, *sheet.greyscale.luts]
     names = (
         f"File's {'window' if isinstance(voi, Window) else 'curve'} {number} {voi.name}".strip()
@@ -52,6 +52,7 @@ def voi_choices(sheet: Sheet) -> list[tuple[str, Voi]]:
 
 
 def format_ruler(sheet: Sheet, ruler: Ruler) -> str:
+    """Return a ruler's length, in pixels where the sheet has no scale."""
     if sheet.is_calibrated:
         return f"{sheet.distance_mm(*ruler):.1f} mm"
     return f"{np.hypot(*np.subtract(*ruler)):.0f} pixels"

@@ -109,7 +109,7 @@ class Sheet:
 
 
 def sheets_of(case: Case, earlier: Sequence[Case] = ()) -> list[Sheet]:
-    """All of a case, and as priors whatever the hub holds of the patient's earlier ones."""
+    """Return all of a case, and as priors whatever the hub holds of the patient's earlier ones."""
     current = {image.id for image in case.current_images}
     sheets = [
         Sheet(case, image, image.prior_date, replaced=not image.prior_date and image.id not in current)

@@ -1,4 +1,4 @@
-"""Where a reader is in a case's steps, and what hangs where on her monitors."""
+"""Where a reader is in a case's steps, and what hangs where on the monitors."""
 
 import math
 from collections.abc import Sequence

@@ -164,7 +164,7 @@ class Viewport:
 
 
 def extent_mm(sheet: Sheet, turn: Orientation, subject: Box) -> tuple[float, float, float, float]:
-    """The subject's left, top, width and height, as hung."""
+    """Return the subject's left, top, width and height, as hung."""
     return _bounds(_to_mm(sheet.spacing, sheet.picture.shape, sheet.hanging, turn), subject)
 
 

@@ -21,7 +21,7 @@ _ROW_LINES = 3.2  # a name, and a place that may take two lines
 
 
 class FindingsPanel(QWidget):
-    """It takes no room until the case has a finding."""
+    """The open case's findings and their tools. It takes no room until there is one."""
 
     def __init__(self, host: Host) -> None:
         super().__init__()

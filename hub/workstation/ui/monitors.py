@@ -17,7 +17,7 @@ class Monitor(NamedTuple):
 
 
 def side_by_side(width: int, height: int, count: int = 2) -> list[Monitor]:
-    """Monitors that need not exist, for pictures and measurements."""
+    """Return monitors that need not exist, for pictures and measurements."""
     return [Monitor(QRect(at * width, 0, width, height)) for at in range(count)]
 
 
@@ -54,7 +54,7 @@ def _ranked(monitors: Sequence[Monitor]) -> list[Monitor]:
 
 
 def overview_position(monitors: Sequence[Monitor], swapped: bool) -> int:
-    """The selected view gets the better monitor. Of two alike it gets the left one, as in Pittsburgh."""
+    """Return the overview's monitor. The selected view gets the better one or, as in Pittsburgh, the left."""
     if len(monitors) == 1:
         return 0
     return int(monitors[1].pixels <= monitors[0].pixels) ^ swapped

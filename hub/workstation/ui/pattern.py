@@ -16,6 +16,7 @@ _WORDS = (
 
 
 def paint_pattern(painter: QPainter, glass: DisplayArea) -> None:
+    """Paint the pattern over the whole of a display area."""
     unit = max(4, min(glass.width, glass.height) // 8)
     left, top = glass.width // 2 - 2 * unit, glass.height // 2 - 7 * unit // 2
     painter.fillRect(0, 0, glass.width, glass.height, QColor(96, 96, 96))

@@ -26,7 +26,7 @@ _ANY_WIDTH = 2**24 - 1
 
 
 class Sidebar(KeyKeeper):
-    """Two tabs on a laptop, one part above the other on a tall monitor, and side by side on a monitor of its own."""
+    """The worklist and the case: two tabs on a laptop, stacked on a tall monitor, side by side on their own."""
 
     def __init__(self, host: Host) -> None:
         super().__init__()

@@ -40,7 +40,7 @@ def dragged_key(data: QMimeData) -> SheetKey:
 
 
 class ThumbnailStrip(KeyKeeper):
-    """A click or Enter hangs a thumbnail in the selected place, and a drag hangs it in any."""
+    """The open case's thumbnails. A click or Enter hangs one in the selected place, and a drag in any."""
 
     def __init__(self, host: Host) -> None:
         super().__init__()

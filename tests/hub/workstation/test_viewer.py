@@ -174,7 +174,7 @@ def test_the_pixel_cache_retries_and_lets_go(monkeypatch):
     sheet, data = with_region(Box(x=67, y=153, width=91, height=102))
     online = []
 
-    def fetch(_, picture):
+    def fetch(_, picture, size_bytes):
         if not online:
             raise UnreachableError("No hub.")
         return data[picture]
@@ -198,7 +198,7 @@ def test_a_want_of_memory_is_told_and_tried_again(monkeypatch):
     sheet, data = with_region(Box(x=67, y=153, width=91, height=102))
     has_room = []
 
-    def fetch(_, picture):
+    def fetch(_, picture, size_bytes):
         if not has_room:
             raise MemoryError
         return data[picture]
