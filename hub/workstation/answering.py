@@ -23,6 +23,7 @@ _USUAL_VIEWS = (
     (View.ML, (Modifier.MAGNIFICATION,)),
     (View.XCCL, ()),
 )
+USUAL_ORDERS = len(_USUAL_VIEWS) + 2  # with ultrasound and a retake
 _WAITS = {GapKind.UNFINISHED, GapKind.NO_VIEWS, GapKind.VIEW_ARRIVING, GapKind.CAD_RUNNING}
 
 
@@ -67,7 +68,19 @@ class Answering:
     def is_deciding(self) -> bool:
         return self.is_free and (self._reading.case.verdict is None or self.draft.amending)
 
+    @property
+    def is_answered(self) -> bool:
+        """Whether an answer stands that this reader may amend, or close the case on."""
+        return self.is_free and self._reading.case.verdict is not None
+
+    @property
+    def can_take_over(self) -> bool:
+        return self.is_theirs and not self._reading.case.state.is_over
+
     # Choosing
+
+    def offers(self, answer: Answer) -> bool:
+        return answer is not Answer.AS_PROPOSED or self._reading.case.proposal is not None
 
     def choose(self, answer: Answer | None) -> None:
         """Any answer but an order of the reader's own drops the procedures that were chosen."""
@@ -99,6 +112,8 @@ class Answering:
 
     def toggle(self, procedure: Procedure) -> None:
         """Order a procedure for the finding in hand, or take that back."""
+        if not procedure.is_whole:
+            raise RefusedError("Select the view to retake.")
         orders, lesion = dict(self.draft.orders), self._in_hand_for(procedure)
         own = {finding.id for finding in lesion.findings} if lesion else set()
         if not self.is_ordered(procedure):

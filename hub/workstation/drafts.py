@@ -35,10 +35,15 @@ class Procedure(NamedTuple):
         }[self.kind]
 
     @property
+    def is_whole(self) -> bool:
+        """False for a retake that has no view yet."""
+        return self.view is not None or self.kind is not ProcedureKind.RETAKE
+
+    @property
     def short(self) -> str:
         """For a small button."""
         words = str(self).replace("spot compression", "spot").replace("magnification", "mag")
-        return "Retake" if self.kind is ProcedureKind.RETAKE and self.view is None else words
+        return words if self.is_whole else "Retake"
 
 
 @dataclass

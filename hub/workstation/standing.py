@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from hub.workstation.answering import Answering
 from hub.workstation.desk import Desk
+from hub.workstation.drafts import Procedure, ProcedureKind
 from hub.workstation.tone import Phrase, Tone
 from shared.cases import formatting
 from shared.cases.case import Case
@@ -17,7 +18,7 @@ from shared.cases.states import State
 _OF_VIEWS = {
     GapKind.VIEW_MISSING: "a reason for the missing {views}",
     GapKind.VIEW_ARRIVING: "{views} to arrive",
-    GapKind.VIEW_UNSEEN: "a look at {views}, large",
+    GapKind.VIEW_UNSEEN: "a closer look at {views}",
 }
 _OF_CASE = {
     GapKind.UNFINISHED: "the end of the exam",
@@ -90,6 +91,10 @@ def _choosing(case: Case, answering: Answering) -> list[Phrase]:
     for procedure in draft.orders:
         numbers = ", ".join(str(lesion.number) for lesion in answering.aims(procedure))
         lines.append(Phrase(f"{procedure}" + (f", for finding {numbers}" if numbers else ""), Tone.WARNING))
+    if draft.answer is Answer.WORK_UP:
+        numbers = ", ".join(str(each.number) for each in answering.aims(Procedure(ProcedureKind.ULTRASOUND)))
+        words = f"for finding {numbers}" if numbers else "with the reason in the note, or a finding marked"
+        lines.append(Phrase(f"Prompt work-up, {words}", Tone.URGENT))
     if draft.answer in (None, Answer.NO_FURTHER):
         gaps = answering.gaps
         lines.append(

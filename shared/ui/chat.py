@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QWidget
 
 from shared.cases import conversation
 from shared.cases.case import Case
 from shared.cases.events import MAX_CHARACTERS, Event, Message, Origin, Pin
-from shared.ui.layouts import Grow, hbox, panel, vbox
+from shared.ui import design
+from shared.ui.icons import icon
+from shared.ui.layouts import Grow, Item, hbox, panel, vbox
 from shared.ui.menus import NOTHING_CHOSEN, Menus
 from shared.ui.theme import button, literal, plain_label, say
 from shared.ui.transcript import Transcript
@@ -66,7 +68,11 @@ class ChatPanel(QWidget):
         self.problem = plain_label(role="warning")
         self.pin_button, self.send_button = button("", self._toggle_pin), button("Send", self.send)
         heading = panel(vbox(self.name, self.identity, self.history, spacing=5))
-        writing = self.menus, self.typing, self.problem, hbox(self.pin_button, Grow(self.send_button))
+        writing: tuple[Item, ...] = self.menus, self.typing, self.problem
+        if side is Origin.CLINIC:
+            writing += (hbox(self.pin_button, Grow(self.send_button)),)
+        else:  # the reader's panel has no height to spare
+            writing = self.menus, self._writing_row(), self.problem
         self.setLayout(vbox(heading, Grow(self.transcript), *writing, spacing=5))
         heading.setVisible(with_heading)
         self.menus.setVisible(side is Origin.CLINIC)
@@ -113,6 +119,18 @@ class ChatPanel(QWidget):
         self.transcript.scroll_to_end()
         self.message_written.emit(message)
 
+    def _writing_row(self) -> QHBoxLayout:
+        self.send_button.setText("")
+        self.pin_button.setCheckable(True)
+        for each, symbol, words in (
+            (self.pin_button, "map-marker-outline", "Pin the message to a point"),
+            (self.send_button, "send", "Send the message"),
+        ):
+            each.setIcon(icon(symbol))
+            each.setAccessibleName(words)
+            each.setToolTip(words)
+        return hbox(Grow(self.typing), self.pin_button, self.send_button, spacing=design.GAP_SMALL)
+
     def _text(self) -> str:
         return self.typing.toPlainText().replace("\0", "").strip()
 
@@ -126,6 +144,7 @@ class ChatPanel(QWidget):
         if self._pin:
             self.set_pin(None)
         else:
+            self.pin_button.setChecked(False)  # until a point is given
             self.pin_requested.emit()
 
     def _show_heading(self) -> None:
@@ -148,7 +167,8 @@ class ChatPanel(QWidget):
         has_content = bool(text or self._pin or any(self.menus.choices))
         self.send_button.setEnabled(self._case is not None and has_content and over <= 0)
         pinned = f"{conversation.format_pin(self._case, self._pin)}  ✕" if self._case and self._pin else ""
-        self.pin_button.setText(literal(pinned or "Pin to a point"))
+        self.pin_button.setText(literal(pinned or ("Pin to a point" if self._side is Origin.CLINIC else "")))
+        self.pin_button.setChecked(bool(pinned))
 
     def _report_seen(self) -> None:
         if self._case is None or not self.isVisible() or self.window().isMinimized():

@@ -12,9 +12,11 @@ import qtawesome  # after PySide6, since it works with whichever binding is load
 from shared.ui import design
 
 
-def icon(name: str, colour: str = design.TEXT) -> QIcon:
-    """Return the icon of this name, such as `ruler`. It is drawn sharp at any size."""
-    return qtawesome.icon(f"mdi6.{name}", color=colour, color_disabled=design.DISABLED)
+def icon(name: str, colour: str = design.TEXT, when_on: str = "") -> QIcon:
+    """Return the icon of this name, such as `ruler`. `when_on` is its colour on a checked button."""
+    return qtawesome.icon(
+        f"mdi6.{name}", color=colour, color_on=when_on or colour, color_disabled=design.DISABLED
+    )
 
 
 def icon_button(name: str, words: str, pressed: Callable[[], object], key: str = "") -> QToolButton:

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple, TypeVar
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLayout, QVBoxLayout, QWidget
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QLayout, QScrollArea, QVBoxLayout, QWidget
 
 _Box = TypeVar("_Box", bound=QBoxLayout)
 
@@ -38,10 +38,30 @@ def vbox(*items: Item, margins: Margins = 0, spacing: int = -1) -> QVBoxLayout:
 
 
 def panel(layout: QLayout) -> QWidget:
-    """So that all of it can be hidden or disabled at once."""
+    """Return a widget of a layout, so that all of it can be hidden or disabled at once."""
     holder = QWidget()
     holder.setLayout(layout)
     return holder
+
+
+class ScrollingPanel(QScrollArea):
+    """A layout that scrolls up and down when it does not fit. If `fitted`, it takes no more height than it needs."""
+
+    def __init__(self, layout: QLayout, accessible_name: str, fitted: bool = False) -> None:
+        super().__init__(widgetResizable=True)
+        self._content, self._is_fitted = layout, fitted
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setAccessibleName(accessible_name)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumHeight(1)
+        self.setWidget(panel(layout))
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.LayoutRequest, QEvent.Type.Resize) and self._is_fitted:
+            needed = self._content.heightForWidth(self.viewport().width())
+            self.setMaximumHeight(max(needed, self._content.minimumSize().height()))
+        return super().viewportEvent(event)
 
 
 def _filled(box: _Box, items: tuple[Item, ...], margins: Margins, spacing: int) -> _Box:

@@ -51,6 +51,10 @@ QPushButton[role="clear"] {{ background: {CLEAR_DARK}; border-color: {CLEAR}; fo
 QPushButton[role="warning"] {{ background: {WARNING_DARK}; border-color: {WARNING}; }}
 QPushButton[role="urgent"] {{ background: {URGENT_DARK}; border-color: {URGENT}; }}
 QPushButton[role="quiet"] {{ background: transparent; }}
+QPushButton[role="clear"]:checked {{ background: {CLEAR}; color: {BLACK}; }}
+QPushButton[role="warning"]:checked {{ background: {WARNING}; color: {BLACK}; }}
+QPushButton[role="urgent"]:checked {{ background: {URGENT}; color: {BLACK}; }}
+QPushButton[role="quiet"]:checked {{ background: {TEXT}; color: {BLACK}; }}
 QPushButton:focus, QPushButton[role]:focus, QToolButton:focus {{ border: 1px dashed {TEXT}; }}
 QPushButton:disabled, QPushButton[role]:disabled {{ background: {CHROME}; border-color: {RAISED}; color: {DISABLED}; }}
 QLineEdit, QPlainTextEdit {{ background: {FIELD}; border: 1px solid {EDGE}; border-radius: {RADIUS}px; padding: 4px; }}

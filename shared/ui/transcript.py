@@ -28,7 +28,7 @@ class Transcript(QTextBrowser):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setMinimumHeight(70)
+        self.setMinimumHeight(60)
         self.document().setDocumentMargin(_PADDING + 3)
         self.entries: list[ChatEntry] = []
         self._side, self._follows = side, True

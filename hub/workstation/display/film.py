@@ -17,11 +17,12 @@ _SIDE = 800  # about 0.3 mm a pixel on a 24 cm film
 _WHITE = 200  # under the default window, which puts air near 10
 _BAND = 0.06  # of the film's length: how far in an edge may reach
 _LEAST_RUN = 0.2  # of the side that it runs along; a label's letters break it up sooner
+_LEAST_STEP = 0.03  # of the range of brightness, within a millimetre: tissue fades more slowly
 _MLO_FORWARD = np.cos(np.radians(20)), np.sin(np.radians(20))
 
 
 def white_edges(image: Image, levels: Mapping[int, NDArray]) -> tuple[NDArray, ...]:
-    """Return the outlines, in source pixels, of long white bands along the frame and outside the breast."""
+    """Return the outlines, in source pixels, of long white bands along the frame. They hold no tissue."""
     level, coarse = _coarse(levels)
     white = (apply_table(coarse, grey_table(image.greyscale, image.auto_window)) > _WHITE).view(np.uint8)
     bands, depth = np.zeros_like(white), max(1, round(_BAND * max(white.shape)))
@@ -30,10 +31,15 @@ def white_edges(image: Image, levels: Mapping[int, NDArray]) -> tuple[NDArray, .
         for rim in (np.s_[:depth], np.s_[-depth:]):
             strip = np.ascontiguousarray(values[rim])
             found[rim] |= cv2.morphologyEx(strip, cv2.MORPH_OPEN, run, borderValue=0)
-    if not bands.any():
+    if not (bands.any() or white[[0, -1]].any()):
         return ()
     breast = cv2.resize(_breast(image, coarse), white.shape[::-1], interpolation=cv2.INTER_NEAREST)
     bands = cv2.dilate(bands, np.ones((5, 5), np.uint8)) & ~breast  # the glow beside a band goes with it
+    brightness = Mammogram(coarse, image.greyscale, None, image.label).brightness(coarse).astype(np.float32)
+    wall = max(range(4), key=lambda turns: np.rot90(breast, turns)[depth].mean())
+    for turns in {0, 1, 2, 3} - {wall}:  # tissue at the chest wall is never masked
+        reach = _reach_of_band(*(np.rot90(each, turns) for each in (brightness, white, breast)), depth)
+        np.rot90(bands, turns)[:depth] |= np.arange(depth)[:, None] < reach
     outlines, _ = cv2.findContours(bands, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     # Outlines run through the middle of pixels, so those on the frame are moved out to it.
     last = np.array(white.shape[::-1]) - 1
@@ -52,6 +58,24 @@ def find_nipple(image: Image, levels: Mapping[int, NDArray]) -> Point | None:
     reach = hung @ (-forward if image.label.side is Laterality.RIGHT else forward, down)
     x, y = points[reach >= reach.max() - 0.01 * np.ptp(reach)].mean(axis=0)
     return round(float(x), 1), round(float(y), 1)
+
+
+def _reach_of_band(brightness: NDArray, white: NDArray, breast: NDArray, depth: int) -> NDArray:
+    """For each column, how far down from the top a band goes, even where the breast's outline takes it in.
+
+    Such a band is whiter than the tissue below it and ends in a step, all along a good stretch of the side.
+    """
+    rim, columns = brightness[: depth + 3], np.arange(brightness.shape[1])
+    drops = rim[:-3] - rim[3:]
+    last = drops.argmax(axis=0)
+    inner = np.s_[depth:-depth:4, depth:-depth:4]
+    tissue = brightness[inner][breast[inner] > 0]
+    is_band = (drops[last, columns] >= _LEAST_STEP * np.ptp(brightness)) & (white[last // 2, columns] > 0)
+    is_band &= rim[last // 2, columns] > (np.percentile(tissue, 99) if tissue.size else np.inf)
+    is_band &= (white[:depth] >= (np.arange(depth)[:, None] < last)).all(axis=0)
+    reach = cv2.medianBlur(np.where(is_band, last + 3, 0).astype(np.uint8)[None], 9)
+    run = np.ones((1, round(_LEAST_RUN / 2 * len(columns)) | 1), np.uint8)
+    return cv2.morphologyEx(reach, cv2.MORPH_OPEN, run)
 
 
 def _coarse(levels: Mapping[int, NDArray]) -> tuple[int, NDArray]:

@@ -9,6 +9,7 @@ from shared.imaging.views import Laterality
 from shared.ui import design
 
 _NAME_SCALE = 1.4
+_LEAST_STATE_LINES = 5  # in less room, "zoom 15%" would be cut to another number
 
 
 def margins_px(font: QFont) -> tuple[int, int]:
@@ -46,7 +47,8 @@ def paint_caption(painter: QPainter, pane: Pane, caption: Caption, is_selected: 
     write(caption.caution, plain, design.WARNING, lower, indent)
     second = round(_NAME_SCALE * line)
     indent = write(caption.fidelity, plain, design.TEXT, second)
-    write(caption.state, plain, design.WARNING if caption.is_held_up else design.DIM, second, indent)
+    if room.width() - indent >= _LEAST_STATE_LINES * line:
+        write(caption.state, plain, design.WARNING if caption.is_held_up else design.DIM, second, indent)
 
     # Warnings take the second line too, if they need it. Marks are told beside themselves as well.
     foot = pane.cell.height - margins_px(plain)[1]

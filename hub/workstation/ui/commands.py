@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QTimer
 
+from hub.workstation.answering import USUAL_ORDERS
 from hub.workstation.desk import Desk
 from hub.workstation.display.hanging import StepKind
 from hub.workstation.display.presentation import AUTOMATIC, voi_choices
@@ -64,6 +65,15 @@ class Commands:
             Command("Search", ("Ctrl+F",), "Search the worklist", shown(side.focus_search)),
             Command("Write", ("T",), "Write a message", shown(side.focus_chat)),
             Command("Lacking", ("Return", "Enter"), "Go to what a release lacks", side.decision.go_to_gap),
+            *(
+                Command(
+                    f"Order {at + 1}",
+                    (f"Ctrl+{at + 1}",),
+                    f"Usual order {at + 1}",
+                    shown(partial(side.order, at)),
+                )
+                for at in range(USUAL_ORDERS)
+            ),
             Command("Decide", ("Ctrl+D",), "Choose an answer (Tab, Space)", shown(side.focus_decision)),
             Command("Send", ("Ctrl+Return", "Ctrl+Enter"), "Send the chosen answer", shown(side.send_answer)),
         ]

@@ -11,19 +11,16 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
-    QFrame,
     QGridLayout,
     QLabel,
     QLineEdit,
     QPushButton,
-    QScrollArea,
     QSizePolicy,
     QWidget,
 )
 
-from hub.workstation.answering import Answering
+from hub.workstation.answering import USUAL_ORDERS, Answering
 from hub.workstation.desk import Desk
-from hub.workstation.drafts import Procedure, ProcedureKind
 from hub.workstation.standing import standing_of
 from hub.workstation.tone import Phrase, Tone
 from hub.workstation.ui.dialogs.answers import CloseDialog, HandOverDialog, MissingViewsDialog, OrdersDialog
@@ -39,14 +36,14 @@ from shared.cases.states import State
 from shared.errors import RefusedError
 from shared.ui import design
 from shared.ui.icons import icon
-from shared.ui.layouts import Grow, panel, vbox
+from shared.ui.layouts import Grow, ScrollingPanel, hbox, panel, vbox
 from shared.ui.theme import button, plain_label, set_role
 
 _ANSWERS = {
     Answer.NO_FURTHER: (ANSWERS[Answer.NO_FURTHER], "clear", "check-circle-outline"),
-    Answer.AS_PROPOSED: ("As proposed", "warning", ""),
     Answer.WORK_UP: ("Work-up", "urgent", "alert-outline"),
     Answer.CANNOT_JUDGE: ("Cannot judge", "quiet", ""),
+    Answer.AS_PROPOSED: ("As proposed", "warning", ""),
 }
 _SENDS = {
     Answer.NO_FURTHER: "the release",
@@ -55,8 +52,7 @@ _SENDS = {
     Answer.WORK_UP: "for prompt work-up",
     Answer.CANNOT_JUDGE: "“cannot judge”",
 }
-_USUAL_ORDERS = 8
-_WORDS_LINES = 4.6
+_WORDS_LINES = 4.2
 
 
 class DecisionPanel(QWidget):
@@ -67,7 +63,6 @@ class DecisionPanel(QWidget):
     def __init__(self, host: Host) -> None:
         super().__init__()
         self._host = host
-        self._orders: list[Procedure] = []
         self._lines: list[QLabel] = []
         self._words = vbox(spacing=2)
         self.symptoms, self.early = QCheckBox("I have read the symptoms"), QCheckBox()
@@ -75,15 +70,10 @@ class DecisionPanel(QWidget):
         self.early.clicked.connect(
             lambda is_on: self._try(lambda it: setattr(it.draft, "confirmed_early", is_on))
         )
-        self._scroll = QScrollArea(widgetResizable=True)
-        self._scroll.setFrameShape(QFrame.Shape.NoFrame)
-        self._scroll.setAccessibleName("How the case stands")
-        self._scroll.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._scroll.setWidget(panel(vbox(self._words, Grow(), spacing=0)))
+        self._scroll = ScrollingPanel(vbox(self._words, Grow(), spacing=0), "How the case stands")
         self._standing = panel(vbox(Grow(self._scroll), self.symptoms, self.early, spacing=2))
 
-        self.orders = [button("", partial(self._order, at)) for at in range(_USUAL_ORDERS)]
+        self.orders = [button("", partial(self.order, at)) for at in range(USUAL_ORDERS)]
         self.other_orders = button("Other…", partial(self._ask, OrdersDialog))
         self.note = QLineEdit(placeholderText="Note for the technologist", maxLength=events.MAX_CHARACTERS)
         self.note.setAccessibleName("Note for the technologist")
@@ -91,7 +81,7 @@ class DecisionPanel(QWidget):
         self.answers = {answer: self._answer_button(answer) for answer in _ANSWERS}
         self.send = button("", self.send_answer, "primary")
         self.send.setToolTip("Ctrl+Enter")
-        self.lacking = button("Lacking?", self.go_to_gap, "quiet")
+        self.lacking = button("Still to do", self.go_to_gap, "quiet")
         self.lacking.setToolTip("Go to what a release still lacks (Enter)")
 
         self.amend = button("Amend", partial(self._try, _toggle_amending), "quiet")
@@ -104,10 +94,8 @@ class DecisionPanel(QWidget):
         for each in (*self.orders, self.amend):
             each.setCheckable(True)
         release, *others = self.answers.values()
-        deciding = _grid(others)
-        deciding.addWidget(self.lacking, 1, 0)
-        deciding.addWidget(release, 1, 1, 1, 2)
-        deciding.addWidget(self.send, 2, 0, 1, 3)
+        releasing = hbox(Grow(self.lacking, 3), Grow(release, 8), spacing=design.GAP_SMALL)
+        deciding = vbox(releasing, _grid(others), self.send, spacing=design.GAP_SMALL)
         case_buttons = self.amend, self.take_over, self.pass_on, self.follow_up, self.result, self.close_case
         parts = _grid([*self.orders, self.other_orders]), self.note, deciding, _grid(list(case_buttons))
         self.setLayout(vbox(self._standing, *parts, spacing=design.GAP))
@@ -133,7 +121,7 @@ class DecisionPanel(QWidget):
         answer = draft.answer if is_deciding else None
         self._show_orders(answering, is_deciding)
         for each, choice in self.answers.items():
-            choice.setEnabled(is_deciding and (each is not Answer.AS_PROPOSED or case.proposal is not None))
+            choice.setEnabled(is_deciding and answering.offers(each))
             choice.setChecked(each is answer)
         self.symptoms.setVisible(
             is_deciding and bool(answering.symptoms) and answer in (None, Answer.NO_FURTHER)
@@ -149,20 +137,23 @@ class DecisionPanel(QWidget):
             self.note.setText(draft.note)
         self.send.setEnabled(answer is not None)
         self.send.setText(_format_send(case, answer))
-        self.amend.setEnabled(answering.is_free and case.verdict is not None and not is_sending)
+        set_role(self.send, Tone.URGENT if answer is Answer.WORK_UP else "primary")
+        self.amend.setEnabled(answering.is_answered and not is_sending)
         self.amend.setChecked(draft.amending)
-        self.take_over.setEnabled(answering.is_theirs and not case.state.is_over)
+        self.take_over.setEnabled(answering.can_take_over)
         self.pass_on.setEnabled(answering.is_free)
         self.follow_up.setEnabled(any(True for _ in case.follow_ups))
         self.result.setEnabled(case.state is not State.WITHDRAWN)
-        self.close_case.setEnabled(
-            case.state is State.CLOSED or (answering.is_free and case.verdict is not None)
-        )
+        self.close_case.setEnabled(case.state is State.CLOSED or answering.is_answered)
         self.close_case.setText("Reopen…" if case.state is State.CLOSED else "Close case…")
 
     def send_answer(self) -> None:
         if desk := self._host.desk:
             self._try(lambda _: desk.send_answer())
+
+    def order(self, at: int) -> None:
+        """Choose one of the usual orders by its place, or take it back."""
+        self._try(lambda answering: answering.toggle(answering.usual_orders()[at]))
 
     def go_to_gap(self) -> None:
         """Go to the first thing that a release lacks or, with nothing lacking, choose the release."""
@@ -188,7 +179,7 @@ class DecisionPanel(QWidget):
         made.setToolTip(ANSWERS[answer])
         made.setAccessibleName(ANSWERS[answer])
         if symbol:
-            made.setIcon(icon(symbol))
+            made.setIcon(icon(symbol, when_on=design.BLACK))
         return made
 
     def _show_words(self, phrases: list[Phrase]) -> None:
@@ -197,25 +188,20 @@ class DecisionPanel(QWidget):
             self._words.addWidget(self._lines[-1])
         for at, line in enumerate(self._lines):
             show_phrase(line, phrases[at] if at < len(phrases) else Phrase())
-        lines = max(_WORDS_LINES, min(8, self.window().height() / self.fontMetrics().height() / 11))
+        lines = max(_WORDS_LINES, min(8, self.window().height() / self.fontMetrics().height() / 15))
         self._standing.setFixedHeight(round(lines * self.fontMetrics().height()))
 
     def _show_orders(self, answering: Answering, is_deciding: bool) -> None:
-        self._orders = answering.usual_orders()
-        for procedure, choice in zip(self._orders, self.orders, strict=True):
+        usual = answering.usual_orders()
+        for key, (procedure, choice) in enumerate(zip(usual, self.orders, strict=True), 1):
             is_chosen = is_deciding and answering.is_ordered(procedure)
             choice.setText(procedure.short)
             choice.setAccessibleName(f"Order {procedure}")
-            choice.setToolTip(str(procedure))
-            choice.setEnabled(
-                is_deciding and (procedure.kind is not ProcedureKind.RETAKE or bool(procedure.view))
-            )
+            choice.setToolTip(f"{procedure} (Ctrl+{key}). For the other breast, click one of its views.")
+            choice.setEnabled(is_deciding and procedure.is_whole)
             choice.setChecked(is_chosen)
             set_role(choice, Tone.WARNING if is_chosen else Tone.PLAIN)
         self.other_orders.setEnabled(is_deciding)
-
-    def _order(self, at: int) -> None:
-        self._try(lambda answering: answering.toggle(self._orders[at]))
 
     def _keep_note(self, text: str) -> None:
         if (desk := self._host.desk) and desk.answering:

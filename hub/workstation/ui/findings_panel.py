@@ -17,8 +17,6 @@ from shared.ui.icons import icon_button
 from shared.ui.layouts import Grow, hbox, vbox
 from shared.ui.theme import button, literal
 
-_ROW_LINES = 3.2  # a name, and a place that may take two lines
-
 
 class FindingsPanel(QWidget):
     """The open case's findings and their tools. It takes no room until there is one."""
@@ -30,11 +28,12 @@ class FindingsPanel(QWidget):
         self._lesions: list[Lesion] = []
         self.list = QListWidget()
         self.list.setWordWrap(True)
+        self.list.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.list.setAccessibleName("Findings")
         self.list.setFrameShape(QFrame.Shape.NoFrame)
         self.list.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        self.list.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.currentRowChanged.connect(self._choose)
         self.kind = QComboBox()
         self.kind.setAccessibleName("Kind of finding")
@@ -60,7 +59,7 @@ class FindingsPanel(QWidget):
 
     def show_reading(self, reading: Reading | None) -> None:
         self._reading, self._lesions = reading, reading.marking.lesions if reading else []
-        lesion, line = reading and reading.marking.lesion, self.fontMetrics().height()
+        lesion = reading and reading.marking.lesion
         self.setVisible(bool(self._lesions))
         rows = [_words(reading, each) for each in self._lesions] if reading else []
         self.list.blockSignals(True)
@@ -69,8 +68,8 @@ class FindingsPanel(QWidget):
             self.list.addItems(rows)
         self.list.setCurrentRow(self._lesions.index(lesion) if lesion else -1)
         self.list.blockSignals(False)
-        most_rows = max(1.5, self.window().height() / line / 30)
-        self.list.setFixedHeight(round(min(len(rows), most_rows) * _ROW_LINES * line))
+        heights = (self.list.visualItemRect(self.list.item(row)).height() for row in range(len(rows)))
+        self.list.setFixedHeight(sum(heights))
         for each in (self.kind, self.correct, self.link, self.remove):
             each.setEnabled(lesion is not None)
         self.confirm.setEnabled(bool(lesion and not lesion.is_confirmed))

@@ -160,7 +160,7 @@ def _rulers(reading: Reading, sheet: Sheet) -> list[Ruler]:
 def _name(sheet: Sheet, finding: Finding) -> str:
     kind = "" if finding.kind is FindingKind.OTHER else f" {finding.kind}"
     return joined(
-        [f"{finding.number}{kind}", format_size(size_mm(sheet.image, finding)) if sheet.image else ""]
+        [f"#{finding.number}{kind}", format_size(size_mm(sheet.image, finding)) if sheet.image else ""]
     )
 
 

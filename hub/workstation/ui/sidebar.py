@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QAbstractButton, QBoxLayout, QComboBox, QTabBar, QWidget
+from PySide6.QtWidgets import QAbstractButton, QBoxLayout, QComboBox, QSizePolicy, QTabBar, QWidget
 
 from hub.workstation.desk import Desk
 from hub.workstation.ui.case_heading import CaseHeading
@@ -16,10 +16,10 @@ from shared.cases.events import Origin
 from shared.cases.states import State
 from shared.ui import design
 from shared.ui.chat import ChatPanel
-from shared.ui.layouts import Grow, panel, vbox
+from shared.ui.layouts import Grow, ScrollingPanel, panel, vbox
 
 _WORKLIST, _CASE = 0, 1
-_TALL_LINES = 72  # of text: room for five cases above the open one
+_TALL_LINES = 68  # of text: room for four cases above the open one
 _WIDTH_LINES, _LEAST_WIDTH_LINES = 25, 19
 _MOST_SHARE = 0.22  # of a diagnostic monitor
 _ANY_WIDTH = 2**24 - 1
@@ -42,15 +42,17 @@ class Sidebar(KeyKeeper):
         self.offers, self.study = StudyOffers(), StudyPanel()
         self.heading = CaseHeading()
         self._lists = panel(vbox(Grow(self.worklist), self.offers))
-        self._case = panel(
-            vbox(self.heading, self.findings, Grow(self.chat), self.decision, spacing=design.GAP)
-        )
+        # However long the history and the findings, the chat and the answers stay on the screen.
+        told = ScrollingPanel(vbox(self.heading, self.findings, spacing=design.GAP), "The case", fitted=True)
+        self._case = panel(vbox(Grow(told, 100), Grow(self.chat), self.decision, spacing=design.GAP))
+        for each in (self._lists, self._case):  # so that they share the room by their stretch alone
+            each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._parts = vbox(
-            Grow(self._lists, 2), Grow(self._case, 3), Grow(self.study), spacing=design.GAP_LARGE
+            Grow(self._lists, 1), Grow(self._case, 2), Grow(self.study), spacing=design.GAP_LARGE
         )
         self.setLayout(vbox(self.tabs, Grow(self._parts), margins=design.GAP, spacing=design.GAP))
-        for each in (*self.findChildren(QAbstractButton), *self.findChildren(QComboBox)):
-            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, the keys still act on the images
+        for control in (*self.findChildren(QAbstractButton), *self.findChildren(QComboBox)):
+            control.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, the keys still act on the images
         self.decision.attention_wanted.connect(self.show_case_tab)
         self.tabs.currentChanged.connect(self._arrange)
         self._arrange()
@@ -65,10 +67,10 @@ class Sidebar(KeyKeeper):
             is_laptop = window_px > self.window().height()
             share = _WIDTH_LINES * line_px if is_laptop else round(_MOST_SHARE * window_px)
             self.setFixedWidth(min(max(share, _LEAST_WIDTH_LINES * line_px), _WIDTH_LINES * line_px))
-        self.chat.typing.setFixedHeight(3 * self.window().fontMetrics().height())
+        self.chat.typing.setFixedHeight(round(2.3 * self.window().fontMetrics().height()))
         direction = QBoxLayout.Direction
         self._parts.setDirection(direction.LeftToRight if self._is_wide else direction.TopToBottom)
-        self._parts.setStretchFactor(self._case, 2 if self._is_wide else 3)
+        self._parts.setStretchFactor(self._case, 1 if self._is_wide else 2)
         self._arrange()
 
     def show_desk(self, desk: Desk | None) -> None:
@@ -105,6 +107,10 @@ class Sidebar(KeyKeeper):
         buttons = (*self.decision.answers.values(), *self.decision.findChildren(QAbstractButton))
         buttons += (*self.study.recalls.values(), self.study.next)
         self._focus(next((each for each in buttons if each.isVisible() and each.isEnabled()), self))
+
+    def order(self, at: int) -> None:
+        self.show_case_tab()
+        self.decision.order(at)
 
     def send_answer(self) -> None:
         self.show_case_tab()

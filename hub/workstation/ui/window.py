@@ -42,7 +42,8 @@ class MonitorWindow(QWidget):
         # A style sheet, since a font does not reach buttons in bars, or a panel that comes from another window.
         self.setStyleSheet(
             f'* {{ font-size: {points:.1f}pt; }} [role="title"] {{ font-size: {1.35 * points:.1f}pt; }}'
-            f"QPushButton {{ padding: {small}px; }} QDialog QPushButton {{ padding: {small}px {2 * gap}px; }}"
+            f"QPushButton {{ padding: {small}px {small // 2}px; }}"
+            f"QDialog QPushButton {{ padding: {small}px {2 * gap}px; }}"
             f"QCheckBox::indicator, QListWidget::indicator {{ width: {1.5 * gap:.0f}px; height: {1.5 * gap:.0f}px; }}"
             f"QAbstractButton, QToolBar {{ icon-size: {round(16 * scale)}px; }}"
         )

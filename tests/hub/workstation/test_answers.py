@@ -44,7 +44,7 @@ def test_stepping_through_a_normal_exam_is_all_that_its_release_needs(rig, sit):
     before = places(decision)
     assert row(seat, case_id).attention.text == "CAD ready"
     seat.click(decision.answers[Answer.NO_FURTHER])
-    assert decision.text == "A release needs a look at RCC, LCC, RMLO, LMLO, large."
+    assert decision.text == "A release needs a closer look at RCC, LCC, RMLO, LMLO."
     seat.click(decision.send)
     assert "cannot be released" in decision.text and "mark" not in decision.text
     while seat.viewer.step.title != "CAD marks":

@@ -182,9 +182,8 @@ def test_padding_stays_black_after_lossy_coding_and_tissue_is_never_taken_for_it
 def test_a_magnified_view_measures_in_the_breast(show):
     seat = show({"ImagerPixelSpacing": [0.1, 0.1], "EstimatedRadiographicMagnificationFactor": 1.8})
     seat.press("U")
-    hung = seat.view("LCC")
-    seat.drag(hung, hung.pane.viewport.to_screen((50, 200)), hung.pane.viewport.to_screen((50, 380)))
-    assert seat.view("LCC").caption.marks == "10.0 mm"
+    seat.point("LCC magnification", (50, 200), (50, 380))
+    assert seat.view("LCC magnification").caption.marks == "10.0 mm"
 
 
 @pytest.mark.parametrize("spacing", [None, [0, 0]])

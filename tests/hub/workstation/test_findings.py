@@ -1,7 +1,7 @@
 """Pointing at things, and ordering for them, through the real windows."""
 
 import pytest
-from PySide6.QtCore import QRect
+from PySide6.QtCore import QRect, Qt
 from PySide6.QtTest import QTest
 
 from hub.workstation.ui.monitors import side_by_side
@@ -88,7 +88,8 @@ def test_findings_are_drawn_measured_moved_linked_and_placed(rig, sit):
     seat.press("Shift+A")
     seat.point("RMLO", PLACES["RMLO"])
     seat.click(panel.link)
-    QTest.keyClicks(panel.kind, "D")
+    panel.kind.setFocus()
+    QTest.keyClick(panel.kind, Qt.Key.Key_Up)
     placing = seat.ask(panel.correct)
     placing.clock.setCurrentText("10 o'clock")
     placing.distance.setValue(45)

@@ -11,9 +11,11 @@ from PySide6.QtWidgets import (
     QComboBox,
     QLineEdit,
     QPlainTextEdit,
+    QPushButton,
     QWidget,
 )
 
+from hub.cases.service import OPENED
 from hub.workstation.display.hanging import StepKind
 from hub.workstation.preferences import Preferences
 from hub.workstation.ui.monitors import Monitor, side_by_side
@@ -42,7 +44,7 @@ def test_thumbnails_are_clicked_and_dragged_into_place(rig, sit):
         return [
             each
             for each in (old, case_id, other)
-            if Accessed() in [e.fact for e in rig.hub.cases.events(each)]
+            if Accessed(how=OPENED) in [e.fact for e in rig.hub.cases.events(each)]
         ]
 
     def hanging():
@@ -103,10 +105,14 @@ def test_a_readers_steps_and_panel_are_remembered_and_a_third_monitor_takes_the_
 def test_on_a_laptop_every_control_fits_has_a_name_and_can_be_reached_by_keyboard(rig, sit):
     name = "Featherstonehaugh-Villalobos^María de los Ángeles Guadalupe"
     seat = sit(monitors=side_by_side(1366, 768, 1)).open(rig.send(rig.clinic(), patient_name=name))
+    seat.station.room.place(side_by_side(1150, 1600, 1))
+    seat.station.room.place(side_by_side(1366, 700, 1))  # less a title bar and a task bar
     seat.press("Ins", "V", "Ins")
     window = seat.station.windows[0]
     seat.until(lambda: seat.sidebar.findings.list.count() == 2)
-    assert window.size().toTuple() == (1366, 768) and window.minimumSizeHint().height() <= 700
+    assert window.size().toTuple() == (1366, 700)
+    for control in (*seat.sidebar.decision.findChildren(QPushButton), seat.sidebar.chat.typing):
+        assert control.visibleRegion().boundingRect().height() >= control.fontMetrics().height()
     kinds = QAbstractButton, QAbstractItemView, QComboBox, QLineEdit, QPlainTextEdit
     for tab in (0, 1):
         seat.sidebar.tabs.setCurrentIndex(tab)

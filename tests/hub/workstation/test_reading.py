@@ -99,7 +99,7 @@ def test_a_whole_reading(rig, sit, tmp_path):
     clinic.exams.finish(case_id)
     seat.until(lambda: seat.station.reading.case.finished)
     seat.click(decision.send)
-    assert "a look at" in decision.text
+    assert "a closer look at" in decision.text
     while seat.station.desk.answering.gaps:
         seat.step("Return")
     seat.click(decision.send)

@@ -43,10 +43,11 @@ class OrdersDialog(CaseDialog):
         ]
         self.boxes = {procedure: QCheckBox(str(procedure)) for each in columns.values() for procedure in each}
         lists = (
-            vbox(plain_label(title, "strong"), *map(self.boxes.__getitem__, each), Grow())
+            vbox(plain_label(title, "strong"), *map(self.boxes.__getitem__, each), Grow(), spacing=design.GAP)
             for title, each in columns.items()
         )
         self.form.addRow(hbox(*lists, spacing=design.GAP_SECTION))
+        self.setMinimumWidth(self.form.minimumSize().width() + 2 * design.GAP_LARGE)
         for procedure, box in self.boxes.items():
             box.clicked.connect(partial(self._toggle, procedure))
         self._show_ticks()

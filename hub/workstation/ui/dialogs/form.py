@@ -49,6 +49,8 @@ class CaseDialog(QDialog):
     def add(self, name: str, field: QWidget) -> None:
         field.setAccessibleName(name)
         self.form.addRow(name, field)
+        if self.focusWidget() is None:
+            field.setFocus()
 
     def submit(self) -> None:
         """Do what the form says, or raise RefusedError."""
