@@ -144,7 +144,7 @@ class DecisionPanel(QWidget):
         self.pass_on.setEnabled(answering.is_free)
         self.follow_up.setEnabled(any(True for _ in case.follow_ups))
         self.result.setEnabled(case.state is not State.WITHDRAWN)
-        self.close_case.setEnabled(case.state is State.CLOSED or answering.is_answered)
+        self.close_case.setEnabled(case.state is State.CLOSED or self.amend.isEnabled())
         self.close_case.setText("Reopen…" if case.state is State.CLOSED else "Close case…")
 
     def send_answer(self) -> None:

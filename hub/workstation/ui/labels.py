@@ -4,7 +4,7 @@ import html
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QLabel, QMessageBox, QWidget
 
 from hub.workstation.tone import Phrase
 from shared.ui.theme import say, set_role
@@ -28,6 +28,13 @@ def show_phrase(label: QLabel, phrase: Phrase) -> None:
     """Put a phrase in a label, in its tone. An empty one takes no room."""
     say(label, phrase.text)
     set_role(label, phrase.tone)
+
+
+def caution_box(parent: QWidget, words: str) -> QMessageBox:
+    """Return a dialog that only says something."""
+    box = QMessageBox(QMessageBox.Icon.Warning, "telemammo", words, parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    return box
 
 
 def plain_tip(text: str) -> str:

@@ -1,5 +1,7 @@
 """Signing in: at first with the hub's code, and again after each lock."""
 
+from functools import partial
+
 from pydantic import ValidationError
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
@@ -11,7 +13,7 @@ from shared.ui.layouts import vbox
 from shared.ui.theme import button, plain_label, say
 from shared.wire.api import Role, Session
 from shared.wire.hub_code import HubCode
-from shared.wire.trust import meet
+from shared.wire.trust import meet, pinning_caution
 
 
 class SignInForm(QWidget):
@@ -19,6 +21,7 @@ class SignInForm(QWidget):
 
     signed_in = Signal(object, object)
     """The client, and its session."""
+    cautioned = Signal(str)
 
     def __init__(self, proxy_setting: str | None = None) -> None:
         super().__init__()
@@ -64,14 +67,15 @@ class SignInForm(QWidget):
         name, password = self.name.text(), self.password.text()
         self._set_busy(True)
         say(self.problem, "")
-        self._background.run(
-            lambda: _sign_in(known, code, name, password, self._proxy_setting), self._done, self._failed
-        )
+        call = partial(_sign_in, known, code, name, password, self._proxy_setting)
+        self._background.run(call, partial(self._done, code), self._failed)
 
-    def _done(self, result: tuple[HubClient, Session]) -> None:
+    def _done(self, code: str, result: tuple[HubClient, Session]) -> None:
         self._set_busy(False)
         self.password.clear()
         self.signed_in.emit(*result)
+        if code and (caution := pinning_caution(HubCode.parse(code), result[0].hub)):
+            self.cautioned.emit(caution)
 
     def _failed(self, error: TelemammoError) -> None:
         self._set_busy(False)

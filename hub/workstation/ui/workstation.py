@@ -22,7 +22,7 @@ from hub.workstation.ui.commands import Commands
 from hub.workstation.ui.controls import Controls
 from hub.workstation.ui.gestures import Gestures, cursor_for
 from hub.workstation.ui.host import MakeDialog, Tool
-from hub.workstation.ui.labels import show_phrase
+from hub.workstation.ui.labels import caution_box, show_phrase
 from hub.workstation.ui.room import Room
 from hub.workstation.ui.sidebar import Sidebar
 from hub.workstation.ui.sign_in import SignInForm
@@ -298,6 +298,7 @@ class Workstation(QObject):
         self.room.resized.connect(self.show_images)
         self.room.resized.connect(self.refresh, Qt.ConnectionType.QueuedConnection)
         self.sign_in.signed_in.connect(self.begin)
+        self.sign_in.cautioned.connect(lambda words: self.show_dialog(partial(caution_box, words=words)))
         self.summons.counted.connect(partial(show_phrase, self.sign_in.waiting))
         worklist.chosen.connect(self._open_chosen)
         worklist.filtered.connect(lambda wanted: self._at_desk(Desk.search, wanted))

@@ -93,7 +93,10 @@ def test_one_key_goes_to_each_thing_that_a_release_lacks(rig, sit):
 
 def test_rulers_an_answer_and_a_note_outlast_another_case_and_a_lock_but_not_a_relabelling(rig, sit):
     clinic = rig.clinic()
-    first, second = (rig.send(clinic, pixel_size_mm=SMALL_MM, patient_id=each) for each in ("P-1", "Q-22"))
+    first, second = (
+        rig.send(clinic, pixel_size_mm=SMALL_MM),
+        rig.send(clinic, rig.exam(2.0)[:1], patient_id="Q-22"),
+    )
     seat = sit().open(first)
     decision = seat.sidebar.decision
     seat.press("U")
@@ -127,7 +130,7 @@ def test_rulers_an_answer_and_a_note_outlast_another_case_and_a_lock_but_not_a_r
 
 def test_a_case_is_passed_to_a_colleague_with_a_note(rig, sit):
     clinic = rig.clinic()
-    case_id = rig.send(clinic)
+    case_id = rig.send(clinic, rig.exam(2.0)[:1])
     first, second = sit().open(case_id), sit("Dr Lind")
     with pytest.raises(RefusedError, match="not one of the hub's other radiologists"):
         first.station.desk.client.act(case_id, Action(fact=HandedOver(to="Dr Nobody")))
@@ -149,7 +152,7 @@ def test_a_case_is_passed_to_a_colleague_with_a_note(rig, sit):
 def test_a_work_up_stays_in_sight_through_an_outage_closing_and_a_lost_patient(rig, sit):
     clinic, seat = rig.clinic(sending=False), sit()
     with Service(clinic, with_originals=False):
-        case_id = rig.send(clinic)
+        case_id = rig.send(clinic, rig.exam(2.0)[:1])
     decision, worklist = seat.open(case_id).sidebar.decision, seat.sidebar.worklist
     seat.click(decision.answers[Answer.WORK_UP])
     QTest.keyClicks(decision.note, "Mass")

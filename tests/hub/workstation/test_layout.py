@@ -59,7 +59,7 @@ def test_thumbnails_are_clicked_and_dragged_into_place(rig, sit):
     seat.press("Space")
     at, data = QPointF(*seat.view("LCC").pane.cell.centre), strip.list.mimeData([strip.list.item(4)])
     how = Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier
-    for event in (QDragEnterEvent(at.toPoint(), *how), QDropEvent(at, *how)):
+    for event in (QDragEnterEvent(at, *how), QDropEvent(at, *how)):
         QApplication.sendEvent(seat.station.windows[0].canvas, event)
     assert hanging() == [("RCC", ""), ("RCC", "PRIOR 2020-01-02")]
     seat.until(lambda: opened() == [old, case_id])
@@ -68,7 +68,7 @@ def test_thumbnails_are_clicked_and_dragged_into_place(rig, sit):
 
 
 def test_a_readers_steps_and_panel_are_remembered_and_a_third_monitor_takes_the_panel(rig, sit):
-    seat = sit().open(case_id := rig.send(rig.clinic()))
+    seat = sit().open(case_id := rig.send(rig.clinic(), rig.exam(2.0)))
     seat.press("Shift+H")
     steps = seat.station.room.dialog
     seat.click(steps.down)
@@ -104,7 +104,9 @@ def test_a_readers_steps_and_panel_are_remembered_and_a_third_monitor_takes_the_
 
 def test_on_a_laptop_every_control_fits_has_a_name_and_can_be_reached_by_keyboard(rig, sit):
     name = "Featherstonehaugh-Villalobos^María de los Ángeles Guadalupe"
-    seat = sit(monitors=side_by_side(1366, 768, 1)).open(rig.send(rig.clinic(), patient_name=name))
+    seat = sit(monitors=side_by_side(1366, 768, 1)).open(
+        rig.send(rig.clinic(), rig.exam(2.0)[:2], patient_name=name)
+    )
     seat.station.room.place(side_by_side(1150, 1600, 1))
     seat.station.room.place(side_by_side(1366, 700, 1))  # less a title bar and a task bar
     seat.press("Ins", "V", "Ins")

@@ -48,7 +48,7 @@ def test_the_first_start_asks_for_the_code_and_later_ones_do_not(rig, qtbot, tmp
 
 
 def test_idleness_locks_and_frees_the_case(rig, sit, qtbot, monkeypatch):
-    case_id = rig.send(rig.clinic(), patient_name="Rivera^Ana")
+    case_id = rig.send(rig.clinic(), rig.exam(2.0)[:1], patient_name="Rivera^Ana")
     seat = sit().open(case_id)
     later = time.time() + 601
     monkeypatch.setattr("shared.ui.idle.time", type("Clock", (), {"time": lambda: later}))
@@ -60,7 +60,7 @@ def test_idleness_locks_and_frees_the_case(rig, sit, qtbot, monkeypatch):
 
 
 def test_two_readers_cannot_both_decide(rig, sit):
-    case_id = rig.send(rig.clinic())
+    case_id = rig.send(rig.clinic(), rig.exam(2.0)[:1])
     first = sit().open(case_id)
     second = sit("Dr Lind").open(case_id)
     assert second.sidebar.decision.text == "Dr Okafor is reading this case."
@@ -74,7 +74,7 @@ def test_two_readers_cannot_both_decide(rig, sit):
 
 def test_messages_wait_out_an_outage_and_a_lock(rig, sit, qtbot):
     clinic = rig.clinic()
-    case_id = rig.send(clinic)
+    case_id = rig.send(clinic, rig.exam(2.0)[:1])
     seat = sit().open(case_id)
     rig.stop_hub()
     seat.until(lambda: seat.notice.startswith("Offline"))
@@ -101,7 +101,7 @@ def test_messages_wait_out_an_outage_and_a_lock(rig, sit, qtbot):
 
 
 def test_a_monitor_is_unplugged_mid_case(rig, sit):
-    seat = sit().open(rig.send(rig.clinic()))
+    seat = sit().open(rig.send(rig.clinic(), rig.exam(2.0)[:2]))
     assert jobs_offered(seat.station.desk) == []  # this hub has no PACS or printer
     seat.press("Space", "I")
     seat.sidebar.chat.typing.setPlainText("half written")

@@ -5,6 +5,7 @@ import sys
 import time
 from datetime import UTC, date, datetime, timedelta
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from hub.workstation.bell import Bell
 from hub.workstation.display import pixel_cache
+from hub.workstation.display.film import white_edges
 from hub.workstation.display.hanging import Layout
 from hub.workstation.display.pixels import DecodePlan, decode, render
 from hub.workstation.display.sheets import sheets_of
@@ -27,9 +29,10 @@ from shared.imaging import codestream
 from shared.imaging.geometry import ORIENTATIONS, Box, Spacing
 from shared.imaging.greyscale import Greyscale, Window
 from shared.imaging.pictures import Image, Purpose, Received, Region
-from shared.imaging.views import STANDARD_VIEWS, ViewLabel
+from shared.imaging.views import STANDARD_VIEWS, ViewLabel, label_in
 from shared.record import new_id
 from shared.wire.api import SiteLine, Update
+from telemammo.phantom import make_view
 from tests.support.rig import wait_for
 
 
@@ -243,6 +246,21 @@ def test_the_prior_takes_a_views_place_and_scale_until_the_next_step():
     assert [pane.viewport.framing for pane in viewer.panes()] == framings
     viewer.advance(1)
     assert viewer.step.title == "Both MLO" and all(sheet.is_current for sheet in viewer.step.sheets)
+
+
+@pytest.mark.parametrize("has_band", [True, False])
+def test_a_white_edge_is_masked_across_the_muscle_and_the_muscle_never(has_band):
+    pixels = make_view(label_in("LMLO"), 0.4).mammogram.pixels
+    pixels[:60, :60] = np.maximum(pixels[:60, :60], np.linspace(4000, 3400, 60)[:, None])
+    if has_band:
+        pixels[:10] = 4095
+        pixels[10:60, :60] -= 300
+    picture = image(label_in("LMLO"), *pixels.shape, auto_window=Window(center=2048, width=3000))
+    masked = np.zeros(pixels.shape, np.uint8)
+    for outline in white_edges(picture, {0: pixels}):
+        cv2.fillPoly(masked, [outline.astype(np.int32)], 1)
+    assert masked[:10].all() if has_band else not masked.any()
+    assert not masked[14:].any()
 
 
 def test_fitting_shows_the_lead_marker():

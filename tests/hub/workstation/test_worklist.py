@@ -14,7 +14,7 @@ def three(rig):
     """Mrs Müller's case is closed."""
     clinic, reader = rig.clinic(), rig.reader("Dr Earlier")
     cases = [
-        rig.send(clinic, rig.exam(2.0)[:1], patient_id=each, patient_name=name)
+        rig.send(clinic, rig.exam(2.0)[: 4 if each == "A-17" else 1], patient_id=each, patient_name=name)
         for each, name in NAMES.items()
     ]
     release(reader, cases[0])
