@@ -12,7 +12,7 @@ from shared.wire.api import JobState
 
 _SHOWN = {JobState.WAITING: 100, JobState.FAILED: 25, JobState.CANCELLED: 10, JobState.DONE: 25}
 
-router = section("Jobs", "jobs")
+router = section("Jobs", "errands")  # a route that users have bookmarked
 FromCase = Annotated[Id | None, Form()]
 """The case on whose page the button was."""
 

@@ -65,7 +65,7 @@ def test_a_cancelled_send_stops_after_the_image_in_flight(centre, page, hub_sett
     with hospital.orthanc(folder, main, free_port(), LuaScripts=[str(script)]) as orthanc:
         case_id = centre.send(centre.clinic(), hospital.write_study(tmp_path / "exam", 1, 4))
         wait_for((folder / "receiving").exists)
-        page.goto("/dashboard/jobs")
+        page.goto("/dashboard/errands")
         submit(job := row(page, "Send to Main"), "Cancel")
         expect(job).to_contain_text("Stopping")
         (folder / "thawed").touch()
@@ -89,7 +89,7 @@ def test_a_cancelled_send_stops_after_the_image_in_flight(centre, page, hub_sett
 def test_a_cancelled_warning_says_whether_it_arrived(centre, page, receiver, status, outcome):
     receiver.calls, receiver.status, words = 0, status, f"Slow {status}"
     receiver.thaw.clear()
-    page.goto("/dashboard/jobs")
+    page.goto("/dashboard/errands")
     with centre.hub.database.write() as connection:
         alert = alerts.Alert(kind="disk", key=words, text=words)
         jobs.add(connection, alerts.LANE, words, words, alert)
@@ -121,7 +121,7 @@ def test_a_job_for_a_renamed_pacs_fails_and_is_warned_of(centre, page, lake_case
     with centre.hub.database.write() as connection:
         task, lane = orders.SendTask(lossy=True), orders.SEND_LANE.format("Old")
         jobs.add(connection, lane, 1, "Send to Old", task, "Dr Okafor", lake_case)
-    page.goto("/dashboard/jobs")
+    page.goto("/dashboard/errands")
     submit(job := row(page, "Send to Old"), "Try now")
     expect(job).to_contain_text("Failed")
     expect(job).to_contain_text('settings no longer provide for "sending to Old"')
