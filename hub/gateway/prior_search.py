@@ -5,9 +5,11 @@ A PACS need not match without case, nor on any optional key (PS3.4 C.2.2), so th
 
 import difflib
 import re
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date
+from itertools import takewhile
 
 from pydicom.dataset import Dataset
 from pynetdicom import build_context
@@ -26,6 +28,7 @@ from shared.files.dicom.kind import kind_of
 from shared.runtime.database import Database
 from shared.wire.api import PriorStudy
 
+_WIDEN_FOR_S = 15  # a workstation waits for 30 s
 _ALIKE = 0.8  # by difflib: Mueller is like Müller, and Doe is not like Day
 
 
@@ -44,19 +47,21 @@ class PriorSearcher:
         with self._database.read() as connection:
             prefixes = dict.fromkeys(["", outside.prefix_of(connection, self._name, case.site)])
         ids, names = [each + patient.id for each in prefixes], _family_names(patient)
-        by_id = [{"PatientID": literal(each)} for each in _spellings(ids)]
-        self._search(case, ids, by_id + _by_name(patient, names), found)
+        deadline = time.monotonic() + _WIDEN_FOR_S
+        likely = _queries(patient, _forms(ids, str, str.upper), _forms(names, str, str.upper))
+        self._search(case, ids, likely, found)
         # The initial finds McDonald, and a name without its accents. Some archives balk at so wide a query.
-        initials = [word[0] for name in names for word in (name, *search_words(name)[:1])]
-        with suppress(RefusedError, UnreachableError):
-            self._search(case, ids, _by_name(patient, initials), found)
+        initials = [word[0] for name in names for word in (name, search_words(name)[0])]
+        beginnings = _forms(names, str.title) + _forms(initials, str.upper, str.lower)
+        wider = [each for each in _queries(patient, _forms(ids, str.lower), beginnings) if each not in likely]
+        if wider:
+            with suppress(RefusedError, UnreachableError):
+                self._search(case, ids, takewhile(lambda _: time.monotonic() < deadline, wider), found)
         return sorted(found.values(), key=lambda study: study.exam_date, reverse=True)
 
     def _search(
-        self, case: Case, ids: list[str], searches: list[dict[str, str]], found: dict[str, PriorStudy]
+        self, case: Case, ids: list[str], searches: Iterable[dict[str, str]], found: dict[str, PriorStudy]
     ) -> None:
-        if not searches:
-            return
         patient, seen = case.details.patient, set(found)
         with self._requestor.associated(self._pacs, [build_context(FIND)], FIND_S) as association:
             for search in searches:
@@ -98,19 +103,19 @@ def _family_names(patient: Patient) -> list[str]:
     return [each for each in chosen if search_words(each)]
 
 
-def _spellings(words: Iterable[str]) -> list[str]:
-    return list(
-        dict.fromkeys(form for each in words for form in (each, each.upper(), each.title(), each.lower()))
-    )
+def _forms(words: list[str], *spellings: Callable[[str], str]) -> list[str]:
+    return list(dict.fromkeys(spell(each) for each in words for spell in spellings))
 
 
-def _by_name(patient: Patient, beginnings: list[str]) -> list[dict[str, str]]:
-    if not patient.birth_date:
-        return []
-    born = f"{patient.birth_date:%Y%m%d}"
-    return [
-        {"PatientName": f"{literal(each)[:63]}*", "PatientBirthDate": born} for each in _spellings(beginnings)
-    ]
+def _queries(patient: Patient, ids: list[str], beginnings: list[str]) -> list[dict[str, str]]:
+    """By each id, and by the birth date with each beginning of a name."""
+    queries = [{"PatientID": literal(each)} for each in ids]
+    if patient.birth_date:
+        born = f"{patient.birth_date:%Y%m%d}"
+        queries += [
+            {"PatientName": f"{literal(each)[:63]}*", "PatientBirthDate": born} for each in beginnings
+        ]
+    return queries
 
 
 def _is_alike(theirs: Patient, patient: Patient) -> bool:

@@ -116,7 +116,12 @@ def listening(
     for kind in (_VERIFICATION, *classes):
         ae.add_supported_context(kind, list(SYNTAXES))
     host, port = address
-    handlers = [(evt.EVT_REQUESTED, check_caller), (evt.EVT_C_STORE, store), *handlers]
+    handlers = [
+        (evt.EVT_REQUESTED, check_caller),
+        (evt.EVT_CONN_CLOSE, _free_place),
+        (evt.EVT_C_STORE, store),
+        *handlers,
+    ]
     servers: list[tuple[int, ssl.SSLContext | None, list]] = [(port, None, handlers)]
     trusted = list(filter(None, callers))
     if keyring and keyring.own:
@@ -135,6 +140,12 @@ def listening(
         yield
     finally:
         ae.shutdown()
+
+
+def _free_place(event: evt.Event) -> None:
+    """A caller that hangs up without a word, like a port monitor, would hold one of the few places for 30 s."""
+    if event.assoc.requestor.primitive is None:
+        event.assoc.dul.to_user_queue.put(None)  # type: ignore[arg-type]
 
 
 def _shake_hands(event: evt.Event) -> None:

@@ -102,9 +102,10 @@ def orthanc(folder, settings, hub_port, **options):
     network = {"HttpPort": port, "DicomPort": settings["port"], "DicomAet": settings["ae_title"]}
     known = {"DicomModalities": {"hub": ["TELEMAMMO", "127.0.0.1", hub_port]}, "RemoteAccessAllowed": False}
     config.write_text(json.dumps(network | known | {"StorageDirectory": str(folder)} | options))
+    anew = httpx.Limits(max_keepalive_connections=0)  # Orthanc may close an idle one just as it is used again
     with (
         running(folder, port, program("Orthanc"), config),
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60, limits=anew) as client,
     ):
         wait_for(lambda: listens(settings["port"]))
         yield client

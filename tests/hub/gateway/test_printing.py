@@ -15,6 +15,7 @@ from shared.dicom.scu import Requestor
 from shared.dicom.tls import Keyring
 from shared.errors import RefusedError, UnreachableError
 from tests.support import hospital
+from tests.support.certificates import make_certificate
 from tests.support.scripted_pacs import scripted_pacs
 
 
@@ -75,3 +76,16 @@ def test_a_printer_is_asked_not_to_crop_if_it_can_be(tmp_path, can_be_asked):
             print_on(laser, film_size="14INX17IN")
     (layout,) = folder.glob("SP_*.dcm")
     assert (b"DECIMATE" in layout.read_bytes()) == can_be_asked
+
+
+def test_a_printer_prints_over_tls(tmp_path):
+    (folder := tmp_path / "films").mkdir()
+    laser, pair = hospital.peer("LASER"), make_certificate(folder, "laser")
+    secured = [
+        "UseTLS = true",
+        "PeerAuthentication = IGNORE",
+        "Certificate = laser.pem",
+        "PrivateKey = laser.key",
+    ]
+    with hospital.printer(folder, laser, *secured):
+        assert print_on(laser, tls={"certificate": pair.certificate}) == "Printed."

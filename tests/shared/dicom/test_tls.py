@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from pynetdicom import build_context
+from pynetdicom import build_context, evt
 from pynetdicom.sop_class import Verification
 
 from shared.dicom import scp
@@ -16,6 +16,7 @@ from shared.dicom.tls import Keyring
 from shared.errors import InputError, UnreachableError
 from tests.support import hospital
 from tests.support.certificates import make_certificate
+from tests.support.rig import wait_for
 from tests.support.servers import free_port
 
 
@@ -105,6 +106,16 @@ def test_each_caller_must_show_its_own_certificate(pairs, caplog):
         assert not calls("ISSUED", secure, *anonymous)
         assert not calls("PINNED", plain) and not calls("PLAIN", secure)
     assert "certificate has expired" in caplog.text
+
+
+def test_callers_that_hang_up_hold_no_place(pairs):
+    entity, plain, secure = scp.entity("US", 60), free_port(), free_port()
+    entity.acse_timeout, closed = None, []
+    keyring = Keyring(pairs.folder, OwnTls(**pairs.ours._asdict(), port=secure))
+    handlers = [(evt.EVT_CONN_CLOSE, closed.append)]
+    with scp.listening(entity, ("127.0.0.1", plain), [], bool, print, "port", keyring, handlers=handlers):
+        assert hospital.listens(plain) and hospital.listens(secure)
+        wait_for(lambda: len(closed) >= 2 and not entity.active_associations)
 
 
 def test_a_caller_with_tls_needs_a_certificate_at_this_end_too(pairs):
