@@ -157,7 +157,9 @@ def _shake_hands(event: evt.Event) -> None:
         connection.settimeout(event.assoc.network_timeout)
     except OSError as error:
         logger.warning(
-            "TLS with the DICOM caller at %s failed: %s.", event.address[0], describe_failure(error)
+            "TLS with the DICOM caller at %s failed: %s.",
+            event.assoc.requestor.address,
+            describe_failure(error),
         )
         with suppress(OSError):
             connection.shutdown(socket.SHUT_RDWR)

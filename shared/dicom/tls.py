@@ -34,7 +34,8 @@ class _ListeningContext(ssl.SSLContext):
     """Puts the handshake off. pynetdicom would do it where it accepts calls, so one silent caller would stop all."""
 
     def wrap_socket(self, *arguments: Any, **options: Any) -> ssl.SSLSocket:
-        return super().wrap_socket(*arguments, **options, do_handshake_on_connect=False)
+        options["do_handshake_on_connect"] = False
+        return super().wrap_socket(*arguments, **options)
 
 
 @dataclass(frozen=True)
