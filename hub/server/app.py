@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 from fastapi import Depends, FastAPI, Request
@@ -28,6 +27,7 @@ from hub.server.link import LinkServices
 from shared import VERSION
 from shared.errors import InputError, NotFoundError, RefusedError, SignInError, TelemammoError
 from shared.runtime.database import STORAGE_ERRORS
+from shared.runtime.threads import started_pool
 
 MAX_BODY_BYTES = 2_000_000
 _STATUS = {
@@ -79,8 +79,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     notifier, writer = EventNotifier(hub.database), BatchWriter(hub.database)
     app.state.notifier = notifier
     # Threads that wait for their turn to write must leave some to read. The default is cores + 4.
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(12, "link"))
-    with ThreadPoolExecutor(QUICK_WORKERS + 4, "decoding") as decoding:
+    asyncio.get_running_loop().set_default_executor(started_pool(12, "link"))
+    with started_pool(QUICK_WORKERS + 4, "decoding") as decoding:
         app.state.link_services = LinkServices(
             hub.settings, hub.database, hub.archive, hub.sites, hub.accounts, notifier, writer, decoding
         )

@@ -13,6 +13,7 @@ from hub.centre import Hub
 from hub.jobs import Work
 from shared.errors import TelemammoError, format_safely, trace_safely
 from shared.runtime.database import STORAGE_ERRORS
+from shared.runtime.threads import StartWatch
 
 _LOOK_EVERY_S = 0.5
 _ALERT_EVERY_S = 15.0
@@ -39,6 +40,7 @@ def running(hub: Hub) -> Iterator[None]:
     every(grace_s / 5, "claims", lambda: hub.cases.lapse_claims(hub.accounts.readers_present()), grace_s)
     every(_FIGURES_EVERY_S, "figures", hub.cycle_stats.refresh)  # so that no page waits for the whole table
     every(_REFUSALS_EVERY_S, "refused sign-ins", hub.accounts.refusals.flush)
+    every(StartWatch.EVERY_S, "starting threads", StartWatch().look)
     every(1, "scrub", partial(mending.scrub, hub.database, hub.archive), grace_s)
     every(_MEND_EVERY_S, "mending", partial(mending.encode_from_originals, hub.database, hub.archive))
     if settings.webhook_url:

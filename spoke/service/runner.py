@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from shared import VERSION
 from shared.errors import format_safely, trace_safely
 from shared.runtime.database import DamagedDatabaseError
+from shared.runtime.threads import StartWatch, started_pool
 from shared.wire.protocol import SpokeStatus
 from spoke.clinic import Clinic
 from spoke.encoding.job_runner import JobRunner
@@ -33,6 +34,7 @@ _FREE_DISK_S = 600.0
 _FIND_ABSENT_S = 30.0
 _RETRY_S = 10.0
 _CHECK_AT_MOST_EVERY_S = 600.0
+_LINK_THREADS = 4  # for its writes, and for looking up the hub's name
 
 # One thread each. Two compress, to cover the encoder's serial stretches; a reader's request waits for neither.
 _LANES = ((Task.COMPRESS, Task.MEASURE), (Task.COMPRESS,), (Task.CUT,), (Task.DETECT,), (Task.CUT_WHOLE,))
@@ -87,6 +89,7 @@ class Service:
         chores: list[tuple[Callable[[], object], float]] = [
             (partial(self._do_a_job, lane), _POLL_S) for lane in lanes
         ]
+        chores.append((StartWatch().look, StartWatch.EVERY_S))
         if self._with_originals:
             chores.append((partial(retention.feed_idle_line, self._clinic), _TEND_S))
             chores.append((partial(retention.pack_next, self._clinic), 2 * _TEND_S))
@@ -95,13 +98,19 @@ class Service:
         threads = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores]
         for thread in threads:
             thread.start()
-        self._repeat(lambda: asyncio.run(self._send()), _TEND_S)
+        with asyncio.Runner() as runner:
+            runner.get_loop().set_default_executor(started_pool(_LINK_THREADS, "link"))
+            self._repeat(lambda: runner.run(self._send()), _TEND_S)
         for thread in threads:
             thread.join()
         if self._damage:  # so that `spoke repair` can have the folder
             self._leader_lock.give_up()
 
     async def _send(self) -> None:
+        left_over = asyncio.all_tasks() - {asyncio.current_task()}  # by a failure of the loop itself
+        for task in left_over:
+            task.cancel()
+        await asyncio.gather(*left_over, return_exceptions=True)
         sending = asyncio.create_task(Sender(self._clinic, self._last_priority, self._status).run())
         while not (self._stopping.is_set() or sending.done()):
             await asyncio.sleep(_POLL_S)
