@@ -15,7 +15,6 @@ AIM = 0.94
 _HEADER_BYTES = 2.0  # for each code-block in each layer that adds to it
 _GOLDEN = 0.6180339887
 _PRICES = (-4.0, 7.0)  # of error, in the bytes of the cut that the search starts from, as powers of two
-_LOST = 4  # limits. A speck in a trough of the grain has hardly any contrast, so its share may be anything.
 _WORSE_SIZE = 8  # the norm that blends the sizes' errors into about the worse of them
 
 
@@ -92,7 +91,8 @@ def _options(ladder: Ladder, errors: SpeckErrors, band: Band, least: int, most: 
     left = np.arange(np.percentile(passes_left[least], 90), -1, -1)[:, None, None]
     even = np.abs(passes_left - left.round() + 0.1).argmin(axis=1)
     rungs = np.clip(np.vstack([*level, even]), least, most)
-    return _Options(rungs, ladder.band_bytes(band, rungs), errors.in_band(band, rungs))
+    size_bytes, distinct = np.unique(ladder.band_bytes(band, rungs), return_index=True)
+    return _Options(rungs[distinct], size_bytes, errors.in_band(band, rungs[distinct]))
 
 
 def _choose(chosen: list[int], options: Sequence[_Options], rounding: NDArray, price_bytes: float) -> None:
@@ -100,7 +100,7 @@ def _choose(chosen: list[int], options: Sequence[_Options], rounding: NDArray, p
     total = sum((each.errors[row] for each, row in zip(options, chosen, strict=True)), rounding)
     for at in [*reversed(range(len(options)))] * 2:
         totals = total - options[at].errors[chosen[at]] + options[at].errors
-        error = np.linalg.norm(np.minimum(np.abs(totals), _LOST).mean(axis=2), _WORSE_SIZE, axis=1)
+        error = np.linalg.norm(typical(totals), _WORSE_SIZE, axis=1)
         chosen[at] = int(np.argmin(options[at].size_bytes + price_bytes * error))
         total = totals[chosen[at]]
 

@@ -39,23 +39,36 @@ class Quantizer(NamedTuple):
     planes: int
 
 
+class Packets(NamedTuple):
+    """A header and each layer's packets, with a marker after each packet's own header."""
+
+    header: bytes
+    bodies: list[bytes]
+    contrast: float
+    """The share of the picture's contrast about mid-grey that they hold. `with_steps_times` restores it."""
+
+
 def encode(
     pixels: NDArray, bits: int, layer_bytes: Sequence[int | None], reversible: bool = False
 ) -> list[bytes]:
     """Return layers whose running totals stay within `layer_bytes`. Reversible ones ending in None are lossless."""
     if not reversible and (budget := layer_bytes[-1]):
-        return _lossy_layers(pixels, bits, [*layer_bytes, _HEADROOM * budget], marked=False)[:-1]
+        headroom = _HEADROOM * budget
+        return _lossy_layers(pixels, bits, [*layer_bytes, headroom], 0.96 * headroom, marked=False)[0][:-1]
     return _layers(pixels, bits, layer_bytes, reversible, marked=False)
 
 
-def encode_packets(pixels: NDArray, bits: int, layer_bytes: Sequence[int]) -> tuple[bytes, list[bytes]]:
-    """Return a header and each layer's packets, with a marker after each packet's own header.
+def encode_packets(
+    pixels: NDArray, bits: int, layer_bytes: Sequence[int], full_bytes: float, gain: float
+) -> Packets:
+    """Return the packets of these layers. `full_bytes` is well beyond what will mostly be used of them.
 
-    The last layer is to lie well beyond what will be used.
+    The quantizer's steps are OpenJPEG's own divided by `gain`, unless every bit plane would then fit in `full_bytes`.
     """
-    first, *rest = _lossy_layers(pixels, bits, layer_bytes, marked=True)
+    (first, *rest), contrast = _lossy_layers(pixels, bits, layer_bytes, full_bytes, marked=True, gain=gain)
     start = _segments(first)[_SOT] - 4 + _TILE_PART_HEADER_BYTES
-    return first[:start], [first[start:], *(layer[_TILE_PART_HEADER_BYTES:] for layer in rest)]
+    bodies = [first[start:], *(layer[_TILE_PART_HEADER_BYTES:] for layer in rest)]
+    return Packets(first[:start], bodies, contrast)
 
 
 def quantizers(header: bytes) -> list[Quantizer]:
@@ -67,6 +80,16 @@ def quantizers(header: bytes) -> list[Quantizer]:
         Quantizer(2.0 ** (bits - exponent) * (1 + mantissa / _MANTISSA), guard_bits + exponent - 1)
         for exponent, mantissa in fields
     ]
+
+
+def with_steps_times(header: bytes, factor: float) -> bytes:
+    """Return the header with each band's step multiplied. That may change how many bit planes a band has."""
+    bits, at, changed = header[_depth_at(header)] + 1, _segments(header)[_QCD] + 1, bytearray(header)
+    for band, quantizer in enumerate(quantizers(header)):
+        fraction, power = math.frexp(quantizer.step * factor)
+        mantissa = min(round((2 * fraction - 1) * _MANTISSA), _MANTISSA - 1)
+        struct.pack_into(">H", changed, at + 2 * band, (bits - power + 1) * _MANTISSA + mantissa)
+    return bytes(changed)
 
 
 def assemble(header: bytes, bodies: Sequence[bytes]) -> list[bytes]:
@@ -118,16 +141,30 @@ def check(layers: Sequence[bytes], shape: Shape) -> None:
         raise CodestreamError("The JPEG 2000 data is not one tile-part a layer.")
 
 
-def _lossy_layers(pixels: NDArray, bits: int, layer_bytes: Sequence[int | None], marked: bool) -> list[bytes]:
-    if spare_bits := _bits_of_grain(pixels):
-        # OpenJPEG codes every bit plane and then throws most away. Leaving out those that hold only grain is
-        # a third faster. A full last layer shows that the others ran out of bytes well before the planes did.
-        coarse = cv2.multiply(pixels, 1, scale=0.5**spare_bits)
-        first, *rest = layers = _layers(coarse, bits - spare_bits, layer_bytes, False, marked)
-        if sum(map(len, layers)) > 0.96 * (layer_bytes[-1] or math.inf):
-            # Quantization steps are relative to the depth (ISO 15444-1 E.1.1), so this restores the scale.
-            return [_with_depth(first, bits - 1), *rest]
-    return _layers(pixels, bits, layer_bytes, False, marked)
+def _lossy_layers(
+    pixels: NDArray,
+    bits: int,
+    layer_bytes: Sequence[int | None],
+    full_bytes: float,
+    marked: bool,
+    gain: float = 1.0,
+) -> tuple[list[bytes], float]:
+    """The layers, and the share of the contrast that they hold, which is 1 for a gain of 1."""
+    # OpenJPEG codes every bit plane and then throws most away. Leaving out those that hold only grain is a third
+    # faster. Passing `full_bytes` shows that the layers in use ran out of bytes well before the planes did.
+    if (scale := gain * 0.5 ** _bits_of_grain(pixels)) != 1:
+        if scale * 2**bits > 2**16:
+            scale /= 2
+        depth = bits + math.ceil(math.log2(scale))
+        offset = (2**depth - scale * 2**bits) / 2
+        scaled = cv2.addWeighted(
+            pixels, scale, pixels, 0, offset, dtype=cv2.CV_8U if depth <= 8 else cv2.CV_16U
+        )
+        first, *rest = layers = _layers(scaled, depth, layer_bytes, False, marked)
+        if sum(map(len, layers)) > full_bytes:
+            # Quantization steps are relative to the depth (ISO 15444-1 E.1.1), so this restores whole bits.
+            return [_with_depth(first, bits - 1), *rest], scale * 2.0 ** (bits - depth)
+    return _layers(pixels, bits, layer_bytes, False, marked), 1.0
 
 
 def _layers(

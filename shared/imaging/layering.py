@@ -24,10 +24,11 @@ LEAST_RATIO = 25
 EARLY_LAYERS = ((0.038, Stage.FIRST_LOOK), (0.10, Stage.FIRST_LOOK), (0.195, Stage.PREVIEW))
 _UNMEASURED_LAYERS = (*EARLY_LAYERS, (0.40, Stage.PREVIEW), (0.70, Stage.PREVIEW), (1.00, Stage.COMPLETE))
 _RUNGS_TO_COMPLETE = 6  # from the preview, in equal ratios
-_HEADROOM = 2.5  # a ladder that fills this many budgets was coded finely enough
+_FINE_ENOUGH = 2.4  # a ladder that fills this many budgets was coded finely enough
 _FULL = 0.98
 _PREVIEW_RUNG = len(EARLY_LAYERS)
 _COMPLETE_RUNG = _PREVIEW_RUNG + _RUNGS_TO_COMPLETE
+_LABEL_DETAIL_MM = 0.21  # lettering away from the breast is legible in pixels of this size
 _MOST_DISPLACED = 0.06  # of the budget: what the weighting may push out of the complete image
 
 
@@ -58,19 +59,26 @@ def compress(pixels: NDArray, image: Image) -> Layered:
     bits, budget = image.greyscale.bits_stored, image.budget_bytes
     most = max(budget, budget_bytes(pixels.size, bits, LEAST_RATIO))
     air = find_air(mammogram, breast)
-    ladder = Ladder(air.smoothed(pixels), bits, _rungs(budget, most))
+    sample = SpeckSample(pixels, image.spacing, tissue, seed=int(image.pixels_sha256, 16))
+    ladder = Ladder(
+        air.smoothed(pixels), bits, _rungs(budget, most), _FINE_ENOUGH * budget, sample.quantizer_gain()
+    )
     if ladder.size_bytes < budget and (exact := _lossless(pixels, image)):
         return exact
-    errors = SpeckSample(pixels, image.spacing, tissue, seed=int(image.pixels_sha256, 16)).errors(ladder)
+    errors = sample.errors(ladder)
     in_breast = np.concatenate([band.covers(air.may_be_tissue, image.shape) for band in ladder.bands])
-    return _measured(ladder, _readable(ladder, errors, in_breast, budget), budget, most)
+    pixel_mm = max(image.spacing.row_mm, image.spacing.column_mm)
+    can_wait = ~in_breast
+    for band in ladder.bands:
+        can_wait[band.blocks] &= pixel_mm * 2**band.level < _LABEL_DETAIL_MM
+    return _measured(ladder, _readable(ladder, errors, in_breast, budget), can_wait, budget, most)
 
 
 def _rungs(budget: int, most: int) -> list[int]:
     """Running totals: the early layers, then equal ratios through the budget to past the most allowed."""
     preview = EARLY_LAYERS[-1][0]
     ratio = (1 / preview) ** (1 / _RUNGS_TO_COMPLETE)
-    count = _RUNGS_TO_COMPLETE + math.ceil(math.log(max(1.05 * most / budget, _HEADROOM), ratio))
+    count = _RUNGS_TO_COMPLETE + math.ceil(math.log(1.05 * max(most / budget, _FINE_ENOUGH), ratio))
     shares = [share for share, _ in EARLY_LAYERS] + [preview * ratio**step for step in range(1, count + 1)]
     return [int(share * budget) for share in shares]
 
@@ -98,9 +106,13 @@ def _readable(ladder: Ladder, errors: SpeckErrors, in_breast: NDArray[np.bool_],
     return cut
 
 
-def _measured(ladder: Ladder, readable: Cut | None, budget: int, most: int) -> Layered:
+def _measured(
+    ladder: Ladder, readable: Cut | None, can_wait: NDArray[np.bool_], budget: int, most: int
+) -> Layered:
+    """The code-blocks that `can_wait` get nothing before the last layer."""
     early = range(1, _PREVIEW_RUNG + 1)
-    cuts = [ladder.level_cut(rung) for rung in early if readable is None or rung < readable.max()]
+    cuts = [np.where(can_wait, 0, rung) for rung in early if readable is None or rung < readable.max()]
+    readable = None if readable is None else np.where(can_wait, 0, readable)
     stages = [stage for _, stage in EARLY_LAYERS[: len(cuts)]]
     if readable is None or allocation.estimated_bytes(ladder, [*cuts, readable]) > most:
         return _planned(_ending_at(ladder, cuts, cuts[-1], most), stages, Shortfall.BYTE_LIMIT)

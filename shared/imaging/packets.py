@@ -59,10 +59,13 @@ class Band:
 
 
 class Ladder:
-    """A picture's code-blocks, coded at rungs of these running totals."""
+    """A picture's code-blocks, coded at rungs of these running totals by `codestream.encode_packets`."""
 
-    def __init__(self, pixels: NDArray, bits: int, rung_bytes: Sequence[int]) -> None:
-        self._header, bodies = codestream.encode_packets(pixels, bits, rung_bytes)
+    def __init__(
+        self, pixels: NDArray, bits: int, rung_bytes: Sequence[int], full_bytes: float, gain: float
+    ) -> None:
+        header, bodies, contrast = codestream.encode_packets(pixels, bits, rung_bytes, full_bytes, gain)
+        self._header = codestream.with_steps_times(header, 1 / contrast)
         self.bands = list(_bands(pixels.shape, codestream.quantizers(self._header)))
         self.top = len(bodies)
         self.size_bytes = sum(map(len, bodies))
@@ -73,7 +76,7 @@ class Ladder:
         """The bit planes that each code-block has."""
         self.passes, self._lengths = np.zeros((2, self.top + 1, count), np.int64)
         """The coding passes that each code-block has at each rung."""
-        self._read(bodies)
+        self._read(bodies, list(_bands(pixels.shape, codestream.quantizers(header))))
 
     def level_cut(self, rung: int) -> Cut:
         return np.full(len(self._each), rung)
@@ -104,7 +107,7 @@ class Ladder:
         for layer, added in enumerate(np.diff(passes, axis=0).tolist()):
             body, starts, stops = [], lengths[layer], lengths[layer + 1]
             had = passes[layer].tolist()
-            for resolution in self._resolutions():
+            for resolution in _resolutions(self.bands):
                 bits.put(1)
                 pieces = []
                 for band in resolution:
@@ -123,15 +126,15 @@ class Ladder:
             bodies.append(b"".join(body))
         return codestream.assemble(self._header, bodies)
 
-    def _read(self, bodies: Sequence[bytes]) -> None:
+    def _read(self, bodies: Sequence[bytes], bands: list[Band]) -> None:
         bits = _BitReader()
-        inclusion = {band: _TagTree(band.grid, bits.next_bit) for band in self.bands}
-        zeros = {band: _TagTree(band.grid, bits.next_bit) for band in self.bands}
+        inclusion = {band: _TagTree(band.grid, bits.next_bit) for band in bands}
+        zeros = {band: _TagTree(band.grid, bits.next_bit) for band in bands}
         length_bits = [_FIRST_LENGTH_BITS] * len(self._data)
         passes = [0] * len(self._data)
         for layer, body in enumerate(bodies):
             position = 0
-            for resolution in self._resolutions():
+            for resolution in _resolutions(bands):
                 end = body.index(_END_OF_HEADER, position)
                 bits.load(body[position:end])
                 position = end + len(_END_OF_HEADER)
@@ -149,8 +152,9 @@ class Ladder:
                         position += length
             self.passes[layer + 1], self._lengths[layer + 1] = passes, list(map(len, self._data))
 
-    def _resolutions(self) -> list[list[Band]]:
-        return [self.bands[max(0, stop - 3) : stop] for stop in range(1, len(self.bands) + 1, 3)]
+
+def _resolutions(bands: list[Band]) -> list[list[Band]]:
+    return [bands[max(0, stop - 3) : stop] for stop in range(1, len(bands) + 1, 3)]
 
 
 def _bands(shape: tuple[int, ...], quantizers: Sequence[Quantizer]) -> Iterator[Band]:

@@ -79,8 +79,6 @@ class LayerPlan(Record):
 class Shape(NamedTuple):
     """A picture's size and depth."""
 
-    """The size and depth of a picture."""
-
     rows: int
     columns: int
     bits: int

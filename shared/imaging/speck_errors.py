@@ -5,6 +5,7 @@ coefficients near it in each band: what the quantizer does to tissue plus speck,
 quantizer is that of the real code-block at that place. `benchmarks/readable.py` checks this against planted specks.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import cv2
@@ -21,6 +22,9 @@ _REACH = 3  # coefficients each way
 _PERIOD = 64  # of the coarsest band's grid
 _MARGIN_PIXELS = 4 * _PERIOD
 _NEGLIGIBLE = 2e-4  # of the filter's energy
+_ALIGNED_LEVEL = 2  # where the finer specks cost most bytes, from 40 to 100 µm
+_LEAST_GAIN = 0.75  # or up to twice that; a higher one has more bit planes to code
+_HARMLESS = 0.2  # of the error allowed
 
 
 def _taps(*from_centre: float) -> NDArray:
@@ -81,6 +85,17 @@ class SpeckSample:
         self._allowed = np.array(allowed, np.float32)
         self._rounding = np.array([chance.normal(0, speck.rounding, _PLACES) for speck in self._specks])
 
+    def quantizer_gain(self) -> float:
+        """Return what to divide the quantizer's steps by, so that one of them is the size of a speck's coefficient.
+
+        Bit planes halve the step, and the standard mostly falls between two of them. On this grid it falls
+        near one, which saves about 3% of the bytes. Scaling rounds the pixels again, so quiet ones are left alone.
+        """
+        speck, contrast = self._specks[0], self._contrasts[0]
+        coefficient = _Probe(speck, contrast, _ALIGNED_LEVEL).coefficient(_ALIGNED_LEVEL)
+        gain = _LEAST_GAIN * 2 ** (-math.log2(coefficient * _LEAST_GAIN) % 1)
+        return gain if speck.rounding / gain < _HARMLESS * STANDARD[0].limit * contrast else 1.0
+
     def errors(self, ladder: Ladder) -> SpeckErrors:
         """Return what the image's ladder would do to these specks."""
         places, levels = self._places, ladder.bands[0].level
@@ -118,10 +133,20 @@ class _Probe:
 
     def near(self, band: Band, places: NDArray) -> tuple[NDArray, NDArray]:
         """The speck's coefficients around each place, and the filter's response to an error in each."""
+        return self._near(band.level, band.high_down, band.high_across, places)
+
+    def coefficient(self, level: int) -> float:
+        """The size of the speck's coefficients at this level, weighted by what each adds to its contrast."""
+        spots, weights = self._near(level, False, True, np.mgrid[: 2**level, : 2**level].reshape(2, -1))
+        return float(np.average(np.abs(spots), weights=spots * weights))
+
+    def _near(
+        self, level: int, high_down: bool, high_across: bool, places: NDArray
+    ) -> tuple[NDArray, NDArray]:
         down, across = places % _PERIOD
         spot, centre, surround = (
-            vertical[band.level - 1, int(band.high_down)][:, None, down]
-            * horizontal[band.level - 1, int(band.high_across)][None, :, across]
+            vertical[level - 1, int(high_down)][:, None, down]
+            * horizontal[level - 1, int(high_across)][None, :, across]
             for vertical, horizontal in (self._spot, self._centre, self._surround)
         )
         return self._height * spot, centre - surround

@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from shared.imaging import specks
+from shared.imaging import codestream, specks
 from shared.imaging.breast import find_breast
 
 PITCH_MM = 4.0
+LINE_MM = 2.0
 
 
 def scattered(mammogram, chance, pitch_mm=PITCH_MM):
@@ -59,3 +60,33 @@ def plant_specks(mammogram, seed, pitch_mm=PITCH_MM):
         shape = np.outer(*speck.centre) * speck.gain * contrast
         groups.append((places[index :: len(specks.STANDARD)], shape, speck.filter))
     return Planted(mammogram, groups)
+
+
+def plant_lines(mammogram, seed):
+    """Like spicules: as wide and as faint as the specks, 2 mm long at half height, at any angle."""
+    chance, groups, spacing = np.random.default_rng(seed), [], mammogram.spacing
+    places, sample = scattered(mammogram, chance, 1.5 * PITCH_MM), scattered(mammogram, chance, 1.0)[:1500]
+    reach = round(LINE_MM / min(spacing.row_mm, spacing.column_mm))
+    down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1].astype(np.float32)
+    down, across = down * spacing.row_mm, across * spacing.column_mm
+    turn = np.linspace(0, np.pi, 24, endpoint=False, dtype=np.float32)[:, None, None] + chance.random()
+    along, aside = down * np.sin(turn) + across * np.cos(turn), down * np.cos(turn) - across * np.sin(turn)
+    for index, size in enumerate(specks.STANDARD):
+        line, surround = (
+            0.5 ** ((2 * along / LINE_MM) ** 2 + (2 * aside / width) ** 2)
+            for width in (size.width_mm, 3 * size.width_mm)
+        )
+        filters = line / line.sum((1, 2), keepdims=True) - surround / surround.sum((1, 2), keepdims=True)
+        grain = responses(mammogram.pixels, sample, filters[np.arange(len(sample)) % len(turn)])
+        contrast = specks.TIMES_THE_GRAIN * 1.4826 * np.median(np.abs(grain - np.median(grain)))
+        lines = line * contrast / (line * filters).sum((1, 2), keepdims=True)
+        chosen = places[index :: len(specks.STANDARD)]
+        angles = np.arange(len(chosen)) % len(turn)
+        groups.append((chosen, lines[angles], filters[angles]))
+    return Planted(mammogram, groups)
+
+
+def decode_at(layered, stage):
+    """The picture as it is when it reaches this stage."""
+    count = next(index for index, each in enumerate(layered.stages, 1) if each.reaches(stage))
+    return codestream.decode(codestream.join(layered.layers[:count]))
