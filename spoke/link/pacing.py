@@ -9,8 +9,10 @@ from shared.wire.protocol import MAX_CHUNK_BYTES, ProtocolError
 
 MIN_CHUNK_BYTES = 1400
 FRAMING_BYTES = 30  # a TLS 1.3 record's 22 and a masked WebSocket frame's 8
-_CHUNK_S = 0.2
-_QUEUE_S = 0.4
+_CHUNK_S = 0.05
+# What may wait in the line's queue. It is little, since a mobile line's rate can fall tenfold at once.
+_QUEUE_S, _QUEUE_ROUND_TRIPS = 0.1, 0.25
+_SLOW_QUEUE_S, _SLOW_QUEUE_BYTES = 0.4, 3000  # a slow line needs longer, for two chunks
 _SAMPLES = 8
 _MAX_LEAP = 64  # the most that one burst may raise the rate over what it has really carried
 
@@ -61,10 +63,16 @@ class Pacer:
 
     def wait_s(self, now: float) -> float:
         """0 when a frame may leave; infinite until an acknowledgement comes."""
-        window = self.rate * (self._least_round_trip_s + _QUEUE_S) if self._rates else 0
-        return (
-            math.inf if self._in_flight >= max(window, 2 * MIN_CHUNK_BYTES) else max(0, self._free_at - now)
+        if self._in_flight >= max(self._window_bytes() if self._rates else 0, 2 * MIN_CHUNK_BYTES):
+            return math.inf
+        return max(0, self._free_at - now)
+
+    def _window_bytes(self) -> float:
+        round_trip_s = self._least_round_trip_s
+        queue_s = max(
+            _QUEUE_S, _QUEUE_ROUND_TRIPS * round_trip_s, min(_SLOW_QUEUE_S, _SLOW_QUEUE_BYTES / self.rate)
         )
+        return self.rate * (round_trip_s + queue_s)
 
     def sent(self, frame_bytes: int, now: float) -> None:
         size = frame_bytes + FRAMING_BYTES
