@@ -55,10 +55,13 @@ def demo(
     ] = None,
     pixel_size: PixelSizeOption = None,
     link: Annotated[
-        str, typer.Option(help="The line: 33.6k (modem), 256k (satellite), 2M, lan or any rate.")
+        str, typer.Option(help="The line: 33.6k (modem), 256k (satellite), mobile, 2M, lan or any rate.")
     ] = "33.6k",
     headless: Annotated[
-        bool, typer.Option("--headless", help="Show progress here, and save a picture of the workstation.")
+        bool,
+        typer.Option(
+            "--headless", help="Show progress until readable, and save a picture of the workstation."
+        ),
     ] = False,
 ) -> None:
     """Send an exam from a real spoke to a real hub over an emulated line, and read it."""

@@ -19,7 +19,9 @@ from hub.settings import HubSettings
 from hub.workstation.launch import open_workstation
 from hub.workstation.sync.client import HubClient
 from shared.cases import formatting
+from shared.cases.case import Case
 from shared.files import find_files, read_source
+from shared.imaging.layering import EARLY_LAYERS
 from shared.ui.theme import application, run_until_closed
 from shared.wire.api import Role
 from shared.wire.proxy import NO_PROXY
@@ -35,6 +37,8 @@ from telemammo.phantom import write_exam
 
 PICTURE = Path("workstation.png")
 _NARROWEST_STATION, _NARROWEST_WORKSTATION = 1130, 750
+_START_S, _OVERHEAD = 3, 1.035  # as in docs/performance.md
+_READABLE_SHARES = (0.3, 1.0)  # of the bytes to complete, for film
 _READER, _ADMIN, _TECHNOLOGIST = "Dr Demo", "admin", "Demo technologist"
 
 
@@ -79,7 +83,9 @@ def run(folder: Path | None, pixel_size_mm: float | None, link: str, headless: b
         typer.echo("Sending.")
         started_at = time.monotonic()
         stack.enter_context(Service(clinic, with_originals=not headless))
-        case_id = queue_files(clinic, paths, typed).id
+        case = queue_files(clinic, paths, typed)
+        case_id = case.id
+        typer.echo(_forecast(case, speed, headless))
         if not headless:
             station = stack.enter_context(closing(open_station(clinic, _TECHNOLOGIST)))
             station.show_case(case_id)
@@ -87,15 +93,34 @@ def run(folder: Path | None, pixel_size_mm: float | None, link: str, headless: b
         while not hub.cases.every_case():
             _pause(0.05)
         workstation.open_case(case_id)
-        watch_case(clinic, case_id, started_at, _pause)
+        watch_case(clinic, case_id, started_at, _pause, until_release=headless)
         if not headless:
             typer.echo("Close the windows to end the demo.")
             run_until_closed()
             return
+        typer.echo("The patient could be released now.")
         while not workstation.is_settled:
             _pause(0.05)
         workstation.save_picture(PICTURE)
         typer.echo(f"A picture of the workstation is in {PICTURE.resolve()}")
+
+
+def _forecast(case: Case, speed: LineSpeed, headless: bool) -> str:
+    """What will happen when. How much an image needs to be readable is not known until it is compressed."""
+    whole_s = sum(image.budget_bytes for image in case.current_images) * 8 * _OVERHEAD / speed.mean_up_bps
+
+    def at(share: float) -> str:
+        return formatting.duration(_START_S + share * whole_s)
+
+    (first_look, _), _, (preview, _) = EARLY_LAYERS
+    rows = [
+        (at(first_look), "first look: every view, blurred"),
+        (at(preview), "preview: reading can begin, with CAD's marks"),
+        (" to ".join(map(at, _READABLE_SHARES)), "readable: the patient can be released"),
+        (at(1), "complete: the rest of the detail"),
+    ]
+    ending = "The demo ends at readable." if headless else "The demo runs until you close its windows."
+    return "\n".join(["What to expect, roughly:", *(f"{when:>18}  {what}" for when, what in rows), ending])
 
 
 def _exam(folder: Path | None, pixel_size_mm: float | None, scratch: Path) -> tuple[list[Path], SendOptions]:

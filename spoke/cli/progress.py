@@ -28,9 +28,16 @@ def wait_for_hub(clinic: Clinic, service: Service, with_history: bool = False) -
 
 
 def watch_case(
-    clinic: Clinic, case_id: str, started_at: float, pause: Callable[[float], object] = time.sleep
+    clinic: Clinic,
+    case_id: str,
+    started_at: float,
+    pause: Callable[[float], object] = time.sleep,
+    until_release: bool = False,
 ) -> None:
-    """Show progress, and the time to each stage from `started_at` on the monotonic clock, until the case is done."""
+    """Show progress, and the time to each stage from `started_at` on the monotonic clock, until the case is done.
+
+    With `until_release`, stop as soon as the hub has all that releasing the patient needs.
+    """
     console = Console(markup=False, highlight=False, soft_wrap=True)
     said: set[str] = set()
 
@@ -71,6 +78,11 @@ def watch_case(
             for problem in [*progress.problems, *([f"{line.problem} Trying again."] if line.problem else [])]:
                 say_once(problem)
             if is_known and progress.done and summary.transfer.reaches(Stage.COMPLETE):
+                return
+            can_release = (
+                summary.transfer.reaches(summary.release_stage) and summary.cad is not CadState.RUNNING
+            )
+            if is_known and until_release and can_release:
                 return
             total = max(total, progress.bytes_left)
             status = f"{formatting.size(progress.bytes_left)} left"

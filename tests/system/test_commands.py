@@ -89,8 +89,10 @@ def test_from_enrolment_to_export(tmp_path, served):
 def test_the_demo_reports_each_stage_and_saves_a_picture(tmp_path):
     write_exam(tmp_path / "exam", 0.2)
     told = run("demo", "exam", "--link", "2M", "--headless", cwd=tmp_path)
-    assert re.search("first look.*preview.*complete", told, re.S)
-    assert re.search(r"CAD: \d+ marks?", told)
+    forecast, _, story = told.partition("The demo ends at readable.")
+    assert re.search("s  first look.*s  preview.*s  readable.*s  complete", forecast, re.S)
+    assert re.search("first look.*preview.*readable.*could be released", story, re.S)
+    assert re.search(r"CAD: \d+ marks?", story)
     darkest, brightest = Pillow.open(tmp_path / "workstation.png").convert("L").getextrema()
     assert (darkest, brightest > 200) == (0, True)
 
