@@ -57,7 +57,7 @@ def compress_region(pixels: NDArray, bits: int, purpose: Purpose) -> list[Encode
     size = detail_bytes(pixels.size, bits)
     if purpose is Purpose.CAD:
         (data,) = codestream.encode(pixels, bits, [size])
-        return [EncodedLayer(data, Stage.COMPLETE, Priority.CAD_REGION)]
+        return [EncodedLayer(data, Stage.COMPLETE, Priority.DETAIL)]
     detail, rest = codestream.encode(pixels, bits, [size, None], reversible=True)
     quick = len(detail) <= _QUICK_REQUEST_BYTES
     rest_is_quick = len(detail) + len(rest) <= _QUICK_REQUEST_BYTES

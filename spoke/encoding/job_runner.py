@@ -81,7 +81,7 @@ class JobRunner:
         decoded = codestream.decode(codestream.join(layers))
         psnr_db = compression.tissue_psnr_db(self._store.open(case.images[image_id]), decoded)
         fact = events.FidelityMeasured(image=image_id, tissue_psnr_db=round(psnr_db, 2))
-        return lambda connection: case_store.queue_events(connection, case.id, [fact], tier=Priority.CONTEXT)
+        return lambda connection: case_store.queue_events(connection, case.id, [fact], tier=Priority.DETAIL)
 
     def _detect(self, case: Case, _: str) -> Outcome:
         try:
@@ -99,7 +99,7 @@ class JobRunner:
             regions = regions_under_marks(case_store.queue_events(connection, case.id, [result]))
             if regions:
                 added = [events.RegionAdded(region=region) for region in regions]
-                case_store.queue_events(connection, case.id, added, tier=Priority.CAD_REGION)
+                case_store.queue_events(connection, case.id, added, tier=Priority.DETAIL)
             for region in regions:
                 jobs.add(connection, Task.CUT, case.id, region.id)
 

@@ -135,7 +135,7 @@ def _acknowledge(
 def _reorder(connection: sa.Connection, case_id: str, event: Event) -> None:
     match fact := event.fact:
         case events.PriorOpened():
-            outbox.bring_forward(connection, [fact.image], Priority.PRIOR, to=Priority.CONTEXT)
+            outbox.bring_forward(connection, [fact.image], Priority.PRIOR, to=Priority.DETAIL)
         case events.LayerStored() if fact.received.lossless:
             region = case_store.load(connection, case_id).regions.get(fact.picture)
             if region and region.purpose is Purpose.ORIGINAL:

@@ -21,11 +21,12 @@ class Priority(IntEnum):
     REQUEST = 2
     FIRST_LOOK = 3
     PREVIEW = 4
-    READABLE = 5
+    CONTEXT = 5
+    """Reports, and the first look of the latest prior. The answer rests on them too."""
+    READABLE = 6
     """The rest of what a patient's release waits for."""
-    CAD_REGION = 6
-    CONTEXT = 7
-    """Reports, and the first look of the latest prior."""
+    DETAIL = 7
+    """Regions under CAD marks, and a prior that the reader has opened."""
     COMPLETE = 8
     PRIOR = 9
     REQUESTED_ORIGINAL = 10

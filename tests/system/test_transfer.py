@@ -15,13 +15,17 @@ from shared.wire.api import Action
 from spoke.clinic import Clinic
 from spoke.service.runner import Service
 from telemammo.link_emulator import LAN, LineSpeed
-from tests.support.rig import wait_for
+from tests.support.rig import SMALL_MM, wait_for
 
 SLOW = LineSpeed(800_000, 800_000, 0.02)  # a small exam takes four seconds
 
 
 def layer_events(rig, case_id):
     return rig.hub.cases.events(case_id, "layer")
+
+
+def came_once_each(rig, case_id):
+    return len(layer_events(rig, case_id)) == sum(held.layers for held in rig.case(case_id).received.values())
 
 
 def messages(events):
@@ -31,7 +35,7 @@ def messages(events):
 def prepared(rig, clinic, line, **typed):
     """Queued and compressed while the line is dead, so that what leaves first is up to the outbox alone."""
     line.up.meddle = lambda data: b""
-    case_id = rig.queue(clinic, **typed)
+    case_id = rig.queue(clinic, pixel_size_mm=SMALL_MM, **typed)
     wait_for(lambda: len(clinic.case(case_id).tissue_psnr_db) == 4)
     return case_id
 
@@ -68,8 +72,8 @@ def test_views_take_turns_and_waiting_patients_go_first(rig):
         (event for case in (routine, older, newer) for event in layer_events(rig, case)), key=lambda e: e.seq
     )
     turns = [(older, 1), (newer, 1), (older, 2), (older, 3), (newer, 2), (newer, 3)]
-    turns += [(case, layers) for case in (older, newer) for layers in (4, 5, 6)]
-    turns += [(routine, layers) for layers in range(1, 7)]
+    turns += [(older, 4), (newer, 4), (older, 5), (newer, 5)]  # both are readable before either is complete
+    turns += [(routine, layers) for layers in range(1, 6)]
     assert [(event.case, event.fact.received.layers) for event in events] == [
         turn for turn in turns for _ in range(4)
     ]
@@ -96,7 +100,7 @@ def test_a_break_resumes_within_the_part(rig):
     line.cut()
     rig.wait_until_complete(clinic, case_id)
     assert line.up.carried_bytes < 100_000 + 16_000
-    assert len(layer_events(rig, case_id)) == 6
+    assert came_once_each(rig, case_id)
 
 
 @pytest.mark.parametrize("direction", ["up", "down"])
@@ -112,7 +116,7 @@ def test_a_line_that_goes_bad_is_noticed_and_dialled_again(rig, direction, fault
     wait_for(lambda: clinic.line().problem)
     getattr(line, direction).meddle = bytes
     rig.wait_until_complete(clinic, case_id)
-    assert len(layer_events(rig, case_id)) == 12
+    assert came_once_each(rig, case_id)
 
 
 def test_a_transfer_that_outlasts_the_timeout_needs_one_connection(rig):
@@ -149,7 +153,7 @@ def test_a_hub_put_back_to_an_older_copy_is_sent_what_it_lost(rig):
     (rig.folder / "older").rename(rig.folder / "hub")
     rig.start_hub()
     wait_for(lambda: [case.transfer for case in rig.hub.cases.every_case()] == [Stage.COMPLETE] * 2)
-    assert [len(layer_events(rig, case_id)) for case_id in (first, second)] == [6, 6]
+    assert came_once_each(rig, first) and came_once_each(rig, second)
 
 
 def test_a_second_sender_stands_by_and_takes_over(rig):
@@ -162,10 +166,10 @@ def test_a_second_sender_stands_by_and_takes_over(rig):
 
 def test_the_ratio_is_the_sites_unless_the_clinic_sets_its_own(rig):
     paths = rig.exam(0.1)[:1]
-    by_policy, by_setting = rig.clinic("A"), rig.clinic("B", ratio=20)
-    rig.hub.sites.set_policy("A", OWNER, ratio=30)
-    wait_for(lambda: by_policy.line().hub.policy.ratio == 30)
-    for clinic, ratio in ((by_policy, 30), (by_setting, 20)):
+    by_policy, by_setting = rig.clinic("A"), rig.clinic("B", ratio=12)
+    rig.hub.sites.set_policy("A", OWNER, ratio=20)
+    wait_for(lambda: by_policy.line().hub.policy.ratio == 20)
+    for clinic, ratio in ((by_policy, 20), (by_setting, 12)):
         case = rig.case(rig.send(clinic, paths))
         (image,) = case.current_images
         assert image.ratio(case.held(image.id).size_bytes) == pytest.approx(ratio, rel=0.01)

@@ -21,8 +21,13 @@ def upgrade() -> None:
 
 
 def _make_room_for_readable() -> None:
-    """Tier 5 is now for what release waits for. Images queued unmeasured need all their layers, from tier 7."""
-    op.execute(sa.text("UPDATE parts SET tier = CASE WHEN tier = 7 THEN 5 ELSE tier + 1 END WHERE tier >= 5"))
+    """Tier 6 is now for what release waits for. Images queued unmeasured need all their layers, from tier 7."""
+    op.execute(
+        sa.text(
+            "UPDATE parts SET tier = CASE tier WHEN 5 THEN 7 WHEN 6 THEN 5 WHEN 7 THEN 6 ELSE tier + 1 END"
+            " WHERE tier >= 5"
+        )
+    )
 
 
 def _file_cases_by_key() -> None:
