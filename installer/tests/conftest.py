@@ -5,6 +5,7 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
+import psutil
 import pytest
 
 from shared import VERSION
@@ -14,7 +15,7 @@ PATIENCE_S = 600
 HERE = Path(__file__).parent
 SETUP = HERE.parents[1] / "dist" / f"telemammo-{VERSION}-setup.exe"
 # Wine 8's own C runtime lacks functions that NumPy calls, so Microsoft's, which comes with Python, is used.
-LIBRARIES = "mscoree,mshtml,winedbg.exe,winemenubuilder.exe=d;ucrtbase=n,b"
+LIBRARIES = "mscoree,mshtml,winedbg.exe,winemenubuilder.exe=d;mscms=n;ucrtbase=n,b"
 
 
 class Wine:
@@ -64,6 +65,20 @@ class Wine:
         python = self.program / "runtime" / "python.exe"
         return self.run(python, "-I", *map(_as_windows, (HERE / "windows" / name, *arguments)))
 
+    def launch(self, *arguments):
+        """Start the launcher as Windows would, and leave it running."""
+        command = self.program / "runtime" / "pythonw.exe", "-I", self.program / "launcher.py", *arguments
+        self.run("start", *map(_as_windows, command))
+
+    def senders(self):
+        """The ids of the `spoke run` processes under Wine."""
+        return [
+            process.pid
+            for process in psutil.process_iter(["cmdline"])
+            if "telemammo spoke run" in " ".join(process.info["cmdline"] or ())
+            and "python.exe" in process.info["cmdline"][0]
+        ]
+
     def install(self):
         self.run(SETUP, "/S")
 
@@ -72,18 +87,21 @@ class Wine:
         self.host("wineserver", "-w")
 
     def restart(self):
-        """Wine then runs what is to start at sign-in. It stores scheduled tasks, and never runs them."""
+        """Wine then runs what is to start at sign-in."""
         self.switch_off()
         self.run("wineboot")
 
 
 def _as_windows(argument):
-    return "Z:" + str(argument).replace("/", "\\") if isinstance(argument, Path) else argument
+    if not isinstance(argument, Path):
+        return argument
+    _, is_on_c, rest = str(argument).partition("/drive_c")
+    return (f"C:{rest}" if is_on_c else f"Z:{argument}").replace("/", "\\")
 
 
 @pytest.fixture(scope="session")
 def wine(tmp_path_factory):
-    screen = ["Xvfb", "-displayfd", "1", "-screen", "0", "1600x1000x24"]
+    screen = ["Xvfb", "-noreset", "-displayfd", "1", "-screen", "0", "1600x1000x24"]
     with subprocess.Popen(screen, stdout=subprocess.PIPE, text=True) as server:
         wine = Wine(tmp_path_factory.mktemp("wine"), f":{server.stdout.readline().strip()}")
         try:

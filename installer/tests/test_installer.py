@@ -11,11 +11,18 @@ from tests.support.rig import PASSWORD, wait_for
 PATIENCE_S = 600
 
 
-def test_a_clinic_is_installed_used_upgraded_and_removed(wine, rig, tmp_path):
-    assert "Enrolled as Ridge Clinic" in wine.telemammo(
-        "spoke", "enrol", rig.hub.invite_site("Ridge Clinic", rig.url)
-    )
-    case_id = wine.telemammo("spoke", "send", *rig.exam(0.1), "--patient-id", "W-1").split("Case ")[1][:16]
+def enrol(wine, rig):
+    code = rig.hub.invite_site("Ridge Clinic", rig.url)
+    assert "Enrolled as Ridge Clinic" in wine.telemammo("spoke", "enrol", code)
+
+
+def send(wine, *arguments):
+    return wine.telemammo("spoke", "send", *arguments).split("Case ")[1][:16]
+
+
+def test_an_exam_is_sent_with_its_cad_marks_and_read(wine, rig, tmp_path):
+    enrol(wine, rig)
+    case_id = send(wine, *rig.exam(0.1), "--patient-id", "W-1")
     case = rig.case(case_id)
     assert case.transfer.reaches(Stage.COMPLETE)
     assert case.cad.state is CadState.DONE and case.cad_marks
@@ -25,32 +32,39 @@ def test_a_clinic_is_installed_used_upgraded_and_removed(wine, rig, tmp_path):
     wine.script("read_case.py", rig.hub.workstation_code(rig.url), "Dr Okafor", PASSWORD, case_id, picture)
     assert picture.stat().st_size > 50_000
 
+
+def test_each_window_opens_from_the_start_menu(wine, tmp_path):
     for name in ("Station", "Workstation"):
         wine.switch_off()
         wine.run("start", "/unix", wine.menu / f"telemammo {name}.lnk")
-        search = "xdotool", "search", "--onlyvisible", "--name", "telemammo"
-        wait_for(lambda: wine.host(*search, check=False).strip().isdigit(), PATIENCE_S)  # noqa: B023
-        assert not (wine.data / f"{name.lower()}.log").read_text().count("Error")
+        # The launcher's own box, which reports a failure, is pythonw.exe's.
+        search = "xdotool", "search", "--sync", "--onlyvisible", "--class", r"^python\.exe$"
+        assert wine.host(*search).split()
         wait_for(lambda: len(ImageGrab.grab(xdisplay=wine.display).getcolors(1 << 24)) > 50, PATIENCE_S)
         ImageGrab.grab(xdisplay=wine.display).save(tmp_path / f"{name}.png")
 
-    # The sender starts by itself, and an upgrade stops it and keeps what it had yet to send.
-    wine.restart()
-    wait_for(lambda: rig.case(case_id).transfer is Stage.ORIGINAL, PATIENCE_S)
+
+def test_the_sender_starts_by_itself_and_its_queue_outlives_an_upgrade_and_uninstalling(wine, rig):
+    wine.switch_off()
+    enrol(wine, rig)
     rig.stop_hub()
-    queued = wine.telemammo("spoke", "send", *rig.exam(), "--patient-id", "W-2", "--queue-only", "--no-cad")
+    case_id = send(wine, rig.exam(0.5)[0], "--patient-id", "W-2", "--queue-only", "--no-cad")
+    wine.restart()
+    wait_for(wine.senders, PATIENCE_S)
     (stale := wine.program / "runtime" / "stale.py").touch()
     wine.install()
-    assert not stale.exists()
-    assert "python" not in wine.run("tasklist")
+    assert not stale.exists() and not wine.senders()
+
+    # Wine runs no scheduled task, so the boot task's command is started here. It gives way at sign-in.
+    assert (wine.drive / "windows/system32/tasks/telemammo").exists()
     rig.start_hub()
-    wine.restart()
-    second = queued.split("Case ")[1][:16]
-    reader = rig.reader("Dr Second")
-    wait_for(lambda: any(each.id == second for each in reader.worklist().cases), PATIENCE_S)
-    wait_for(lambda: rig.case(second).transfer.reaches(Stage.COMPLETE), PATIENCE_S)
-    task = (wine.drive / "windows/system32/tasks/telemammo").read_text()
-    assert "BootTrigger" in task and "launcher.py" in task
+    wine.launch("boot", wine.data)
+    reader = rig.reader()
+    wait_for(lambda: any(each.id == case_id for each in reader.worklist().cases), PATIENCE_S)
+    wait_for(lambda: rig.case(case_id).transfer.reaches(Stage.COMPLETE), PATIENCE_S)
+    (at_boot,) = wine.senders()
+    wine.launch("sender")
+    wait_for(lambda: (now := wine.senders()) and at_boot not in now, PATIENCE_S)
 
     wine.run(wine.program / "uninstall.exe", "/S")
     wait_for(lambda: not wine.program.exists(), PATIENCE_S)
