@@ -152,9 +152,8 @@ def run_migrations() -> None:
 
 
 def _configure_postgresql(connection: Any, _: Any) -> None:
-    connection.prepare_threshold = (
-        None  # behind a pooler, each transaction may run on another server connection
-    )
+    # Behind a pooler, each transaction may run on another server connection.
+    connection.prepare_threshold = None
     if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
         name = connection.info.dbname
         connection.close()
