@@ -24,6 +24,8 @@ from spoke.service.runner import Service
 from spoke.settings import SpokeSettings
 from spoke.station.launch import open_station
 from spoke.station.model.form import Form
+from spoke.station.model.slots import FilmQuestion
+from spoke.station.ui.window import Station
 from spoke.store.technologists import Technologists
 from telemammo.link_emulator import LAN, MODEM, LinkEmulator
 from telemammo.phantom import write_exam
@@ -63,6 +65,22 @@ def window_ready_s(folder: Path) -> float:
         return time.monotonic() - start
 
 
+def answer_questions(station: Station) -> None:
+    """Keep each film under its label, whatever is asked about it."""
+    draft, settled = station.exam.snapshot.draft, []
+
+    def keep() -> None:
+        draft.allow_unsized()
+        for slot in draft.slots(wait=True):
+            if slot.question is FilmQuestion.MIRRORED:
+                draft.say_face_down(slot)
+            if slot.question and slot.label:
+                draft.name(slot, slot.label)
+
+    station.dispatcher.submit(keep, lambda _: station.dispatcher.submit(lambda: None, settled.append))
+    wait(settled.copy)
+
+
 def send_exam(clinic: Clinic, files: list[Path], interval_s: float) -> dict[str, float]:
     """Each film is dropped on the window and checked as soon as it shows; the next comes `interval_s` later."""
     station = open_station(clinic, "Benchmark")
@@ -83,6 +101,7 @@ def send_exam(clinic: Clinic, files: list[Path], interval_s: float) -> dict[str,
         card.repaint()
         thumbnails.append(time.monotonic() - arrived_at)
         wait(exam.send_button.isEnabled)
+        answer_questions(station)
         (exam.send_button if number == len(files) else card.check).click()
         wait(lambda number=number: exam.snapshot.case and len(exam.snapshot.case.images) == number)
     wait(lambda: exam.snapshot.case.transfer.reaches(Stage.COMPLETE))

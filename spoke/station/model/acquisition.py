@@ -9,7 +9,9 @@ from pathlib import Path
 from shared.errors import InputError
 from shared.imaging.kinds import ImageKind
 from shared.runtime.inbox import Inbox
+from spoke.clinic import Clinic
 from spoke.encoding.documents import Document, read_document
+from spoke.intake.companions import take_companion
 from spoke.intake.tray import Tray, without_folder
 from spoke.sources import Arrival, ChosenFiles, ImageSource
 from spoke.station.model.draft import Draft
@@ -48,6 +50,14 @@ class Acquisition:
         return list(
             dict.fromkeys(each.path for each in passed if each.path and each.kind is ImageKind.DOCUMENT)
         )
+
+    def keep_companions(self, clinic: Clinic) -> None:
+        """After the run: keep a unit's own reports and presentation states, to go with the originals."""
+        passed = self.source.passed_over if isinstance(self.source, ChosenFiles) else []
+        character_set = clinic.settings.files.character_set
+        for each in list(passed):
+            if each.path and take_companion(clinic, each, each.path, character_set):
+                passed.remove(each)
 
     def notes(self) -> str:
         """After the run: what else was left out for being no view of a breast."""

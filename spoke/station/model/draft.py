@@ -98,6 +98,10 @@ class Draft:
         self.fill_in(form)
         self.form_version += 1
 
+    def date_exam(self, taken_on: date) -> None:
+        """Make a new exam one of an earlier day, so that the films of that day are its views."""
+        self.take_form(replace(self.form, exam_date=str(taken_on)))
+
     def whose(self) -> str:
         """Return the patient as the case or the form has it."""
         return format_whose(self.case(), self.form)

@@ -46,7 +46,7 @@ class Form:
     @classmethod
     def of(cls, details: Details) -> Self:
         patient = details.patient
-        who = patient.id, patient.name, str(patient.birth_date or UNKNOWN)
+        who = patient.id, patient.display_name, str(patient.birth_date or UNKNOWN)
         return cls(*who, details.accession, str(details.exam_date), details.phone, **dict(details.history))
 
     @classmethod
@@ -116,6 +116,13 @@ class Form:
             )
         except ValidationError as error:
             raise InputError(f"Check the {explain(error)}.") from error
+
+    def correction_of(self, before: Details) -> Details:
+        """Return the form as a correction. A name that was not touched keeps the form that its file gave it."""
+        is_untouched = tidy(self.name) == before.patient.display_name
+        return replace(self, name=before.patient.name if is_untouched else self.name).details(
+            before.study_uid
+        )
 
 
 def format_whose(case: Case | None, form: Form) -> str:

@@ -46,11 +46,19 @@ class StationSession:
         self.draft = draft
         return draft
 
-    def start_over(self) -> None:
-        """Forget a new exam that was not sent. Its films go to the tray."""
-        self._drafts.remove(self._new_exam())
+    def start_over(self, *, discard_films: bool = False) -> None:
+        """Forget a new exam that was not sent. Its films go to the tray, unless they are discarded."""
+        self._drafts.remove(old := self._new_exam())
         self._drafts.append(new := Draft(self.clinic, self.checks))
         self.draft = self._new = new
+        for held in self.tray.contents(old.held_ids - self._in_slots()) if discard_films else ():
+            self.tray.release(held)
+
+    def continue_in(self, case_id: str, draft: Draft) -> None:
+        """Open a returning patient's earlier exam, in place of a new one that has no films yet."""
+        if draft is self._new_exam() and not draft.held_ids:  # or the next patient's form would hold this id
+            self.start_over()
+        self.open(case_id)
 
     def give_to_new_patient(self, draft: Draft, doubted: Sequence[Slot]) -> None:
         """Move a case's doubted films, and those that came with them, to the new exam, and put that on screen."""

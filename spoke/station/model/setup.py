@@ -18,6 +18,7 @@ from shared.files.describe import ImageProperties
 from shared.files.profile import PIXEL_SIZES_MM
 from shared.record import explain
 from shared.runtime.disk import write_durably
+from shared.wire.hub_code import HubCode
 from spoke.clinic import Clinic
 from spoke.settings import Scanner, SpokeSettings
 from spoke.sources import Arrival
@@ -105,6 +106,16 @@ def save_settings(clinic: Clinic, changes: Mapping[str, Any]) -> None:
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be changed: {error}") from error
     clinic.settings = after
+
+
+def enrol(clinic: Clinic, code: str, proxy: str | None) -> str:
+    """Join a hub, through this proxy or else the computer's. Return any caution about how the hub is known."""
+    from shared.wire.trust import pinning_caution  # its libraries would slow the window's opening
+
+    parsed = HubCode.parse(code)
+    if proxy != clinic.settings.proxy:
+        save_settings(clinic, {"proxy": proxy})
+    return pinning_caution(parsed, clinic.enrol(code).hub)
 
 
 def try_scanner(scanner: Scanner, data_folder: Path, stop: threading.Event) -> TrialScan | None:

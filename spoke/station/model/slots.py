@@ -153,6 +153,12 @@ class Slot:
         return [*mirrored, *self.disagreements, *stated]
 
     @property
+    def may_be_upside_down(self) -> bool:
+        """Whether half a turn would fit it to its slot as well as mirroring. A view from above has no plain top."""
+        is_from_above = self.label is not None and self.label.view.is_from_above
+        return is_from_above and self.question is FilmQuestion.MIRRORED and self.turn == Orientation()
+
+    @property
     def is_another_patients(self) -> bool:
         """Whether its file names another patient than the case does."""
         return self.refusal is Doubt.OTHER_PATIENT

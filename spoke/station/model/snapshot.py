@@ -1,9 +1,11 @@
 """All that the window shows at one moment."""
 
 from dataclasses import dataclass
+from datetime import date
 
 from shared.cases.case import Case
 from shared.cases.events import Event
+from shared.cases.patients import tidy
 from shared.cases.states import State
 from shared.files.describe import ImageProperties
 from spoke.intake.tray import TrayItem
@@ -74,6 +76,22 @@ class Snapshot:
         """Whether the exam has several films, none sent yet, and each fits its slot only mirrored."""
         views = [slot for slot in self.slots if slot.picture and slot.label and not slot.prior_date]
         return len(views) > 1 and all(slot.question is FilmQuestion.MIRRORED for slot in views)
+
+    @property
+    def owed_before(self) -> Case | None:
+        """An exam on file under the id that is being typed, with something still to do."""
+        typed = "" if self.case else tidy(self.form.patient_id)
+        return next(
+            (row.case for row in self.overview.follow_ups if row.case.details.patient.has_id(typed)), None
+        )
+
+    @property
+    def likely_exam_date(self) -> date | None:
+        """The day of a new exam's newest films, if all its films are older than the form says that it is."""
+        held = [] if self.case else self.held_slots
+        if any(slot.prior_date is None for slot in held):
+            return None
+        return max(filter(None, (slot.held and slot.held.exam_date for slot in held)), default=None)
 
     @property
     def unsized(self) -> list[ImageProperties]:

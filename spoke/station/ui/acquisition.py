@@ -159,11 +159,13 @@ class AcquisitionBar(QWidget):
         acquisition = Acquisition(session.tray, session.inbox, draft, source, targets, others)
 
         def take(stop: threading.Event) -> str:
-            try:
-                acquisition.run(stop)
-            except TelemammoError as error:
-                return str(error)
-            return ""
+            problems = []
+            for step in (partial(acquisition.run, stop), partial(acquisition.keep_companions, self._clinic)):
+                try:
+                    step()
+                except TelemammoError as error:
+                    problems.append(str(error))
+            return "\n".join(problems)
 
         def taken(problem: str) -> None:
             if said := "\n".join(filter(None, [problem, acquisition.notes()])):

@@ -6,6 +6,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QCheckBox
 
+from shared.cases import formatting
 from shared.cases.admission import AdmissionError
 from shared.cases.case import Case
 from shared.cases.events import Details, Outcome, Presence
@@ -52,7 +53,7 @@ class CaseActions(BoundActions):
         case = self._case
         items: dict[str, Callable[[], object]] = {"Swap left and right": swap_sides}
         if case is None:
-            return items | {"Start over": partial(self._submit, self._session.start_over)}
+            return items | {"Start over": self._start_over}
         if case.missing_views:
             items["Say why a view is missing…"] = lambda: self._explain_missing(case)
         if case.follow_ups.root:
@@ -143,6 +144,20 @@ class CaseActions(BoundActions):
         make = partial(papers.referral_slip, self._session.clinic, self._case_id)
         save_paper(self._parent, self._dispatcher, make, f"referral-{self._case_id[:6]}.pdf")
 
+    def _start_over(self) -> None:
+        def start_over(discard_films: bool) -> None:
+            self._submit(lambda: self._session.start_over(discard_films=discard_films))
+
+        if not (films := len(self._snapshot.held_slots)):
+            return start_over(False)
+        choices = {
+            "Discard the films": partial(start_over, True),
+            "Keep them in the tray": partial(start_over, False),
+        }
+        detail = f"The form is emptied. It has {formatting.count(films, 'film')}, and none has been sent."
+        Prompt(self._parent, "Start over?", choices, detail=detail)
+        return None
+
     def _plan_view(self) -> None:
         menus = LabelMenus()
 
@@ -176,16 +191,17 @@ class CaseActions(BoundActions):
         form.setMinimumWidth(_FORM_WIDTH)
 
         def save() -> None:
-            details = form.form.details(case.details.study_uid)
+            details = form.form.correction_of(case.details)
             if details.patient == case.details.patient:
                 self._save(prompt, details, same_patient=True)
             else:
                 prompt.stay_open()
                 self._ask_whose(prompt, case, details)
 
-        prompt = Prompt(
-            self._parent, "Correct the details", {"Save": save}, [form], detail=self._consequence()
-        )
+        detail = "The radiologist is told, and the log keeps both versions."
+        if case.verdict:
+            detail += " The answer stands, unless the history changes or the films are another woman's."
+        prompt = Prompt(self._parent, "Correct the details", {"Save": save}, [form], detail=detail)
 
     def _ask_whose(self, form: Prompt, case: Case, details: Details) -> None:
         """A typo and another woman's films look alike, and only a person can tell them apart."""

@@ -65,6 +65,9 @@ class ExamPage(QWidget):
             "These films do not say their pixel size, so CAD cannot run on them.", "warning"
         )
         self._no_size = panel(hbox(Grow(no_size), self.size_button))
+        self.date_button = button("They are the exam to send", self._date_exam, "warning")
+        self._dates = plain_label(role="warning")
+        self._only_priors = panel(hbox(Grow(self._dates), self.date_button))
         self.trouble = plain_label(role="warning")
         self.retry_button = button("Try again", lambda: self.case_actions().retry(), "warning")
         self.move_button = button("Send to this site…", lambda: self.case_actions().move_here(), "warning")
@@ -93,6 +96,7 @@ class ExamPage(QWidget):
             self.follow_ups,
             self.details,
             Grow(self.board),
+            self._only_priors,
             self._no_size,
             spacing=design.GAP,
         )
@@ -112,6 +116,7 @@ class ExamPage(QWidget):
         )
         heading.appointments_button.clicked.connect(self._pick_appointment)
         heading.details_button.clicked.connect(lambda: self.case_actions().correct())
+        heading.earlier_button.clicked.connect(self._open_earlier)
         heading.chat_button.clicked.connect(self._toggle_chat)
         rows.attempt_wanted.connect(lambda: self.case_actions().log_attempt())
         rows.slip_wanted.connect(lambda: self.case_actions().print_slip())
@@ -153,6 +158,10 @@ class ExamPage(QWidget):
         self.answer.show_case(case)
         self.follow_ups.show_case(case)
         self._no_size.setVisible(bool(snapshot.unsized))
+        self._only_priors.setVisible(snapshot.likely_exam_date is not None)
+        self._dates.setText(
+            f"The newest of these films are of {snapshot.likely_exam_date}, so they count as priors."
+        )
         self._show_chat(snapshot)
         self.board.show_board(snapshot)
         self._show_bottom(snapshot)
@@ -305,6 +314,16 @@ class ExamPage(QWidget):
             self._send_actions().register()
         else:
             self._send(self._seen().slots, finish=True)
+
+    def _date_exam(self) -> None:
+        draft = self._seen().draft
+        if taken_on := self._seen().likely_exam_date:
+            self._dispatcher.submit(lambda: draft.date_exam(taken_on))
+
+    def _open_earlier(self) -> None:
+        draft, session = self._seen().draft, self._dispatcher.session
+        if earlier := self._seen().owed_before:
+            self._dispatcher.submit(lambda: session.continue_in(earlier.id, draft))
 
     def _pick_appointment(self) -> None:
         draft, form = self._seen().draft, self.details.form

@@ -119,7 +119,7 @@ class FilmActions(BoundActions):
 
             def read_that_exam() -> None:
                 self._draft.move(slot, target)
-                self._draft.take_form(replace(self._draft.form, exam_date=str(taken_on)))
+                self._draft.date_exam(taken_on)
 
             choices[f"The exam to send is of {taken_on}"] = partial(self._submit, read_that_exam)
         Prompt(self._parent, f"This film is dated {taken_on}. What is it?", choices)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QPushButton, QWidget
 from shared.cases import formatting
 from shared.cases.conversation import format_history, format_identity
 from shared.cases.events import Presence
+from shared.cases.follow_up_words import format_item
 from shared.ui import design
 from shared.ui.icons import icon
 from shared.ui.layouts import Grow, hbox, vbox
@@ -36,10 +37,13 @@ class ExamHeading(QWidget):
         self.appointments_button.setToolTip("Fill the form from an appointment (F2)")
         self.details_button = QPushButton(icon("pencil-outline"), "Details")
         self.details_button.setToolTip("Correct the details, or add a phone number and the history")
+        self.earlier_button = QPushButton("Open that exam")
+        set_role(self.earlier_button, "warning")
         self.chat_button.setCheckable(True)
         self.presence_button.setMinimumWidth(_PRESENCE_WIDTH)
         names = hbox(
             Grow(self.title),
+            self.earlier_button,
             self.appointments_button,
             self.presence_button,
             self.details_button,
@@ -65,14 +69,11 @@ class ExamHeading(QWidget):
             each.setVisible(case is not None and snapshot.takes_films)
         for label in (self.history, self.status):
             label.setVisible(not snapshot.is_building)
+        self.earlier_button.setVisible(snapshot.owed_before is not None)
         if not (row and case):
             self.title.setText("New exam")
-            self.identity.setText(
-                f"To go with it: {', '.join(snapshot.reports)}"
-                if snapshot.reports
-                else "Add the films, type the details, check each film's label, then send."
-            )
-            set_role(self.identity, "dim")
+            self.identity.setText(_format_new_exam(snapshot))
+            set_role(self.identity, "warning" if snapshot.owed_before else "dim")
             return
         details, (severity, standing) = case.details, row.standing
         self.title.setText(details.patient.display_name or "Name not given")
@@ -90,3 +91,12 @@ class ExamHeading(QWidget):
         self.status.setText(formatting.joined(extras if case.verdict else [standing, *extras]))
         set_role(self.status, "dim" if case.verdict else LOOKS[severity].role or "dim")
         self.presence_button.setText("She has left" if case.presence is Presence.WAITING else "She is here")
+
+
+def _format_new_exam(snapshot: Snapshot) -> str:
+    if earlier := snapshot.owed_before:
+        todo = ", ".join(map(format_item, earlier.open_items))
+        return f"Still to do for this id: {todo}, from the exam of {earlier.details.exam_date}."
+    if snapshot.reports:
+        return f"To go with it: {', '.join(snapshot.reports)}"
+    return "Add the films, type the details, check each film's label, then send."

@@ -63,9 +63,10 @@ class Prompt(QDialog):
         """Darken what lies behind, for as long as the question is open."""
         scrim = QFrame(window)
         scrim.setObjectName("scrim")
+        scrim.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         scrim.setGeometry(window.rect())
         scrim.show()
-        self.finished.connect(scrim.deleteLater)
+        self.finished.connect(scrim.close)
 
     def stay_open(self) -> None:
         """From a choice that asks a further question."""

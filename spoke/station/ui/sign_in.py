@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from shared.errors import InputError, TelemammoError
-from shared.ui.layouts import Aligned, Grow, panel, vbox
+from shared.ui.layouts import Grow, hbox, panel, vbox
 from shared.ui.theme import button, plain_label, say
 from spoke.clinic import Clinic
+from spoke.station.model import setup
 from spoke.station.ui.dispatcher import Dispatcher
 from spoke.station.ui.prompts import pin_field, text_field
 from spoke.station.ui.widgets import named
@@ -23,10 +24,20 @@ def check_new_pin(name: str, pin: str, again: str) -> str:
     return name
 
 
+def proxy_field(clinic: Clinic) -> QLineEdit:
+    """Return a field for the clinic's web proxy. It shows only while typed in, since it may hold a password."""
+    field = text_field("Web proxy, only if the clinic has one")
+    field.setEchoMode(QLineEdit.EchoMode.PasswordEchoOnEdit)
+    field.setText(clinic.settings.proxy or "")
+    return field
+
+
 class SignInPage(QWidget):
     """The page that sets a clinic up or signs a technologist in. It shows nothing about any patient."""
 
     entered = Signal(str)
+    cautioned = Signal(str)
+    """Something that enrolling found, for the technologist to pass on. Any thread may emit it."""
 
     def __init__(self, clinic: Clinic, dispatcher: Dispatcher) -> None:
         super().__init__()
@@ -35,19 +46,20 @@ class SignInPage(QWidget):
         self.title, self.advice = plain_label(role="headline"), plain_label(role="dim")
         self.code, self.name = text_field("Enrolment code", 2000), text_field("Your name", 64)
         self.names, self.pin = named(QComboBox(), "Your name"), pin_field("PIN")
+        self.proxy = proxy_field(clinic)
         self.pin_again = pin_field("The PIN again")
         self.go = button("Sign in", self._enter, "next")
         self.go.setObjectName("large")
         self.problem, self.news = plain_label(role="warning"), plain_label(role="accent")
-        fields = self.code, self.name, self.names, self.pin, self.pin_again
+        fields = self.code, self.proxy, self.name, self.names, self.pin, self.pin_again
         for field in fields:
             field.setMinimumHeight(42)
         below = self.go, self.problem, self.news
         form = panel(vbox(self.title, self.advice, *fields, *below, margins=None, spacing=12))
         form.setFixedWidth(400)
-        centred = Aligned(form, Qt.AlignmentFlag.AlignHCenter)
+        centred = hbox(Grow(), form, Grow())
         self.setLayout(vbox(Grow(share=2), centred, Grow(share=3), margins=None))
-        for typed in (self.code, self.name, self.pin_again):
+        for typed in (self.code, self.proxy, self.name, self.pin_again):
             typed.returnPressed.connect(self.go.click)
         self.pin.returnPressed.connect(
             lambda: self.go.click() if self._is_staffed else self.pin_again.setFocus()
@@ -73,6 +85,7 @@ class SignInPage(QWidget):
         say(self.problem, "")
         for widget, is_needed in (
             (self.code, not enrolment),
+            (self.proxy, not enrolment),
             (self.name, not names),
             (self.pin_again, not names),
             (self.names, bool(names)),
@@ -83,13 +96,14 @@ class SignInPage(QWidget):
     def _enter(self) -> None:
         code, pin, again = self.code.text(), self.pin.text(), self.pin_again.text()
         name = self.names.currentText() if self._is_staffed else self.name.text()
+        proxy = self.proxy.text().strip() or None
         is_enrolled, is_staffed = self.is_enrolled, self._is_staffed
 
         def enter() -> str:
             # The technologist is checked first, since a code can be used only once.
             known_as = self._staff.sign_in(name, pin) if is_staffed else check_new_pin(name, pin, again)
-            if not is_enrolled:
-                self._clinic.enrol(code)
+            if not is_enrolled and (caution := setup.enrol(self._clinic, code, proxy)):
+                self.cautioned.emit(caution)
             return known_as if is_staffed else self._staff.add(name, pin)
 
         self.go.setEnabled(False)

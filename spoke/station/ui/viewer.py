@@ -11,7 +11,7 @@ from PySide6.QtGui import QShortcut
 from PySide6.QtWidgets import QApplication, QCheckBox, QDialog, QGridLayout, QPushButton, QWidget
 
 from shared.cases.relabelling import other_side
-from shared.imaging.geometry import Orientation, Point
+from shared.imaging.geometry import UPSIDE_DOWN, Orientation, Point
 from shared.imaging.views import STANDARD_VIEWS, ViewLabel
 from shared.ui import design
 from shared.ui.icons import icon_button
@@ -64,6 +64,7 @@ class FilmViewer(QDialog):
         self.title, self.whose = plain_label(role="headline"), plain_label(role="strong")
         self.caption, self.question = plain_label(role="dim"), plain_label()
         self.keep_button, self.change_button = large_button("", self._keep), large_button("", self._change)
+        self.upside_down_button = large_button("Upside down: turn it round", lambda: self._turn(UPSIDE_DOWN))
         self.swap_button = large_button("All on the wrong side: swap them", lambda: self._act().swap_sides())
         self.label_buttons = {label: self._label_button(label) for label in STANDARD_VIEWS}
         self.awaited_buttons = [
@@ -107,7 +108,14 @@ class FilmViewer(QDialog):
         for key, offset in ((Qt.Key.Key_Left, -1), (Qt.Key.Key_Right, 1)):
             QShortcut(key, self, partial(self._step, offset))
         self._asking.setLayout(
-            vbox(self.question, self.keep_button, self.change_button, self.swap_button, margins=12)
+            vbox(
+                self.question,
+                self.keep_button,
+                self.change_button,
+                self.upside_down_button,
+                self.swap_button,
+                margins=12,
+            )
         )
         set_role(self._asking, "warning")
         self._controls = panel(
@@ -201,8 +209,8 @@ class FilmViewer(QDialog):
         self._asking.setVisible(question is not None)
         if question is FilmQuestion.MIRRORED and slot.label:
             words = (
-                f"This film fits {slot.label} only mirrored. It is shown as it was scanned.\n\n"
-                "If its lettering reads backwards, it was face down. If not, it is of the other side."
+                f"Shown as it was scanned, it fits {slot.label} only mirrored. "
+                "If its lettering reads backwards, it was face down."
             )
             keep, change = f"Face down: it is {slot.label}", f"Other side: it is {other_side(slot.label)}"
         elif question is FilmQuestion.LOOKS_OTHERWISE:
@@ -211,6 +219,7 @@ class FilmViewer(QDialog):
         else:
             words = "Which side and view is it? Read its lead marker, and choose below."
         self.question.setText(words)
+        self.upside_down_button.setVisible(question is not None and slot.may_be_upside_down)
         self.swap_button.setVisible(question is FilmQuestion.MIRRORED and self._snapshot.seems_swapped)
         for each, text in ((self.keep_button, keep), (self.change_button, change)):
             each.setText(literal(text))

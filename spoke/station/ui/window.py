@@ -19,7 +19,7 @@ from shared.ui.theme import button, literal, say, set_role
 from shared.wire.hub_code import HubCode
 from spoke.clinic import Clinic
 from spoke.intake.tray import TrayItem
-from spoke.station.model import papers
+from spoke.station.model import papers, setup
 from spoke.station.model.answer import Severity
 from spoke.station.model.session import StationSession
 from spoke.station.model.snapshot import Snapshot
@@ -29,7 +29,7 @@ from spoke.station.ui.exam import ExamPage
 from spoke.station.ui.prompts import Prompt, pin_field, pop_up, text_field
 from spoke.station.ui.settings import open_settings
 from spoke.station.ui.sidebar import StationSidebar
-from spoke.station.ui.sign_in import SignInPage, check_new_pin
+from spoke.station.ui.sign_in import SignInPage, check_new_pin, proxy_field
 from spoke.station.ui.status_bar import StatusLine
 from spoke.station.ui.style import STYLE
 from spoke.store.technologists import Technologists
@@ -83,6 +83,7 @@ class Station(QWidget):
         QShortcut("Ctrl+L", self, self.lock)
         self.dispatcher.refreshed.connect(self._show_snapshot)
         self.sign_in_page.entered.connect(self._sign_in)
+        self.sign_in_page.cautioned.connect(self._tell_of_enrolment)
         self.exam.new_exam_wanted.connect(lambda: self.show_case(None))
         self.sidebar.case_wanted.connect(self.show_case)
         self.sidebar.search.textChanged.connect(
@@ -216,11 +217,20 @@ class Station(QWidget):
         prompt = Prompt(self, "Add a colleague", {"Add": add}, fields)
 
     def _enrol_again(self) -> None:
-        code = text_field("Enrolment code", 2000)
+        code, proxy = text_field("Enrolment code", 2000), proxy_field(self._clinic)
 
         def enrol() -> None:
-            checked = str(HubCode.parse(code.text()))
-            self.dispatcher.run_in_background(lambda: self._clinic.enrol(checked))
+            checked, through = str(HubCode.parse(code.text())), proxy.text().strip() or None
+            self.dispatcher.run_in_background(
+                lambda: setup.enrol(self._clinic, checked, through), self._tell_of_enrolment
+            )
 
         detail = "With a new code from the hub's admin. Queued cases are kept."
-        Prompt(self, "Enrol again", {"Enrol": enrol}, [code], detail=detail)
+        Prompt(self, "Enrol again", {"Enrol": enrol}, [code, proxy], detail=detail)
+
+    def _tell_of_enrolment(self, caution: str) -> None:
+        if enrolment := self._clinic.enrolment():
+            self.setWindowTitle(f"{enrolment.name} · telemammo station")
+            Prompt(
+                self, f"This computer is enrolled as {enrolment.name}.", {}, detail=caution, cancel="Close"
+            )

@@ -246,6 +246,13 @@ def test_a_prior_is_older_than_its_exam():
         parse_prior_date("2024-03-24", date(2024, 3, 24))
 
 
+def test_a_phone_number_that_is_added_leaves_a_files_name_as_it_was():
+    before = replace(DOE, name="Doe^Jane").details("1.2.3")
+    form = Form.of(before)
+    assert form.name == "Doe, Jane"
+    assert replace(form, phone="555").correction_of(before) == before.model_copy(update={"phone": "555"})
+
+
 def test_a_form_survives_its_own_details():
     history = {
         "symptoms": "pain",

@@ -83,6 +83,29 @@ def test_a_sent_film_is_not_mirrored_in_silence_and_the_sides_can_be_swapped(cli
     assert not any(image.is_mirrored for image in tech.case.live_images)
 
 
+def test_a_view_from_above_that_was_fed_upside_down_is_turned_and_not_mirrored(clinic, hands, tmp_path):
+    Image.fromarray(np.ascontiguousarray(film()[::-1, ::-1])).save(tmp_path / "LCC.png")
+    tech = hands(clinic)
+    tech.drop([tmp_path / "LCC.png"])
+    tech.type(**DOE)
+    tech.click(tech.card("LCC").check)
+    tech.click(tech.viewer().upside_down_button)
+    tech.click(tech.card("LCC", lambda slot: not slot.question).check)
+    (image,) = until(lambda: tech.case).live_images
+    assert np.array_equal(image.hanging.apply(clinic.store.open(image).pixels), film())
+    assert not (image.is_mirrored or image.face_down)
+
+
+@pytest.mark.parametrize(("answer", "left"), [("Keep them in the tray", 1), ("Discard the films", 0)])
+def test_starting_over_asks_what_becomes_of_the_films(clinic, hands, tmp_path, answer, left):
+    tech = hands(clinic)
+    tech.drop(write_films(tmp_path, views=["LCC"]))
+    tech.choose(tech.exam.heading.case_button, "Start over")
+    tech.answer(answer)
+    assert (len(tech.exam.snapshot.tray), tech.exam.snapshot.held_slots) == (left, [])
+    assert tech.station.childAt(tech.cards[0].mapTo(tech.station, QPoint(50, 100))) is tech.cards[0].picture
+
+
 def test_films_that_are_all_on_the_wrong_side_are_swapped_by_one_answer(clinic, hands, tmp_path):
     tech = hands(clinic)
     for number, (view, other) in enumerate([("RCC", "LCC"), ("LCC", "RCC")]):
@@ -182,6 +205,21 @@ def test_an_old_dicom_image_dragged_to_a_slot_can_make_its_day_the_exams(clinic,
     assert tech.exam.details.fields["exam_date"].text() == "2020-03-04"
     tech.click(tech.card("LCC").check)
     assert until(lambda: tech.case).details.exam_date == date(2020, 3, 4)
+
+
+def test_an_exam_of_an_earlier_day_fills_its_slots_by_one_click_and_keeps_its_priors(clinic, hands, tmp_path):
+    for view in LABELS:
+        write_dicom(tmp_path / "disc" / view, view, StudyDate="20200304", AccessionNumber="A-9")
+    write_dicom(tmp_path / "disc" / "old", "LCC", 1, StudyDate="20180101")
+    tech = hands(clinic)
+    tech.drop([tmp_path / "disc"])
+    tech.sees("are of 2020-03-04")
+    tech.click(tech.exam.date_button)
+    tech.settle()
+    tech.click(tech.exam.send_button)
+    case = until(lambda: tech.case)
+    assert (case.details.exam_date, case.details.accession) == (date(2020, 3, 4), "A-9")
+    assert (labels(case.current_images), len(case.live_images)) == (list(LABELS), 5)
 
 
 def test_a_pin_lands_on_the_place_that_was_clicked(clinic, hands, tmp_path):

@@ -52,6 +52,10 @@ def test_from_first_run_to_the_answer(rig, hands, tmp_path):
         tech.click(page.go)
         tech.sees("The two PINs differ")
         page.pin_again.setText("4821")
+        page.proxy.setText("ftp://")
+        tech.click(page.go)
+        tech.sees("A setting is wrong (proxy")
+        page.proxy.clear()
         tech.click(page.go)
         until(tech.exam.isVisible)
         assert not tech.exam.chat.isVisible()
@@ -116,6 +120,11 @@ def test_a_work_up_is_urgent_and_stays_listed_until_it_has_an_outcome(rig, hands
     tech.sees("Urgent. Needs prompt work-up.")
     tech.sees("Phone: 555 0199")
 
+    tech.click(tech.exam.next_button)
+    until(lambda: tech.case is None)
+    tech.type(patient_id="p-1")
+    tech.sees("Still to do for this id: Prompt work-up")
+    tech.click(tech.exam.heading.earlier_button)
     tech.click(tech.exam.follow_ups.attempt_button)
     tech.answer("Log it", "Rang twice, no answer")
     assert (
