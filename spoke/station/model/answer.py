@@ -8,7 +8,7 @@ from shared.cases.case import Case, RecordedDecision
 from shared.cases.conversation import ANSWERS, format_decision
 from shared.cases.events import Answer
 from shared.cases.follow_up import FollowUpItem, FollowUpKind
-from shared.cases.follow_up_words import format_item
+from shared.cases.follow_up_words import format_item, format_standing
 from shared.cases.lesions import Lesion, aimed_at
 from shared.cases.states import State
 
@@ -74,6 +74,13 @@ def items_to_show(case: Case) -> list[FollowUpItem]:
         for item in case.follow_ups
         if item not in in_slots and (item.ending is None or item.ending.outcome.is_chosen)
     ]
+
+
+def format_progress(item: FollowUpItem) -> str:
+    """Return how an item stands and, while it is open, the last attempt at it."""
+    last = item.attempts[-1] if item.attempts and item.is_open else None
+    tried = f"last {formatting.moment(last.at)}, {last.by}: {_shortened(last.note)}" if last else ""
+    return formatting.joined([format_standing(item), tried])
 
 
 def format_phone(case: Case) -> str:

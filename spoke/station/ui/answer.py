@@ -6,14 +6,13 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QWidget
 
-from shared.cases import formatting
 from shared.cases.case import Case
 from shared.cases.follow_up import FollowUpItem
-from shared.cases.follow_up_words import format_item, format_standing
+from shared.cases.follow_up_words import format_item
 from shared.ui import design
 from shared.ui.layouts import Aligned, Grow, hbox, panel, vbox
 from shared.ui.theme import button, plain_label, say, set_role
-from spoke.station.model.answer import Severity, guidance, item_severity, items_to_show
+from spoke.station.model.answer import Severity, format_progress, guidance, item_severity, items_to_show
 from spoke.station.ui.style import LOOKS
 from spoke.station.ui.widgets import IconLabel
 
@@ -79,7 +78,8 @@ class FollowUpRows(QWidget):
     def show_case(self, case: Case | None) -> None:
         items = items_to_show(case) if case else []
         self.setVisible(bool(items))
-        shown = case and (case.id, items, list(map(format_standing, items)))
+        # By their words, or the hub's echo of an attempt would replace a button under the mouse.
+        shown = case and [(item.id, format_progress(item), item_severity(case, item)) for item in items]
         if case is None or shown == self._shown:
             return
         self._shown, self.buttons = shown, {}
@@ -95,9 +95,7 @@ class FollowUpRows(QWidget):
         look, what = LOOKS[item_severity(case, item)], format_item(item)
         icon, standing = IconLabel(), plain_label(role=look.role if item.is_overdue() else "dim")
         icon.show_icon(look.icon, look.colour)
-        last = item.attempts[-1] if item.attempts and item.is_open else None
-        tried = f"last {formatting.moment(last.at)}, {last.by}: {last.note}" if last else ""
-        standing.setText(formatting.joined([format_standing(item), tried]))
+        standing.setText(format_progress(item))
         act: Callable[[], object] = partial(
             (self.ending_wanted if item.is_open else self.reopening_wanted).emit, item
         )

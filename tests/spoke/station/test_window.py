@@ -172,7 +172,7 @@ def test_a_work_up_is_urgent_and_stays_listed_until_it_has_an_outcome(rig, hands
 
 def test_a_spot_view_takes_three_clicks_and_the_banner_stays_while_ultrasound_is_owed(rig, hands, tmp_path):
     clinic, reader = rig.clinic(files=SIZED), rig.reader()
-    case_id, tech = rig.send(clinic), hands(clinic)
+    case_id, tech = rig.send(clinic, rig.exam(0.8)), hands(clinic)
     spot = ViewLabel(side="L", view="CC", modifiers=[Modifier.SPOT_COMPRESSION])
     decide(reader, case_id, Answer.INSTEAD, views=[spot, LML], ultrasound=True)
     tech.click(tech.sidebar.news_button)
@@ -196,8 +196,8 @@ def test_offline_each_row_says_what_has_not_got_through(tmp_path, hands):
     try:
         tech = hands(clinic := rig.clinic(files=SIZED))
         tech.sees("Ring the hub on 555 0142.")
-        case_id = tech.send_exam(rig.exam())
-        rig.wait_until_complete(clinic, case_id)
+        case_id = rig.send(clinic, rig.exam(0.8)[1:2], patient_name="Doe, Jane")
+        tech.station.show_case(case_id)
         draw(rig.reader(), case_id, "LCC", (100, 200))
         tech.sees("A case is overdue.")
         until(lambda: "Dr Okafor is reading" in tech.row() and "All sent" in tech.on_screen())
