@@ -120,6 +120,7 @@ class ChatPanel(QWidget):
         self.message_written.emit(message)
 
     def _writing_row(self) -> QHBoxLayout:
+        self.typing.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.send_button.setText("")
         self.pin_button.setCheckable(True)
         for each, symbol, words in (

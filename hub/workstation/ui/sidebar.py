@@ -1,6 +1,6 @@
 """The side panel: the worklist, and the open case's findings, chat and decision."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QAbstractButton, QBoxLayout, QComboBox, QSizePolicy, QTabBar, QWidget
 
@@ -53,6 +53,8 @@ class Sidebar(KeyKeeper):
         self.setLayout(vbox(self.tabs, Grow(self._parts), margins=design.GAP, spacing=design.GAP))
         for control in (*self.findChildren(QAbstractButton), *self.findChildren(QComboBox)):
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, the keys still act on the images
+        for control in self._case.findChildren(QAbstractButton):
+            control.installEventFilter(self)
         self.decision.attention_wanted.connect(self.show_case_tab)
         self.tabs.currentChanged.connect(self._arrange)
         self._arrange()
@@ -115,6 +117,10 @@ class Sidebar(KeyKeeper):
     def send_answer(self) -> None:
         self.show_case_tab()
         self.decision.send_answer()
+
+    def eventFilter(self, _: QObject, event: QEvent) -> bool:
+        """On a laptop, a row's first click brings the case's buttons under its second."""
+        return event.type() is QEvent.Type.MouseButtonDblClick
 
     def resizeEvent(self, _: QResizeEvent) -> None:
         self._arrange()

@@ -1,8 +1,8 @@
 """The strip, the steps, the side panel, and what a keyboard or a screen reader can reach."""
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRect, Qt
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtCore import QEvent, QPointF, QRect, Qt
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import (
     QAbstractButton,
@@ -19,7 +19,7 @@ from hub.cases.service import OPENED
 from hub.workstation.display.hanging import StepKind
 from hub.workstation.preferences import Preferences
 from hub.workstation.ui.monitors import Monitor, side_by_side
-from shared.cases.events import Accessed
+from shared.cases.events import Accessed, Answer
 from tests.support.rig import SMALL_MM
 from tests.support.samples import film, write_dicom
 from tests.support.seat import LEFT
@@ -124,6 +124,16 @@ def test_on_a_laptop_every_control_fits_has_a_name_and_can_be_reached_by_keyboar
             assert control.accessibleName() or control.text()
             is_a_key = control.parent() is seat.station.controls.bar
             assert is_a_key or control.focusPolicy() & Qt.FocusPolicy.TabFocus
+
+
+def test_a_double_click_on_a_row_presses_nothing_that_takes_its_place(rig, sit):
+    seat = sit(monitors=side_by_side(1366, 768, 1)).open(rig.send(rig.clinic(), rig.exam(2.0)[:1]))
+    button, at = seat.sidebar.decision.answers[Answer.WORK_UP], QPointF(5, 5)
+    for kind in (QEvent.Type.MouseButtonDblClick, QEvent.Type.MouseButtonRelease):
+        QApplication.sendEvent(button, QMouseEvent(kind, at, at, LEFT, LEFT, Qt.KeyboardModifier.NoModifier))
+    assert not button.isChecked()
+    seat.click(button)
+    assert button.isChecked()
 
 
 def test_a_films_white_edge_is_masked_unless_the_whole_film_is_asked_for(rig, sit):
