@@ -21,7 +21,7 @@ from hub.workstation.display.viewer import DisplayArea, MonitorLayout, Viewer
 from hub.workstation.display.viewport import Rect
 from hub.workstation.tone import Tone
 from hub.workstation.worklist import Scope, Worklist, WorklistFilter
-from shared.cases.case import Case, Verdict
+from shared.cases.case import Case, RecordedDecision
 from shared.cases.events import Decision, Details
 from shared.cases.patients import Patient
 from shared.errors import UnreachableError
@@ -286,7 +286,7 @@ def test_the_bell_rings_for_news_and_again_each_minute_while_anyone_is_overdue()
 def test_the_worklist_orders_filters_and_alerts_by_the_hubs_clock():
     coming = image().model_copy(update={"budget_bytes": 42_000})
     decision = Decision(answer="cannot_judge", basis={}, revision=0)
-    verdict = Verdict(id=new_id(), reader="Dr Lind", at=datetime.now(UTC), decision=decision)
+    verdict = RecordedDecision(id=new_id(), reader="Dr Lind", at=datetime.now(UTC), decision=decision)
     decided, gone = (
         case_of(waited_min=90, state="answered", verdicts=[verdict]),
         case_of(waited_min=60, presence="gone", name="Müller^Eva"),
