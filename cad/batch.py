@@ -6,11 +6,13 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
+from cad.check.film import check_film
 from cad.dataset import LabelledImage, by_exam
 from cad.models import models_in
 from cad.preprocessing import unsupported_reason
 from shared.errors import InputError
 from shared.files import find_exams, read_source
+from shared.imaging.film_check import FilmCheck, FilmWarning
 from shared.imaging.mammogram import Mammogram
 from shared.imaging.marks import CadFindings, Mark, MarkKind, Partner
 
@@ -24,9 +26,13 @@ def detect_files(
     paths: Sequence[Path], pixel_size_mm: float | None, detect: Detector
 ) -> Iterator[tuple[list[Path], list[CadFindings]]]:
     """Each exam's files and what was found on them. One exam is in memory at a time."""
+    for exam in _exams(paths):
+        yield exam, detect([_read(file, pixel_size_mm) for file in exam])
+
+
+def _exams(paths: Sequence[Path]) -> Iterator[list[Path]]:
     for files in find_exams(paths):
-        for exam in [files] if len(files) <= MOST_IMAGES else [[file] for file in files]:
-            yield exam, detect([_read(file, pixel_size_mm) for file in exam])
+        yield from [files] if len(files) <= MOST_IMAGES else ([file] for file in files)
 
 
 def _read(path: Path, pixel_size_mm: float | None) -> Mammogram:
@@ -36,6 +42,22 @@ def _read(path: Path, pixel_size_mm: float | None) -> Mammogram:
     if source.for_processing:
         raise InputError(f"CAD was not run: {path} is a raw image. Export the one for presentation.")
     return source.mammogram
+
+
+def check_files(
+    paths: Sequence[Path], pixel_size_mm: float | None, folder: Path
+) -> Iterator[tuple[Path, FilmCheck]]:
+    """Yield each file's check. A CC view is also compared with the MLO view of its exam and side."""
+    for exam in _exams(paths):
+        checks, sides = [], []
+        for path in exam:
+            image = read_source(path, pixel_size_mm).mammogram
+            checks.append(check := check_film(image, folder))
+            sides.append(check.side or (image.label.side if image.label else None))
+        for path, check, side in zip(exam, checks, sides, strict=True):
+            same_breast = (other for other, its in zip(checks, sides, strict=True) if side and its is side)
+            shallow = (FilmWarning.SHALLOW_CC,) if any(map(check.is_shallower_than, same_breast)) else ()
+            yield path, check.model_copy(update={"warnings": check.warnings + shallow})
 
 
 def shown_only(exam: Sequence[CadFindings]) -> list[CadFindings]:

@@ -8,12 +8,13 @@ from typing import Annotated
 
 import typer
 
-from cad.names import Kind, MassScheme
+from cad.names import Kind, MassScheme, ModelGroup
 from shared.errors import InputError
 from shared.runtime.cli import JsonOption, PixelSizeOption, print_json
 
 app = typer.Typer(
-    help="Find masses and calcification clusters; train and evaluate the models.", no_args_is_help=True
+    help="Find masses and calcification clusters; check films; train and evaluate the models.",
+    no_args_is_help=True,
 )
 
 KindOption = Annotated[Kind | None, typer.Option(help="Only this kind of finding.", show_default="both")]
@@ -53,6 +54,28 @@ def detect(
                 typer.echo(describe_marks(path, list(found.marks), exam))
     if as_json:
         print_json({"images": images})
+
+
+@app.command()
+def check(
+    paths: Annotated[list[Path], typer.Argument(help="Images, or folders of them.")],
+    pixel_size: PixelSizeOption = None,
+    models: ModelsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Read each film's view and side from its pixels, and give advice on its positioning."""
+    from cad.batch import check_files
+    from cad.models import SHIPPED
+    from cad.terminal import print_checks
+
+    checks = list(check_files(paths, pixel_size, models or SHIPPED))
+    if as_json:
+        images = [
+            {"path": str(path)} | each.model_dump(mode="json", exclude={"depth_mm"}) for path, each in checks
+        ]
+        print_json({"images": images})
+    else:
+        print_checks(checks)
 
 
 @app.command()
@@ -117,19 +140,18 @@ def train(
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the models and checkpoints.")] = Path(
         "cad-models"
     ),
-    kind: KindOption = None,
+    kind: Annotated[ModelGroup | None, typer.Option(help="Only these models.", show_default="all")] = None,
     effort: Annotated[
         float, typer.Option(min=0.0001, max=100, help="The length of training; 1 as shipped.")
     ] = 1.0,
 ) -> None:
     """Rebuild the models. Run it again with the same folder to carry on after a break."""
-    _needs_train_extra("Training", "torch", "sklearn", "onnx", "safetensors", "huggingface_hub")
+    _needs_train_extra("Training", "torch", "sklearn", "onnx", "timm")
     from cad.training.rebuild import rebuild
-    from shared.imaging.marks import MarkKind
 
     with _writing(out):
         (out / "checkpoints").mkdir(parents=True, exist_ok=True)
-    rebuild(dataset, out, [MarkKind(kind)] if kind else list(MarkKind), effort)
+    rebuild(dataset, out, [kind] if kind else list(ModelGroup), effort)
     typer.echo(f"The models are in {out}. Try them with `telemammo cad evaluate DATASET --models {out}`.")
 
 

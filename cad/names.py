@@ -4,9 +4,13 @@ from enum import StrEnum
 
 CLUSTERS = "clusters"
 """The one scheme for calcifications."""
+VIEW_NETWORK, MARKER_NETWORK = "view", "marker"
+"""The networks of the film check."""
 
 
 class MassScheme(StrEnum):
+    """A way to find masses. docs/cad.md compares them."""
+
     DEFAULT = "default"
     PITTSBURGH = "pittsburgh"
     SINGLE = "single"
@@ -20,3 +24,11 @@ class Kind(StrEnum):
 
     MASS = "mass"
     CALCIFICATIONS = "calcifications"
+
+
+class ModelGroup(StrEnum):
+    """Models that are trained together."""
+
+    MASS = "mass"
+    CALCIFICATIONS = "calcifications"
+    CHECK = "check"

@@ -5,6 +5,7 @@ from pathlib import Path
 import typer
 
 from cad.evaluation import RATES, Estimate, EvaluationReport
+from shared.imaging.film_check import FilmCheck
 from shared.imaging.marks import Mark
 from shared.runtime.cli import print_table
 
@@ -23,6 +24,14 @@ def describe_marks(path: Path, marks: list[Mark], exam: list[Path]) -> str:
 
 def _strength(mark: Mark) -> str:
     return f"{mark.grade} grade" if mark.grade else f"under the threshold (score {mark.score:.2f})"
+
+
+def print_checks(checks: list[tuple[Path, FilmCheck]]) -> None:
+    rows = [
+        (path, each.view or "not sure", each.side or "not read", "; ".join(each.warnings))
+        for path, each in checks
+    ]
+    print_table(("File", "View", "Side", "Positioning"), rows, "No images.")
 
 
 def print_report(report: EvaluationReport) -> None:
