@@ -1,4 +1,4 @@
-"""What the stages of a scheme hand to each other. Places are in a `Film`'s millimetres."""
+"""What the stages of a scheme hand to each other. Places are in a `PreprocessedImage`'s millimetres."""
 
 from dataclasses import dataclass, field
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from shared.datasets.lesions import Lesion
+from shared.datasets.lesions import LesionRow
 from shared.datasets.tables import UPPER, read_table
 from shared.errors import InputError
 from shared.files import read_source
@@ -29,6 +29,13 @@ class _ImageRow(Record):
     row_mm: float = Field(gt=0)
     column_mm: float = Field(gt=0)
     exam: str = ""
+    density: Annotated[str, UPPER] = ""
+
+
+class _Outline(LesionRow):
+    """A row of `outlines.csv`: a finding of no stated kind, which counts as a mass."""
+
+    kind: MarkKind = MarkKind.MASS
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,9 @@ class LabelledImage:
     """Tells one woman's visits apart, such as `current` and `prior`; empty if the table does not say."""
     label: ViewLabel
     spacing: Spacing
-    lesions: tuple[Lesion, ...]
+    lesions: tuple[LesionRow, ...]
+    density: str = ""
+    """The BI-RADS letter, if the table gives it."""
 
     @property
     def is_held_out(self) -> bool:
@@ -62,7 +71,7 @@ class LabelledImage:
     def _lot(self) -> int:
         return int(self.woman, 16)
 
-    def lesions_of(self, kind: MarkKind) -> list[Lesion]:
+    def lesions_of(self, kind: MarkKind) -> list[LesionRow]:
         return [lesion for lesion in self.lesions if lesion.kind == kind]
 
     def read(self) -> Mammogram:
@@ -70,14 +79,18 @@ class LabelledImage:
 
 
 def read_cases(folder: Path) -> list[LabelledImage]:
+    """Return the images that a labelled folder lists, each with its lesions."""
     images = read_table(folder / "images.csv", _ImageRow)
     if repeated := [name for name, count in Counter(row.file for row in images).items() if count > 1]:
         raise InputError(f"{folder / 'images.csv'} lists {repeated[0]} more than once.")
     lesions = defaultdict(list)
-    for lesion in read_table(folder / "lesions.csv", Lesion):
+    table, row_type = folder / "lesions.csv", LesionRow
+    if not table.exists() and (folder / "outlines.csv").exists():
+        table, row_type = folder / "outlines.csv", _Outline
+    for lesion in read_table(table, row_type):
         lesions[lesion.file].append(lesion)
     if unknown := lesions.keys() - {row.file for row in images}:
-        raise InputError(f"{folder / 'lesions.csv'} names {min(unknown)}, which images.csv does not list.")
+        raise InputError(f"{table} names {min(unknown)}, which images.csv does not list.")
     return [
         LabelledImage(
             folder,
@@ -87,6 +100,7 @@ def read_cases(folder: Path) -> list[LabelledImage]:
             ViewLabel(side=row.laterality, view=row.view),
             Spacing(row_mm=row.row_mm, column_mm=row.column_mm),
             tuple(lesions[row.file]),
+            row.density,
         )
         for row in images
     ]

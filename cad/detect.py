@@ -10,21 +10,22 @@ from numpy.typing import NDArray
 from cad.candidates import Candidate, ViewCandidates
 from cad.classifiers import Calibration
 from cad.clusters.scheme import Clusters
-from cad.masses.schemes import Adaptive, Discriminant, Dual, HeatMap, TwoViewDual
+from cad.masses.schemes import Adaptive, Dual, HeatMap, Pittsburgh, Single, TwoViewDual
 from cad.models import FILMS_AT_ONCE, SHIPPED, models_in
 from cad.names import CLUSTERS, MassScheme
+from cad.nipple import is_certain
 from cad.preprocessing import PreprocessedImage
 from cad.scheme import Scheme
 from shared.imaging.geometry import Point
 from shared.imaging.mammogram import Mammogram
 from shared.imaging.marks import CadFindings, Mark, MarkKind, Partner
 
-ALGORITHM = "telemammo-cad 1"
+ALGORITHM = "telemammo-cad 2"
 
 MASS_SCHEMES: dict[MassScheme, type[Scheme]] = {
     MassScheme.DEFAULT: HeatMap,
-    MassScheme.PITTSBURGH: Discriminant,
-    MassScheme.SINGLE: Discriminant,
+    MassScheme.PITTSBURGH: Pittsburgh,
+    MassScheme.SINGLE: Single,
     MassScheme.DUAL: Dual,
     MassScheme.TWO_VIEW_DUAL: TwoViewDual,
     MassScheme.ADAPTIVE: Adaptive,
@@ -40,7 +41,7 @@ def detect_exam(
     scheme: MassScheme = MassScheme.DEFAULT,
     folder: Path = SHIPPED,
 ) -> list[CadFindings]:
-    """One `Findings` for each image, with the marks under the threshold too. Each image needs its spacing."""
+    """Return each image's findings, with the marks under the threshold too. Each image needs its spacing."""
     models = models_in(folder)
     choices: dict[MarkKind, tuple[str, type[Scheme]]] = {
         MarkKind.MASS: (scheme, MASS_SCHEMES[scheme]),
@@ -48,23 +49,24 @@ def detect_exam(
     }
     schemes = {kind: models.scheme(*choice) for kind, choice in choices.items() if kind in kinds}
 
-    def detect_candidates(image: Mammogram) -> tuple[PreprocessedImage, dict[MarkKind, ViewCandidates]]:
+    def look_at(image: Mammogram) -> tuple[PreprocessedImage, dict[MarkKind, ViewCandidates], Point | None]:
         film = PreprocessedImage(image)
-        return film, {kind: each.detect_candidates(film, models) for kind, each in schemes.items()}
+        views = {kind: each.detect_candidates(film, models) for kind, each in schemes.items()}
+        return film, views, _nipple(film, views)
 
     with ThreadPoolExecutor(FILMS_AT_ONCE) as pool:
-        seen = list(pool.map(detect_candidates, images))
+        seen = list(pool.map(look_at, images))
     for kind, each in schemes.items():
-        each.score_exam([views[kind] for _, views in seen])
-    ranked = [_rank(views, schemes) for _, views in seen]
+        each.score_exam([views[kind] for _, views, _ in seen])
+    ranked = [_rank(views, schemes) for _, views, _ in seen]
     positions = {
         candidate: Partner(image=image, mark=mark)
         for image, rated in enumerate(ranked)
         for mark, candidate in enumerate(rated)
     }
     return [
-        CadFindings(marks=_marks(film, rated, positions), nipple=_nipple(film, views))
-        for (film, views), rated in zip(seen, ranked, strict=True)
+        CadFindings(marks=_marks(film, rated, positions), nipple=nipple)
+        for (film, _, nipple), rated in zip(seen, ranked, strict=True)
     ]
 
 
@@ -99,7 +101,7 @@ def _marks(film: PreprocessedImage, rated: _Rated, positions: dict[Candidate, Pa
 
 def _nipple(film: PreprocessedImage, views: dict[MarkKind, ViewCandidates]) -> Point | None:
     found = [view.nipple_mm for view in views.values() if view.nipple_mm is not None]
-    return _points(film, found[0][None])[0] if found else None
+    return _points(film, found[0][None])[0] if found and is_certain(film.plane(1), found[0]) else None
 
 
 def _points(film: PreprocessedImage, places_mm: NDArray) -> tuple[Point, ...]:

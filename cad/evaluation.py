@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cad.dataset import LabelledImage
-from cad.froc import Outcome
+from cad.froc import FrocTally
 from shared.datasets.lesions import MarkRow
 from shared.datasets.tables import read_table
 from shared.errors import InputError
@@ -24,12 +24,16 @@ Marks = Mapping[str, Sequence[Mark]]
 
 
 class Estimate(Record):
+    """A figure and its 95% interval."""
+
     value: float
     low: float
     high: float
 
 
 class Sensitivity(Record):
+    """How many of one group of lesions were found, by breast or by lesion."""
+
     group: str
     by: str
     count: int
@@ -39,6 +43,8 @@ class Sensitivity(Record):
 
 
 class EvaluationReport(Record):
+    """The figures for one kind of mark on one labelled folder."""
+
     kind: MarkKind
     women: int
     images: int
@@ -67,7 +73,7 @@ def write_marks(path: Path, marks: Marks) -> None:
 
 
 def report(cases: Sequence[LabelledImage], marks: Marks, kind: MarkKind) -> EvaluationReport:
-    outcome = Outcome.of(cases, marks, kind)
+    outcome = FrocTally.of(cases, marks, kind)
     normal, shown_on = outcome.normal, outcome.false_image[outcome.false_shown]
     return EvaluationReport(
         kind=kind,
@@ -87,7 +93,7 @@ def report(cases: Sequence[LabelledImage], marks: Marks, kind: MarkKind) -> Eval
     )
 
 
-def _groups(outcome: Outcome, cases: Sequence[LabelledImage]) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+def _groups(outcome: FrocTally, cases: Sequence[LabelledImage]) -> Iterator[tuple[str, NDArray[np.bool_]]]:
     lesions = outcome.lesions
     yield "all", np.ones(len(lesions), bool)
     yield (
@@ -96,13 +102,16 @@ def _groups(outcome: Outcome, cases: Sequence[LabelledImage]) -> Iterator[tuple[
     )
     for name, ratings in (("1-2", (1, 2)), ("3", (3,)), ("4-5", (4, 5))):
         yield f"subtlety {name}", np.isin([lesion.subtlety for lesion in lesions], ratings)
+    densities = np.array([cases[image].density for image in outcome.lesion_image])
+    for density in sorted(set(densities.tolist()) - {""}):
+        yield f"density {density}", densities == density
     pathologies = [lesion.pathology.removesuffix("_without_callback") for lesion in lesions]
     for values in (pathologies, [cases[image].exam for image in outcome.lesion_image]):
         for name in sorted(set(values) - {""}):
             yield name, np.array(values) == name
 
 
-def _sensitivity(outcome: Outcome, group: str, chosen: NDArray, by: str) -> Sensitivity:
+def _sensitivity(outcome: FrocTally, group: str, chosen: NDArray, by: str) -> Sensitivity:
     estimates = _estimates(outcome.bootstrap(outcome.sensitivity(chosen, by == "breast", RATES)))
     _, shown = outcome.targets(chosen, by == "breast", outcome.lesion_shown)
     at_rate = dict(zip(RATES, estimates, strict=True))
@@ -120,7 +129,7 @@ def plot(path: Path, cases: Sequence[LabelledImage], marks: Marks, kinds: Sequen
     figure = Figure(figsize=(5.5 * len(kinds), 4.2), layout="constrained")
     rates = np.linspace(0, max(RATES), 161)
     for axes, kind in zip(figure.subplots(1, len(kinds), squeeze=False)[0], kinds, strict=True):
-        outcome = Outcome.of(cases, marks, kind)
+        outcome = FrocTally.of(cases, marks, kind)
         for by in ("breast", "lesion") if outcome.lesions else ():
             measure = outcome.sensitivity(np.ones(len(outcome.lesions), bool), by == "breast", rates.tolist())
             value, low, high = 100 * outcome.bootstrap(measure).T

@@ -6,20 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cad.dataset import LabelledImage, Lesion
+from cad.dataset import LabelledImage
+from shared.datasets.lesions import LesionRow
 from shared.imaging.marks import Mark, MarkKind
 
 UNMARKED = -np.inf
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FrocTally:
     """How marks of one kind fared on a set of images."""
 
     women: NDArray[np.intp]
     """For each image, its woman's number."""
     breasts: NDArray[np.intp]
-    lesions: list[Lesion]
+    lesions: list[LesionRow]
     lesion_image: NDArray[np.intp]
     lesion_score: NDArray[np.float64]
     """The score of each lesion's best hit."""
@@ -32,7 +33,7 @@ class Outcome:
     @classmethod
     def of(
         cls, cases: Sequence[LabelledImage], marks: Mapping[str, Sequence[Mark]], kind: MarkKind
-    ) -> "Outcome":
+    ) -> "FrocTally":
         lesions, found, false = [], [], []
         for image, case in enumerate(cases):
             own = [mark for mark in marks.get(case.file, ()) if mark.kind == kind]

@@ -4,36 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from cad.candidates import Candidate, Features, ViewCandidates
-from cad.preprocessing import Plane, blur
-from shared.imaging.views import Modifier, View, ViewLabel
+from shared.imaging.views import Modifier
 
 TOLERANCE_MM = 30
 """The paper's bound on the difference in nipple distance, which held for 98% of its masses."""
 CLOSE_UPS = {Modifier.MAGNIFICATION, Modifier.SPOT_COMPRESSION}
-OBLIQUE_DEGREES = 20
-"""How far below the horizontal the nipple points in an MLO view. Chosen on CBIS-DDSM's pairs of masses."""
-
-
-def find_nipple(plane: Plane, label: ViewLabel | None) -> NDArray[np.float64] | None:
-    """The foremost point of the skin, drawn to a bump if there is one. None if no skin is in view."""
-    if plane.mask.mean() > 0.97:
-        return None
-    contours, _ = cv2.findContours(plane.mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    if not contours:
-        return None
-    skin = (max(contours, key=len)[:, 0] + 0.5) * plane.pixel_mm
-    angle = np.radians(OBLIQUE_DEGREES if label and label.view == View.MLO else 0)
-    forward = skin @ (np.cos(angle), np.sin(angle))
-    # Where the skin bulges, less of the neighbourhood is breast.
-    cover = blur(plane.mask.astype(np.float32), 4 / plane.pixel_mm)[plane.index(skin)]
-    merit = forward - 40 * cover
-    weight = np.exp(merit - merit.max())
-    return skin[np.argmin(np.linalg.norm(skin - weight @ skin / weight.sum(), axis=1))]
 
 
 @dataclass(frozen=True, eq=False)

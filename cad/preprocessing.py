@@ -69,7 +69,7 @@ def stretch(values: NDArray, mask: NDArray[np.bool_]) -> NDArray[np.float32]:
 
 
 def unsupported_reason(image: Mammogram) -> str | None:
-    """What keeps CAD from running on an image, as the end of a sentence about it."""
+    """Return what keeps CAD from running on an image, as the end of a sentence about it."""
     if image.kind.caption:
         return f"is a {image.kind.caption} image, which CAD was not trained on."
     if image.spacing is None:
@@ -81,11 +81,14 @@ def unsupported_reason(image: Mammogram) -> str | None:
 
 
 class PreprocessedImage:
+    """An image with its breast found, from which upright planes of any pixel size are cut."""
+
     def __init__(self, image: Mammogram) -> None:
         if fault := unsupported_reason(image):
             raise InputError(f"CAD was not run: the image {fault}")
         assert image.spacing is not None
         self.image = image
+        self.view = image.label.view if image.label else None
         self.breast = find_breast(image)
         box, upright = self.breast.box, self.breast.upright
         pixel_mm = np.array([image.spacing.column_mm, image.spacing.row_mm])

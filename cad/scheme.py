@@ -13,6 +13,8 @@ from shared.record import Record
 
 
 class Scheme(Record):
+    """A way to find one kind of lesion, with its trained numbers."""
+
     decision: Calibration = Calibration(slope=1, offset=0, threshold=0.5)
 
     @abstractmethod

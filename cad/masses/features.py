@@ -84,6 +84,17 @@ def morphological(region: GrownRegion) -> Features:
     }
 
 
+def place(plane: Plane, centre_mm: NDArray) -> Features:
+    """Where in the breast a candidate lies, and how bright that place is."""
+    height_mm, pixel = len(plane.mask) * plane.pixel_mm, plane.index(centre_mm)
+    return {
+        "skin_distance": np.log1p(min(plane.depth_mm[pixel], 60)),
+        "wall_distance": np.log1p(centre_mm[0]),
+        "height_off_middle": abs(centre_mm[1] / height_mm - 0.5),
+        "brightness": plane.tissue[pixel],
+    }
+
+
 def blob_response(plane: Plane) -> NDArray[np.float32]:
     """How round and bright each place is at its best scale, from the Hessian's eigenvalues."""
     rows, columns = plane.mask.shape

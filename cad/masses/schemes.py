@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cad.candidates import Candidate, Features, ViewCandidates
 from cad.classifiers import Linear, Perceptron, Split
-from cad.masses.regions import candidates_by_filtering, candidates_by_heat_map
+from cad.masses.regions import candidates_by_convergence, candidates_by_filtering, candidates_by_heat_map
 from cad.masses.two_view import learned_fusion, wei_fusion
 from cad.models import Models
 from cad.preprocessing import PreprocessedImage
@@ -19,10 +19,7 @@ WEI_CANDIDATES = 5
 
 
 class SingleView(Scheme):
-    """Scores each candidate by its own features. The Pittsburgh prescreen finds them."""
-
-    def detect_candidates(self, film: PreprocessedImage, models: Models) -> ViewCandidates:
-        return candidates_by_filtering(film)
+    """Scores each candidate by its own features."""
 
     @abstractmethod
     def score(self, rows: Sequence[Features]) -> NDArray: ...
@@ -31,16 +28,32 @@ class SingleView(Scheme):
         score_each(views, self.score)
 
 
-class Discriminant(SingleView):
-    """One linear discriminant: Pittsburgh's first scheme, or Wei's single system, by its features."""
+class _ByFiltering(SingleView):
+    def detect_candidates(self, film: PreprocessedImage, models: Models) -> ViewCandidates:
+        return candidates_by_filtering(film)
 
+
+class _ByConvergence(SingleView):
+    def detect_candidates(self, film: PreprocessedImage, models: Models) -> ViewCandidates:
+        return candidates_by_convergence(film)
+
+
+class _Discriminant(SingleView):
     discriminant: Linear
 
     def score(self, rows: Sequence[Features]) -> NDArray:
         return self.discriminant(rows)
 
 
-class Adaptive(SingleView):
+class Pittsburgh(_ByFiltering, _Discriminant):
+    """Pittsburgh's first scheme: one linear discriminant on topographic features."""
+
+
+class Single(_ByConvergence, _Discriminant):
+    """Wei's single system: one linear discriminant, trained on average masses."""
+
+
+class Adaptive(_ByFiltering):
     """Zheng's nine networks: the mean of three scores, each from the network for the region's own third."""
 
     splits: tuple[Split, Split, Split]
@@ -49,7 +62,7 @@ class Adaptive(SingleView):
         return np.mean([split(rows) for split in self.splits], axis=0)
 
 
-class Dual(SingleView):
+class Dual(_ByConvergence):
     """Wei's dual system: a discriminant for average masses and one for subtle ones, merged by a network."""
 
     average: Linear
@@ -66,19 +79,20 @@ class TwoViewDual(Scheme):
     dual: Dual
     similarity: Linear
     final: Linear
-    usual_fusion: float
-    """The mean fusion score in training. A lone view gets it, and so neither gains nor loses."""
+    usual_fusion: Linear
+    """The fusion score that goes with a single-view score. A lone view gets it, and so neither gains nor loses."""
 
     def detect_candidates(self, film: PreprocessedImage, models: Models) -> ViewCandidates:
         return self.dual.detect_candidates(film, models)
 
     def score_exam(self, views: Sequence[ViewCandidates]) -> None:
         shortlist(self.dual, views)
+        alone = {each: {"single_view": each.score} for view in views for each in view.candidates}
+        usual = self.usual_fusion(list(alone.values()))
         rows = {
-            candidate: {"single_view": candidate.score, "fusion": self.usual_fusion}
-            for view in views
-            for candidate in view.candidates
-        } | wei_fusion(views, self.similarity)
+            each: row | {"fusion": fusion} for (each, row), fusion in zip(alone.items(), usual, strict=True)
+        }
+        rows |= wei_fusion(views, self.similarity)
         rescore(rows, self.final)
 
 

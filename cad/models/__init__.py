@@ -42,6 +42,8 @@ class _OnnxNetwork:
 
 
 class Models:
+    """The trained models in one folder, each loaded when it is first asked for."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._networks: dict[str, Network] = {}

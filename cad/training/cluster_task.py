@@ -5,6 +5,7 @@ that a cluster lies somewhere in its box, so the box is scored by its best cell.
 """
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -20,11 +21,20 @@ from torch.nn import functional
 from cad.clusters.contrast import CLUSTER_STRIDE, PIXEL_MM, SPECK_STRIDE, speck_contrast
 from cad.clusters.scheme import FINE_ENOUGH_MM
 from cad.dataset import LabelledImage
+from cad.models import Network
 from cad.preprocessing import PreprocessedImage, blur
 from cad.training.augment import random_pose
-from cad.training.fitting import Run, fit
+from cad.training.fitting import Run, as_network, fit
 from cad.training.networks import ClusterNetwork
-from cad.training.specks import add_benign, add_calcifications, add_flaws, cluster_places, fade_out
+from cad.training.specks import (
+    add_benign,
+    add_calcifications,
+    add_flaws,
+    add_vessel,
+    cluster_places,
+    fade_out,
+    scattered_places,
+)
 from shared.errors import InputError
 from shared.imaging.marks import MarkKind
 
@@ -36,6 +46,8 @@ COARSE_FILMS = 400
 
 
 class ClusterSource(Enum):
+    """What a training example shows."""
+
     CLUSTER = auto()
     BENIGN = auto()
     """Coarse, vascular and like calcifications."""
@@ -45,11 +57,11 @@ class ClusterSource(Enum):
 
 
 BATCH = {
-    ClusterSource.MASS: 10,
-    ClusterSource.BENIGN: 4,
+    ClusterSource.MASS: 9,
+    ClusterSource.BENIGN: 7,
     ClusterSource.FILM: 4,
-    ClusterSource.COARSE_FILM: 5,
-    ClusterSource.CLUSTER: 9,
+    ClusterSource.COARSE_FILM: 4,
+    ClusterSource.CLUSTER: 11,
 }
 SIMULATED_SHARE = 0.2
 """Of the windows with no calcifications of their own, this share get a simulated cluster."""
@@ -57,6 +69,8 @@ SIMULATED_SHARE = 0.2
 
 @dataclass(frozen=True, eq=False)
 class ClusterExample:
+    """A piece of tissue at the cluster network's pixel size."""
+
     source: ClusterSource
     tissue: NDArray[np.float32]
     mask: NDArray[np.bool_]
@@ -79,15 +93,10 @@ def examples_of(case: LabelledImage) -> list[ClusterExample]:
         corners = np.sort(film.from_source(lesion.corners), axis=0) + np.array([[-1.5], [1.5]])
         (top, bottom), (left, right) = plane.index(corners)
         box = slice(top, bottom + 1), slice(left, right + 1)
-        fine = lesion.fine or not lesion.description
-        if fine == lesion.needs_mark:  # the rest are ambiguous
-            examples.append(
-                ClusterExample(
-                    ClusterSource.CLUSTER if fine else ClusterSource.BENIGN,
-                    plane.tissue[box],
-                    plane.mask[box],
-                )
-            )
+        if lesion.needs_mark and (lesion.fine or not lesion.description):
+            examples.append(ClusterExample(ClusterSource.CLUSTER, plane.tissue[box], plane.mask[box]))
+        elif not lesion.needs_mark and not (lesion.fine and "clustered" in lesion.description):
+            examples.append(ClusterExample(ClusterSource.BENIGN, plane.tissue[box], plane.mask[box]))
     if case.lesions_of(MarkKind.CALCIFICATIONS):
         return examples
     if film.size_mm.max() > 100:
@@ -122,6 +131,8 @@ def train_cluster_network(cases: list[LabelledImage], fold: int, checkpoint: Pat
 
 
 class ClusterTask:
+    """Teaches the cluster network from windows on real lesions, on simulated ones, and on its own mistakes."""
+
     def __init__(self, examples: list[ClusterExample], validation: list[ClusterExample]) -> None:
         self.examples, self.validation = examples, validation
         self.hard: dict[int, Tensor] = {}
@@ -134,7 +145,7 @@ class ClusterTask:
                 "clusters. Add some, or pass --kind mass."
             )
 
-    def loss(self, network: Run, progress: float, rng: Generator) -> Tensor:
+    def batch(self, progress: float, rng: Generator) -> Sequence[NDArray]:
         windows: list[tuple[NDArray, ...]] = []
         backdrop = np.zeros((SIDE, SIDE), np.float32)
         for source, count in BATCH.items():
@@ -144,9 +155,10 @@ class ClusterTask:
                 windows.append(window := self._window(index, backdrop * (rng.random() < 0.7), rng))
                 if self.examples[index].source == ClusterSource.MASS and not window[1].any():
                     backdrop = window[0]
-        images, cluster, speck, no_speck = (
-            torch.from_numpy(np.stack(part)) for part in zip(*windows, strict=True)
-        )
+        return [np.stack(part) for part in zip(*windows, strict=True)]
+
+    def loss(self, network: Run, batch: Sequence[Tensor]) -> Tensor:
+        images, cluster, speck, no_speck = batch
         speck_logit, logit = (output[:, 0] for output in network(images[:, None]))
         chance = speck_logit.sigmoid()
         speck_loss = -speck * (1 - chance) * functional.logsigmoid(speck_logit)
@@ -155,7 +167,7 @@ class ClusterTask:
         outside = logit.masked_fill(cluster > 0, -30).logsumexp(dim=(1, 2))
         # The floors bound what a wrong label can cost: some lesions are unseen, and some unlabelled.
         missed, false = -torch.log(0.03 + inside.sigmoid()), -torch.log(0.01 + (-outside).sigmoid())
-        return (missed.sum() + 2 * false.sum() + 0.15 * speck_loss.sum()) / len(windows)
+        return (missed.sum() + 2 * false.sum() + 0.15 * speck_loss.sum()) / len(images)
 
     def _draw(self, pool: list[int], count: int, rng: Generator) -> list[int]:
         """At random; but of two examples without a cluster, the one that fools the network more."""
@@ -186,8 +198,8 @@ class ClusterTask:
             cells = (np.indices(cluster.shape)[::-1].transpose(1, 2, 0) + 0.5) * CLUSTER_STRIDE
             cluster[np.linalg.norm(cells[:, :, None] - places, axis=-1).min(axis=-1) < 40] = 0.5
             cluster[np.linalg.norm(cells - places.mean(axis=0), axis=-1) < 20] = 1
-        elif rng.random() < 0.25:
-            places = rng.uniform(8, SIDE - 8, (rng.integers(1, 3), 2))  # one or two are no cluster
+        elif rng.random() < 0.3:
+            places = scattered_places(SIDE, rng)
         elif rng.random() < 0.3:
             seen = seen & _small_box(rng)
         places = np.array([p for p in places.clip(0, SIDE - 1) if seen[int(p[1]), int(p[0])]]).reshape(-1, 2)
@@ -195,8 +207,13 @@ class ClusterTask:
         with_benign = rng.random() < 0.12
         if with_benign:
             add_benign(tissue, grain, rng)
+        if not cluster.any() and rng.random() < 0.06:
+            with_benign = True
+            add_vessel(tissue, grain, rng)
         if not cluster.any() and rng.random() < 0.15:
             tissue = fade_out(tissue, grain, rng)
+        if example.minable and rng.random() < 0.3:
+            tissue = _clearer(tissue, grain, rng)
         if rng.random() < 0.25:
             add_flaws(tissue, grain, rng)
         image = np.where(seen, speck_contrast(_rescan(tissue, grain, rng)), backdrop)
@@ -226,7 +243,8 @@ class ClusterTask:
         places = size / 2 + rng.uniform(-0.5, 0.5, (20, 2)) * np.maximum(size - SIDE / 2, 0) * (not lesion)
         return places[np.argmax(example.mask[tuple(places[:, ::-1].astype(int).T)])]
 
-    def mine_hard_examples(self, network: Run) -> None:
+    def mine_hard_examples(self, module: nn.Module) -> None:
+        network = as_network(module)
         self.hard = {i: torch.from_numpy(_peaks(network, example)) for i, example in enumerate(self.examples)}
         best = np.array([_peaks(network, example)[0, 2] for example in self.validation])
         true = np.array([example.source == ClusterSource.CLUSTER for example in self.validation], bool)
@@ -235,6 +253,13 @@ class ClusterTask:
             log.info(
                 "clusters found in the fold left out, with 2, 5 and 10%% of other crops marked: %s", found
             )
+
+
+def _clearer(tissue: NDArray, grain: float, rng: Generator) -> NDArray:
+    """As a digital unit shows it: whatever stands out of the grain stands out much further, with a dark rim."""
+    smooth = blur(tissue, 0.8)
+    standing = np.maximum(smooth - blur(smooth, 5) - grain * rng.uniform(1.8, 3), 0)
+    return tissue + (standing - rng.uniform(0, 1) * blur(standing, 3)) * rng.uniform(0.5, 3)
 
 
 def _cells(values: NDArray, stride: int) -> NDArray:
@@ -267,11 +292,11 @@ def _rescan(tissue: NDArray, grain: float, rng: Generator) -> NDArray:
     return tissue
 
 
-def _peaks(network: Run, example: ClusterExample) -> NDArray[np.float64]:
+def _peaks(network: Network, example: ClusterExample) -> NDArray[np.float64]:
     """Rows of (x, y, logit), best first: a few for a crop, more for a film."""
     padding = [(0, -size % 64) for size in example.mask.shape]
     image = np.pad(speck_contrast(example.tissue) * example.mask, padding)
-    logit = network(torch.from_numpy(image)[None, None])[1][0, 0].numpy()
+    logit = network(image[None])[1][0]
     logit = np.where(_cells(np.pad(example.mask, padding), CLUSTER_STRIDE) > 0.2, logit, -30).astype(
         np.float32
     )

@@ -20,7 +20,7 @@ TOLERANCE = 0.01
 """A feature is not entered if those already chosen explain all but this much of its variance."""
 
 
-class Table:
+class FeatureTable:
     """Standardised features, with which rows are true."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Table:
         return Linear(weights=named, offset=float(offset - weights @ self.mean[columns]))
 
 
-def discriminant(table: Table, columns: Sequence[int] | None = None) -> Linear:
+def discriminant(table: FeatureTable, columns: Sequence[int] | None = None) -> Linear:
     """Fisher's, scaled to unit variance within the classes and zero midway between them."""
     columns = range(len(table.names)) if columns is None else columns
     true, false = table.values[table.truth][:, columns], table.values[~table.truth][:, columns]
@@ -50,7 +50,7 @@ def discriminant(table: Table, columns: Sequence[int] | None = None) -> Linear:
     return table.linear(list(columns), weights, -weights @ (true.mean(axis=0) + false.mean(axis=0)) / 2)
 
 
-def stepwise_discriminant(table: Table) -> Linear:
+def stepwise_discriminant(table: FeatureTable) -> Linear:
     """Enter and remove features by their F statistic on Wilks' lambda until none is left to move."""
     count, last = table.values.shape
     both = np.c_[table.values, (table.truth - table.truth.mean()) / table.truth.std()]
@@ -78,7 +78,7 @@ def stepwise_discriminant(table: Table) -> Linear:
     return discriminant(table, chosen)
 
 
-def logistic(table: Table) -> Linear:
+def logistic(table: FeatureTable) -> Linear:
     fitted = LogisticRegression(max_iter=1000).fit(table.values, table.truth)
     return table.linear(np.arange(len(table.names)), fitted.coef_[0], fitted.intercept_[0])
 
@@ -115,7 +115,7 @@ class _Population:
         return self
 
 
-def perceptron(table: Table, hidden: int, rng: Generator, uses: NDArray | None = None) -> Perceptron:
+def perceptron(table: FeatureTable, hidden: int, rng: Generator, uses: NDArray | None = None) -> Perceptron:
     uses = np.ones(len(table.names), bool) if uses is None else uses
     trained = _Population(uses[None], np.array([hidden]), rng).train(table.values, table.truth, rng, 300)
     first, first_offset, second, second_offset = (each[0].detach().numpy() for each in trained.parameters)
@@ -123,7 +123,7 @@ def perceptron(table: Table, hidden: int, rng: Generator, uses: NDArray | None =
     return Perceptron(hidden=tuple(units), weights=second[:, 0].tolist(), offset=second_offset.item())
 
 
-def evolved_perceptron(table: Table, rng: Generator, generations: int, size: int = 40) -> Perceptron:
+def evolved_perceptron(table: FeatureTable, rng: Generator, generations: int, size: int = 40) -> Perceptron:
     """Choose the features and the number of hidden units with a genetic algorithm.
 
     Zheng's fitness was the Az on the training regions. Here a third of them, drawn afresh each generation,

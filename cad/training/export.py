@@ -12,11 +12,11 @@ from torch import nn
 
 
 def export(network: nn.Module, channels: int, path: Path) -> None:
-    """Weights are stored as 16-bit floats, at half the size, and widened when the file is loaded."""
+    """Write a network as ONNX. Weights are stored as 16-bit floats, and widened when the file is loaded."""
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # the newer exporter would need another package
         torch.onnx.export(
-            network.eval(),
+            network.cpu().eval(),
             (torch.zeros(1, channels, 64, 64),),
             buffer,
             input_names=["image"],

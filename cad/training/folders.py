@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from cad.dataset import LabelledImage, read_cases
 from shared.errors import InputError
@@ -9,20 +10,31 @@ from shared.files import find_files, read_source
 from shared.imaging.geometry import Spacing
 
 
-def training_cases(dataset: Path) -> tuple[list[LabelledImage], list[LabelledImage]]:
-    """The whole films, and the extra images that only show calcifications, less the women kept aside.
+class TrainingCases(NamedTuple):
+    """The images of a data folder, less the women kept aside."""
 
-    `dataset` is one labelled folder, or holds `masses/` and perhaps `crops/` and `native/films/`.
-    """
+    films: list[LabelledImage]
+    extras: list[LabelledImage]
+    """Fine images, which teach only calcifications."""
+    digital: list[LabelledImage]
+    """Images whose outlines are of no stated kind, which teach only the film check."""
+
+
+def training_cases(dataset: Path) -> TrainingCases:
+    """Read one labelled folder, or one that holds `masses/` and perhaps `crops/`, `digital/` and `native/films/`."""
     if (dataset / "images.csv").exists():
-        films, extras = read_cases(dataset), []
+        films, extras, digital = read_cases(dataset), [], []
     elif (dataset / "masses").is_dir():
-        films = read_cases(dataset / "masses")
-        extras = read_cases(dataset / "crops") if (dataset / "crops").is_dir() else []
+        films, extras, digital = (
+            read_cases(dataset / name) if (dataset / name).is_dir() else []
+            for name in ("masses", "crops", "digital")
+        )
         extras += _originals(dataset / "native" / "films", films)
     else:
         raise InputError(f"{dataset} holds neither images.csv nor a masses folder.")
-    return [case for case in films if not case.is_held_out], [case for case in extras if not case.is_held_out]
+    return TrainingCases(
+        *([case for case in each if not case.is_held_out] for each in (films, extras, digital))
+    )
 
 
 def _originals(folder: Path, films: list[LabelledImage]) -> list[LabelledImage]:

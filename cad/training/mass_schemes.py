@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from cad.classifiers import Linear, Split
+from cad.classifiers import Linear, Split, as_matrix
 from cad.masses.schemes import (
     Adaptive,
-    Discriminant,
     Dual,
     HeatMap,
+    Pittsburgh,
+    Single,
     TwoViewDual,
     among_rivals,
     both_opinions,
@@ -20,7 +21,7 @@ from cad.masses.two_view import NO_PARTNER, cross_correlation, learned_fusion, p
 from cad.names import MassScheme
 from cad.scheme import Scheme, rescore
 from cad.training.discriminants import (
-    Table,
+    FeatureTable,
     discriminant,
     evolved_perceptron,
     logistic,
@@ -29,34 +30,32 @@ from cad.training.discriminants import (
 )
 from cad.training.sample import CandidateSample
 
-FALSE_MARKS_PER_FILM = 0.25
-"""Marks are shown down to this rate, which leaves a margin under the aim of 0.3 on normal films."""
+FALSE_MARKS_PER_FILM = 0.3
+"""Marks are shown down to this rate, which leaves a margin under the aim of 0.35 on normal films."""
 SUBTLE = (1, 2, 3)
 """Wei's subtle masses were those on prior films. CBIS-DDSM has no priors, so its lowest ratings stand in."""
 ZHENG_INDICES = ("topography.size_x_contrast", "topography.conspicuity", "topography.layer3_circularity")
 PAIR_FEATURES = ("weaker", "stronger", "mismatch_mm", "size_mismatch", "correlation")
 
 
-def fit_papers_schemes(sample: CandidateSample, generations: int) -> Iterator[tuple[MassScheme, Scheme]]:
-    """The two-view system comes last, since it cuts the sample down to five candidates a view."""
+def fit_pittsburgh_schemes(sample: CandidateSample, generations: int) -> Iterator[tuple[MassScheme, Scheme]]:
+    """Yield Pittsburgh's first scheme and Zheng's adaptive one."""
     rng = np.random.default_rng(0)
     rows = {candidate: candidate.features for candidate in sample.candidates}
     names = list(next(iter(rows.values()), ()))
-    pittsburgh = [name for name in names if name.startswith("topography.")]
-    wei = [name for name in names if name not in pittsburgh]
-    dual = _dual(sample, wei, rng)
-    splits = [_split(sample, index, pittsburgh, rng, generations) for index in ZHENG_INDICES]
-    for name, scheme in (
-        (
-            MassScheme.PITTSBURGH,
-            Discriminant(discriminant=stepwise_discriminant(sample.table(rows, pittsburgh))),
-        ),
-        (MassScheme.SINGLE, Discriminant(discriminant=dual.average)),
-        (MassScheme.DUAL, dual),
-        (MassScheme.ADAPTIVE, Adaptive(splits=(splits[0], splits[1], splits[2]))),
-    ):
-        yield name, sample.calibrate(scheme, FALSE_MARKS_PER_FILM)
-    yield MassScheme.TWO_VIEW_DUAL, sample.calibrate(_two_view(sample, dual, wei), FALSE_MARKS_PER_FILM)
+    linear = Pittsburgh(discriminant=stepwise_discriminant(sample.table(rows, names)))
+    yield MassScheme.PITTSBURGH, sample.calibrate(linear, FALSE_MARKS_PER_FILM)
+    first, second, third = (_split(sample, index, names, rng, generations) for index in ZHENG_INDICES)
+    yield MassScheme.ADAPTIVE, sample.calibrate(Adaptive(splits=(first, second, third)), FALSE_MARKS_PER_FILM)
+
+
+def fit_wei_schemes(sample: CandidateSample) -> Iterator[tuple[MassScheme, Scheme]]:
+    """Yield Wei's three systems. The two-view one comes last, since it cuts the sample to five candidates a view."""
+    names = list(next((candidate.features for candidate in sample.candidates), ()))
+    dual = _dual(sample, names, np.random.default_rng(0))
+    yield MassScheme.SINGLE, sample.calibrate(Single(discriminant=dual.average), FALSE_MARKS_PER_FILM)
+    yield MassScheme.DUAL, sample.calibrate(dual, FALSE_MARKS_PER_FILM)
+    yield MassScheme.TWO_VIEW_DUAL, sample.calibrate(_two_view(sample, dual, names), FALSE_MARKS_PER_FILM)
 
 
 def _dual(sample: CandidateSample, names: list[str], rng: Generator) -> Dual:
@@ -68,11 +67,12 @@ def _dual(sample: CandidateSample, names: list[str], rng: Generator) -> Dual:
         }
         if sample.truth(rows).sum() < 2:  # a table with no ratings: both systems learn from every mass
             rows = {each: each.features for each in sample.candidates}
-        return stepwise_discriminant(sample.table(rows, names))
+        # Fisher's weights suit the middle of each class. A regression's suit the few regions that get marks.
+        return logistic(sample.table(rows, list(stepwise_discriminant(sample.table(rows, names)).weights)))
 
     average, subtle = system(subtle=False), system(subtle=True)
     opinions = both_opinions(average, subtle, [each.features for each in sample.candidates])
-    merge = perceptron(Table(opinions, sample.truth(sample.candidates), ["average", "subtle"]), 3, rng)
+    merge = perceptron(FeatureTable(opinions, sample.truth(sample.candidates), ["average", "subtle"]), 3, rng)
     return Dual(average=average, subtle=subtle, merge=merge)
 
 
@@ -82,14 +82,15 @@ def _two_view(sample: CandidateSample, dual: Dual, names: list[str]) -> TwoViewD
     pairs, truth = sample.pairs()
     described = [pair.features() for pair in pairs]
     paired_names = ["mismatch_mm", *(f"{how}_{name}" for how in ("mean", "difference") for name in names)]
-    similarity = stepwise_discriminant(Table(described, truth, paired_names))
+    similarity = stepwise_discriminant(FeatureTable(described, truth, paired_names))
     least = np.min(similarity(described) * [cross_correlation(pair) for pair in pairs])
     scale = abs(0.95 * NO_PARTNER / least)
     weights = {name: scale * weight for name, weight in similarity.weights.items()}
     similarity = Linear(weights=weights, offset=scale * similarity.offset)
     rows = {each: row for exam in sample.exams for each, row in wei_fusion(exam, similarity).items()}
     final = discriminant(sample.table(rows, ["single_view", "fusion"]))
-    usual = float(np.mean([row["fusion"] for row in rows.values()]))
+    slope, offset = np.polyfit(*as_matrix(list(rows.values()), ["single_view", "fusion"]).T, 1)
+    usual = Linear(weights={"single_view": slope}, offset=offset)
     return TwoViewDual(dual=dual, similarity=similarity, final=final, usual_fusion=usual)
 
 
@@ -110,7 +111,7 @@ def fit_default(sample: CandidateSample, networks: tuple[str, ...]) -> HeatMap:
     lone = logistic(sample.table(alone, ["heat", "behind_best"]))
     rescore(alone, lone)
     pairs, truth = sample.pairs()
-    one_lesion = logistic(Table([pair_evidence(pair) for pair in pairs], truth, PAIR_FEATURES))
+    one_lesion = logistic(FeatureTable([pair_evidence(pair) for pair in pairs], truth, PAIR_FEATURES))
     rows = {each: row for exam in sample.exams for each, row in learned_fusion(exam, one_lesion).items()}
     final = logistic(sample.table(rows, ["single_view", "support"]))
     scheme = HeatMap(networks=networks, discriminant=lone, one_lesion=one_lesion, final=final)

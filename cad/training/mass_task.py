@@ -1,6 +1,7 @@
 """What the mass network is taught: crops of films, half of them around a mass."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,17 +22,17 @@ from cad.masses.heatmap import (
     heat_map_peaks,
     network_input,
 )
+from cad.models import Network
 from cad.preprocessing import Plane, PreprocessedImage
 from cad.training.augment import add_patch, lift_patch, random_pose, retone, simulated_mass, with_tissue
-from cad.training.backbones import Backbone, ConvNext, ResNet
-from cad.training.fitting import Run, fit
-from cad.training.networks import MassNetwork
+from cad.training.fitting import Run, as_network, fit
+from cad.training.mass_network import MassNetwork, convnext, resnet
 from shared.imaging.marks import MarkKind
 
 log = logging.getLogger(__name__)
 
-BACKBONES: tuple[type[Backbone], ...] = (ResNet, ResNet, ConvNext)
-"""By the fold left out. Unlike networks make unlike mistakes, which averaging removes."""
+BACKBONES = ((resnet, 8e-4), (resnet, 8e-4), (convnext, 6e-4))
+"""Each with its learning rate, by the fold left out. Unlike networks make unlike mistakes, which average out."""
 CROPS = ((0.55, 160, 12), (0.87, 192, 9), (1.0, 288, 5))
 """(Until this share of the schedule, crop side, films a batch). Small crops show the most masses for the
 work; the last, large ones accustom the network to the context that it has on a whole film."""
@@ -44,15 +45,16 @@ def train_mass_network(cases: list[LabelledImage], fold: int, checkpoint: Path, 
         [MassExample.of(case) for case in cases if case.fold != fold],
         [MassExample.of(case) for case in cases if case.fold == fold],
     )
-    backbone = BACKBONES[fold]().start_from_imagenet()
-    rate, reviews = backbone.learning_rate, (0.15, 0.375, 0.625)
+    (backbone, rate), reviews = BACKBONES[fold], (0.15, 0.375, 0.625)
     return fit(
-        MassNetwork(backbone), task, checkpoint, steps=steps, learning_rate=rate, reviews=reviews, seed=fold
+        MassNetwork(backbone()), task, checkpoint, steps=steps, learning_rate=rate, reviews=reviews, seed=fold
     )
 
 
 @dataclass(frozen=True, eq=False)
 class MassExample:
+    """One training film, and where its masses are."""
+
     plane: Plane
     masses: NDArray[np.float64]
     """Rows of (x, y, half width, half height) in the plane's pixels."""
@@ -76,24 +78,29 @@ class MassExample:
 
 
 class MassTask:
+    """Teaches the mass network from crops around masses and around its own mistakes."""
+
     def __init__(self, examples: list[MassExample], validation: list[MassExample]) -> None:
         self.examples, self.validation = examples, validation
         self.donors = [example for example in examples if len(example.masses)]
         self.hard: dict[int, Tensor] = {}
 
-    def loss(self, network: Run, progress: float, rng: Generator) -> Tensor:
-        """A focal loss in which each mass counts once, whatever its size, plus the error in its radius."""
+    def batch(self, progress: float, rng: Generator) -> Sequence[NDArray]:
         side, films = next((side, films) for until, side, films in CROPS if progress <= until)
         crops = [
             crop for i in rng.integers(len(self.examples), size=films) for crop in self._crops(i, side, rng)
         ]
-        images, targets = (torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
+        return [np.stack(part) for part in zip(*crops, strict=True)]
+
+    def loss(self, network: Run, batch: Sequence[Tensor]) -> Tensor:
+        """A focal loss in which each mass counts once, whatever its size, plus the error in its radius."""
+        images, targets = batch
         logit, radius = network(images.permute(0, 3, 1, 2))[0].unbind(1)
         centre, elsewhere, true_radius = targets.unbind(1)
         chance = logit.sigmoid()
         missed = -centre * (1 - chance) * functional.logsigmoid(logit)
         false = -elsewhere * chance**2 * functional.logsigmoid(-logit)
-        return (missed + false + 0.5 * centre * (radius - true_radius).abs()).sum() / films
+        return (missed + false + 0.5 * centre * (radius - true_radius).abs()).sum() / (len(images) / 2)
 
     def _crops(self, index: int, side: int, rng: Generator) -> list[tuple[NDArray, NDArray]]:
         """One crop around a mass, and one around a likely mistake or any other place."""
@@ -132,7 +139,8 @@ class MassTask:
         add_patch(tissue, patch, place)
         return np.r_[place, radius, radius]
 
-    def mine_hard_examples(self, network: Run) -> None:
+    def mine_hard_examples(self, module: nn.Module) -> None:
+        network = as_network(module)
         for index, example in enumerate(self.examples):
             peaks = _peaks(network, example)
             self.hard[index] = torch.from_numpy(peaks[example.clear_of_masses(peaks[:, :2], 1.5)])
@@ -142,7 +150,7 @@ class MassTask:
                 self._sensitivity(network),
             )
 
-    def _sensitivity(self, network: Run) -> NDArray:
+    def _sensitivity(self, network: Network) -> NDArray:
         found: list[float] = []
         false: list[float] = []
         for example in self.validation:
@@ -157,13 +165,9 @@ class MassTask:
         ).round(3)
 
 
-def _peaks(network: Run, example: MassExample) -> NDArray:
+def _peaks(network: Network, example: MassExample) -> NDArray:
     """Rows of (x, y, logit) on a whole film, in the plane's pixels."""
-
-    def run(image: NDArray) -> list[NDArray]:
-        return [output[0].numpy() for output in network(torch.from_numpy(image)[None])]
-
-    peaks = heat_map_peaks(example.plane, [run], 7, [TestTimeAugmentation()])
+    peaks = heat_map_peaks(example.plane, [network], 7, [TestTimeAugmentation()])
     return np.c_[peaks[:, :2] / PIXEL_MM, peaks[:, 3]]
 
 

@@ -1,37 +1,28 @@
-"""The networks' layers."""
+"""The networks that are trained from scratch, and their layers."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
-
-from cad.training.backbones import Backbone, Residual, convolution
 
 
-def _doubled(features: Tensor) -> Tensor:
-    return functional.interpolate(features, scale_factor=2.0)
+def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+    """Return a convolution with batch normalisation and ReLU."""
+    layer = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
-class MassNetwork(nn.Module):
-    """A feature pyramid over a backbone. Gives a logit and a radius for each cell."""
+class Residual(nn.Module):
+    """ResNet's basic block, which halves the size when it widens."""
 
-    def __init__(self, backbone: Backbone) -> None:
+    def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.backbone = backbone
-        self.from8, self.from16, self.from32 = (
-            convolution(inputs, outputs, 1)
-            for inputs, outputs in zip(backbone.widths, (64, 128, 128), strict=True)
+        stride = 1 if inputs == outputs else 2
+        self.change = nn.Sequential(
+            convolution(inputs, outputs, 3, stride), convolution(outputs, outputs)[:2]
         )
-        self.merge16 = convolution(128, 64)
-        self.merge8 = convolution(64, 64)
-        self.dropout = nn.Dropout2d(0.1)
-        self.head = nn.Conv2d(64, 2, 1)
-        nn.init.normal_(self.head.weight, std=0.01)
-        self.head.bias.data = torch.tensor([-4.0, 0.0])  # few cells are masses
+        self.shortcut = convolution(inputs, outputs, 1, 2)[:2] if stride == 2 else nn.Identity()
 
-    def forward(self, image: Tensor) -> tuple[Tensor]:
-        stride8, stride16, stride32 = self.backbone(image)
-        wide = self.from16(self.dropout(stride16)) + _doubled(self.from32(self.dropout(stride32)))
-        return (self.head(self.merge8(self.from8(stride8) + _doubled(self.merge16(wide)))),)
+    def forward(self, features: Tensor) -> Tensor:
+        return (self.change(features) + self.shortcut(features)).relu_()
 
 
 class ClusterNetwork(nn.Module):
@@ -56,3 +47,23 @@ class ClusterNetwork(nn.Module):
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         fine = self.fine(image)
         return self.specks(fine), self.clusters(self.wide(fine))
+
+
+class SmallClassifier(nn.Module):
+    """Gives logits for a whole small image, from the mean and the greatest of each feature."""
+
+    def __init__(self, channels: int, classes: int) -> None:
+        super().__init__()
+        self.features = nn.Sequential(
+            convolution(channels, 16, 5, 2),
+            convolution(16, 32),
+            convolution(32, 48, 3, 2),
+            convolution(48, 48),
+            convolution(48, 64, 3, 2),
+            convolution(64, 96),
+        )
+        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(2 * 96, classes))
+
+    def forward(self, image: Tensor) -> tuple[Tensor]:
+        features = self.features(image)
+        return (self.head(torch.cat([features.mean(dim=(2, 3)), features.amax(dim=(2, 3))], dim=1)),)

@@ -1,6 +1,6 @@
 """Candidates found on labelled exams, and which of them are lesions."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -9,17 +9,22 @@ from numpy.typing import NDArray
 
 from cad.candidates import Candidate, Features, ViewCandidates
 from cad.classifiers import Calibration
-from cad.dataset import LabelledImage, Lesion, by_exam
+from cad.dataset import LabelledImage, by_exam
 from cad.pairing import Pair, pair_by_nipple_distance
 from cad.preprocessing import PreprocessedImage
 from cad.scheme import Scheme
-from cad.training.discriminants import Table, logistic
+from cad.training.discriminants import FeatureTable, logistic
+from shared.datasets.lesions import LesionRow
 from shared.imaging.marks import MarkKind
 
 AnyScheme = TypeVar("AnyScheme", bound=Scheme)
+MEDIUM_PER_FILM, HIGH_PER_FILM = 0.1, 0.025
+"""False marks of at least this grade on a normal film. A four-view exam gets four times as many."""
 
 
 class CandidateSample:
+    """The candidates of labelled exams, from which the later stages are trained."""
+
     def __init__(
         self,
         cases: list[LabelledImage],
@@ -27,7 +32,7 @@ class CandidateSample:
         detect_candidates: Callable[[LabelledImage, PreprocessedImage], ViewCandidates],
     ) -> None:
         self.exams: list[list[ViewCandidates]] = []
-        self.lesions: dict[Candidate, Lesion] = {}
+        self.lesions: dict[Candidate, LesionRow] = {}
         self.areas_mm2: list[float] = []
         for exam in by_exam(cases):
             self.exams.append([])
@@ -47,8 +52,8 @@ class CandidateSample:
     def truth(self, candidates: Iterable[Candidate]) -> NDArray[np.bool_]:
         return np.array([candidate in self.lesions for candidate in candidates], bool)
 
-    def table(self, rows: dict[Candidate, Features], names: Sequence[str]) -> Table:
-        return Table(list(rows.values()), self.truth(rows), names)
+    def table(self, rows: dict[Candidate, Features], names: Sequence[str]) -> FeatureTable:
+        return FeatureTable(list(rows.values()), self.truth(rows), names)
 
     def pairs(self) -> tuple[list[Pair], list[bool]]:
         """Every pair, and whether both of its candidates are lesions."""
@@ -56,25 +61,25 @@ class CandidateSample:
         return pairs, [all(candidate in self.lesions for candidate in pair.candidates) for pair in pairs]
 
     def calibrate(self, scheme: AnyScheme, false_marks_per_film: float) -> AnyScheme:
-        """`scheme` with scores that are chances, and the threshold that shows this many on a normal film."""
-        for exam in self.exams:
+        """Return `scheme` with scores that are chances, and a threshold that shows this many on a normal film."""
+        normal = self._normal_exams()
+        for exam in self.exams + normal:
             scheme.score_exam(exam)
         fitted = logistic(self.table({each: {"score": each.score} for each in self.candidates}, ["score"]))
-        decision = Calibration(slope=fitted.weights["score"], offset=fitted.offset, threshold=0)
-        false = sorted(decision.chance(score) for score in self._scores_if_normal(scheme))
-        allowed = round(false_marks_per_film * sum(map(len, self.exams)))
-        threshold = false[-min(max(allowed, 1), len(false))]
-        return scheme.model_copy(update={"decision": decision.model_copy(update={"threshold": threshold})})
+        scale = Calibration(slope=fitted.weights["score"], offset=fitted.offset, threshold=0)
+        views = [view for exam in normal for view in exam]
+        false = sorted(scale.chance(each.score) for view in views for each in view.candidates)
+        rates = {"threshold": false_marks_per_film, "medium": MEDIUM_PER_FILM, "high": HIGH_PER_FILM}
+        limits = {
+            name: false[-min(max(round(rate * len(views)), 1), len(false))] for name, rate in rates.items()
+        }
+        return scheme.model_copy(update={"decision": scale.model_copy(update=limits)})
 
-    def _scores_if_normal(self, scheme: Scheme) -> Iterator[float]:
-        """Every training film has a lesion. Judged without it, the rest stands in for a normal film."""
-        for exam in self.exams:
-            normal = [
-                replace(
-                    each,
-                    candidates=[replace(c, partner=None) for c in each.candidates if c not in self.lesions],
-                )
-                for each in exam
-            ]
-            scheme.score_exam(normal)
-            yield from (candidate.score for view in normal for candidate in view.candidates)
+    def _normal_exams(self) -> list[list[ViewCandidates]]:
+        """An exam less the candidates on its lesions stands in for a normal one."""
+
+        def false_only(view: ViewCandidates) -> ViewCandidates:
+            kept = [replace(each, partner=None) for each in view.candidates if each not in self.lesions]
+            return replace(view, candidates=kept)
+
+        return [list(map(false_only, exam)) for exam in self.exams]

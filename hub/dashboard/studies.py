@@ -19,7 +19,7 @@ from hub.reader_study.studies import has_cad
 from hub.reader_study.uploads import require_usable, summarise
 from shared.cases.case import Summary
 from shared.cases.formatting import count
-from shared.datasets.lesions import Lesion, MarkRow
+from shared.datasets.lesions import LesionRow, MarkRow
 from shared.datasets.tables import Table, parse_table
 from shared.record import Id
 from shared.wire.api import Role
@@ -175,7 +175,7 @@ def remove_mode(study_id: Id, form: TheForm, studies: TheStudies, name: Field = 
 def set_lesions(study_id: Id, form: TheForm, studies: TheStudies) -> Response:
     def act() -> FormOutcome | str:
         upload, held = form.upload("table"), studies.results(study_id)
-        rows = parse_table(upload.name, upload.data, Lesion)
+        rows = parse_table(upload.name, upload.data, LesionRow)
         require_usable(held.study, rows)
         if held.lesions and not form.is_confirmed:
             old, new = (summarise(each, "lesion") for each in (held.lesions, rows))

@@ -13,7 +13,7 @@ from hub.reader_study.design import StudyImage
 from hub.reader_study.standing import Standing, load, load_lesions
 from hub.tables import study_cues, study_readings
 from shared.cases.events import CadResult
-from shared.datasets.lesions import Lesion, MarkRow
+from shared.datasets.lesions import LesionRow, MarkRow
 from shared.imaging.marks import Mark
 from shared.runtime.database import Database
 from shared.wire.reader_study import Rating, ReaderTask, StudyFinding
@@ -190,7 +190,7 @@ class Results:
                 marks += ([file, one.kind, one.x, one.y, one.score, 1] for one in each.findings_on(film))
         return {
             "images.csv": (["file", "patient", "laterality", "view", "row_mm", "column_mm", "exam"], images),
-            "lesions.csv": (list(Lesion.model_fields), lesions),
+            "lesions.csv": (list(LesionRow.model_fields), lesions),
             "marks.csv": (list(MarkRow.model_fields), marks),
         }
 
@@ -198,7 +198,7 @@ class Results:
         return ((each, film) for each in self.rated for film in self._films[each.case])
 
 
-def _is_hit(lesion: Lesion, marks: Iterable[Mark | StudyFinding]) -> bool:
+def _is_hit(lesion: LesionRow, marks: Iterable[Mark | StudyFinding]) -> bool:
     return any(mark.kind is lesion.kind and lesion.holds((mark.x, mark.y)) for mark in marks)
 
 

@@ -12,10 +12,10 @@ from hub.cases import event_log
 from hub.reader_study.design import Study
 from hub.tables import events, studies, study_readings
 from shared.cases.events import ImageRelabelled, Withdrawn
-from shared.datasets.lesions import Lesion
+from shared.datasets.lesions import LesionRow
 from shared.errors import NotFoundError
 
-LESIONS = TypeAdapter(list[Lesion])
+LESIONS = TypeAdapter(list[LesionRow])
 
 
 class StudyState(StrEnum):
@@ -105,7 +105,7 @@ def load(connection: sa.Connection, study_id: str) -> Study:
     return Study.model_validate_json(record)
 
 
-def load_lesions(connection: sa.Connection, study_id: str) -> list[Lesion]:
+def load_lesions(connection: sa.Connection, study_id: str) -> list[LesionRow]:
     """Return a study's true lesions."""
     truth = sa.select(studies.c.lesions).where(studies.c.id == study_id)
     return LESIONS.validate_json(connection.execute(truth).scalar_one())

@@ -18,7 +18,7 @@ from hub.tables import studies, study_cues, study_readings, users
 from shared.cases.case import Case
 from shared.cases.events import CadResult, CadState
 from shared.cases.states import State
-from shared.datasets.lesions import Lesion, MarkRow
+from shared.datasets.lesions import LesionRow, MarkRow
 from shared.errors import InputError, RefusedError
 from shared.imaging.marks import CadFindings, Mark
 from shared.imaging.pictures import Stage
@@ -113,7 +113,7 @@ class Studies:
             modes = tuple(mode for mode in study.modes if mode.name != name)
             _change(connection, study, actor, "removed a study's mode", name, modes=modes)
 
-    def set_lesions(self, study_id: str, lesions: list[Lesion], actor: str) -> None:
+    def set_lesions(self, study_id: str, lesions: list[LesionRow], actor: str) -> None:
         """The truth may come, or be corrected, at any time: no reading depends on it."""
         with self._database.write() as connection:
             study = load(connection, study_id)
@@ -270,7 +270,7 @@ def _store_cues(connection: sa.Connection, study: Study, mode: Mode, cues: _Cues
     )
 
 
-def _store_lesions(connection: sa.Connection, study: Study, lesions: list[Lesion]) -> None:
+def _store_lesions(connection: sa.Connection, study: Study, lesions: list[LesionRow]) -> None:
     text = LESIONS.dump_json(lesions).decode()
     connection.execute(studies.update().where(studies.c.id == study.id).values(lesions=text))
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from hub.reader_study.design import Study
 from shared.cases.formatting import count
-from shared.datasets.lesions import Lesion, MarkRow
+from shared.datasets.lesions import LesionRow, MarkRow
 from shared.errors import InputError
 
 
-def require_usable(study: Study, rows: Sequence[MarkRow] | Sequence[Lesion]) -> None:
+def require_usable(study: Study, rows: Sequence[MarkRow] | Sequence[LesionRow]) -> None:
     """Raise unless there are rows, each lies wholly on one of the study's images, and none is repeated."""
     if not rows:
         raise InputError("The table has headings and no rows, so nothing was changed.")
@@ -16,7 +16,7 @@ def require_usable(study: Study, rows: Sequence[MarkRow] | Sequence[Lesion]) -> 
     for row in rows:
         if (film := films.get(row.file)) is None:
             raise InputError(f"The study has no image named {row.file}. Use the names in its list of images.")
-        size = (row.width, row.height) if isinstance(row, Lesion) else (0, 0)
+        size = (row.width, row.height) if isinstance(row, LesionRow) else (0, 0)
         where = f"x {row.x:g}, y {row.y:g}" + (", {:g} by {:g}".format(*size) if any(size) else "")
         if not (film.holds(row.x, row.y) and film.holds(row.x + size[0], row.y + size[1])):
             raise InputError(
@@ -28,6 +28,6 @@ def require_usable(study: Study, rows: Sequence[MarkRow] | Sequence[Lesion]) -> 
         seen.add(key)
 
 
-def summarise(rows: Sequence[MarkRow] | Sequence[Lesion], noun: str) -> str:
+def summarise(rows: Sequence[MarkRow] | Sequence[LesionRow], noun: str) -> str:
     """Say how much a table holds, such as "4 lesions on 3 images"."""
     return f"{count(len(rows), noun)} on {count(len({row.file for row in rows}), 'image')}"

@@ -11,7 +11,7 @@ from shared.imaging.marks import MarkKind
 from shared.record import Record
 
 
-class Lesion(Record):
+class LesionRow(Record):
     """A row of `lesions.csv`. The box is in the file's pixels."""
 
     file: str

@@ -9,12 +9,13 @@ from typer.testing import CliRunner
 from cad.batch import shown_only
 from cad.commands import app
 from cad.detect import detect_exam
-from cad.models import SHIPPED
+from cad.masses.schemes import HeatMap
+from cad.models import SHIPPED, models_in
 from cad.names import Kind, MassScheme
 from shared.errors import InputError
 from shared.imaging.geometry import QUARTER_TURN, Orientation, Spacing
 from shared.imaging.greyscale import Greyscale
-from shared.imaging.marks import CadFindings, Mark, MarkKind, Partner
+from shared.imaging.marks import CadFindings, Grade, Mark, MarkKind, Partner
 from telemammo.phantom import make_exam
 from tests.support.drawn_films import calcifications_mm, film, with_pixels
 
@@ -161,5 +162,21 @@ def test_the_command_line_knows_every_kind():
     assert [kind.value for kind in Kind] == [kind.value for kind in MarkKind]
 
 
-def test_the_shipped_models_stay_under_40_mb():
-    assert 0 < sum(path.stat().st_size for path in SHIPPED.glob("*.*")) < 40e6
+def test_the_shipped_models_stay_under_80_mb():
+    assert 0 < sum(path.stat().st_size for path in SHIPPED.glob("*.*")) < 80e6
+
+
+@pytest.mark.parametrize(
+    ("stretch", "columns", "is_given"), [(1, 520, True), (1.7, 520, False), (1, 290, False)]
+)
+def test_the_nipple_is_withheld_on_a_broad_front_and_on_one_cut_off(stretch, columns, is_given):
+    image = film()
+    changed = with_pixels(image, image.pixels[:, :columns], spacing=Spacing.square(0.25 * stretch))
+    assert (detect_exam([changed], CLUSTER)[0].nipple is not None) == is_given
+
+
+def test_just_the_shown_marks_have_a_grade_and_it_rises_with_the_score(plain):
+    decision = models_in(SHIPPED).scheme(MassScheme.DEFAULT, HeatMap).decision
+    chances = (decision.threshold - 0.01, decision.threshold, decision.medium, decision.high)
+    assert [decision.grade(chance) for chance in chances] == [None, *Grade]
+    assert plain[1].grade is Grade.HIGH

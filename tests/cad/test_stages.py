@@ -3,10 +3,13 @@ import pytest
 
 from cad.candidates import Candidate, ViewCandidates
 from cad.classifiers import Linear
+from cad.clusters.scheme import Clusters
 from cad.masses import features
+from cad.masses.regions import candidates_by_convergence
 from cad.masses.topography import dual_kernel_seeds, grow_region
 from cad.masses.two_view import NO_PARTNER, wei_fusion
-from cad.pairing import find_nipple, pair_by_nipple_distance
+from cad.nipple import find_nipple
+from cad.pairing import pair_by_nipple_distance
 from cad.preprocessing import Plane, PreprocessedImage
 from shared.imaging.geometry import ORIENTATIONS, Spacing
 from shared.imaging.views import ViewLabel
@@ -30,7 +33,7 @@ def test_a_place_keeps_its_pixel_however_the_film_lay_and_whatever_the_pixels_sh
 
 def test_the_nipple_is_the_front_of_the_breast():
     seen = PreprocessedImage(IMAGE)
-    assert seen.to_source(find_nipple(seen.plane(0.4), IMAGE.label)) * 0.4 == pytest.approx(NIPPLE_MM, abs=4)
+    assert seen.to_source(find_nipple(seen.plane(0.4), seen.view)) * 0.4 == pytest.approx(NIPPLE_MM, abs=4)
 
 
 def test_a_round_mass_is_the_first_seed_and_grows_to_its_own_size_and_shape():
@@ -83,3 +86,20 @@ def test_fusion_takes_the_best_pair_penalises_no_pair_and_spares_a_lone_view():
     assert fusion == pytest.approx([2.5, NO_PARTNER, 2.5, 1], abs=0.01)
     assert lone.candidates[0] not in rows
     assert [each.partner for each in side.candidates] == [above.candidates[0], None]
+
+
+def test_the_gradient_converges_on_a_mass_and_the_contour_finds_its_margin():
+    seen = PreprocessedImage(IMAGE)
+    first = candidates_by_convergence(seen).candidates[0]
+    assert seen.to_source(first.centre_mm) * 0.4 == pytest.approx((40, 80), abs=1.5)
+    assert first.radius_mm == pytest.approx(7.5, abs=1)
+
+
+def test_a_cluster_counts_for_less_the_more_stronger_ones_its_film_has():
+    crowded, lone = view("LCC", 20, 40, 60), view("RCC", 20)
+    for each, heat in zip(crowded.candidates + lone.candidates, (4, 5, 3, 3), strict=True):
+        each.features = {"heat": heat}
+    Clusters(networks=(), discriminant=Linear(weights={"heat": 1}, offset=0)).score_exam([crowded, lone])
+    second, best, third, alone = (each.score for each in crowded.candidates + lone.candidates)
+    assert (best, alone) == (5, 3)
+    assert 0 < 4 - second < 3 - third

@@ -5,10 +5,12 @@ from cad.models import Models
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("sklearn")
+pytest.importorskip("timm")
 
-from cad.training.discriminants import Table, evolved_perceptron, stepwise_discriminant  # noqa: E402
+from cad.training.discriminants import FeatureTable, evolved_perceptron, stepwise_discriminant  # noqa: E402
 from cad.training.export import export  # noqa: E402
 from cad.training.fitting import fit  # noqa: E402
+from cad.training.mass_network import MassNetwork, convnext, resnet  # noqa: E402
 from cad.training.networks import ClusterNetwork  # noqa: E402
 
 
@@ -22,7 +24,7 @@ def test_stepwise_selection_takes_what_tells_and_leaves_copies_and_noise():
     values[:, 0] = 100 + 10 * (values[:, 0] + 2 * truth)
     values[:, 1] -= truth
     values[:, 2] = values[:, 0]
-    found = stepwise_discriminant(Table(rows_of(values), truth, list("abcde")))
+    found = stepwise_discriminant(FeatureTable(rows_of(values), truth, list("abcde")))
     assert found.weights == pytest.approx({"a": 0.2 / 5**0.5, "b": -1 / 5**0.5}, rel=0.15)
     assert np.mean((found(rows_of(values)) > 0) == truth) > 0.85
 
@@ -31,7 +33,9 @@ def test_an_evolved_network_learns_what_no_line_separates():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(600, 4))
     truth = values[:, 0] * values[:, 1] > 0
-    network = evolved_perceptron(Table(rows_of(values), truth, list("abcd")), rng, generations=2, size=20)
+    network = evolved_perceptron(
+        FeatureTable(rows_of(values), truth, list("abcd")), rng, generations=2, size=20
+    )
     assert np.mean((network(rows_of(values)) > 0) == truth) > 0.9
 
 
@@ -39,12 +43,14 @@ class Doubling:
     def __init__(self, break_at=None):
         self.hard, self.break_at, self.taught = {}, break_at, 0
 
-    def loss(self, network, progress, rng):
+    def batch(self, progress, rng):
         if progress == self.break_at:
             raise KeyboardInterrupt
         self.taught += 1
-        batch = torch.tensor(rng.normal(size=(4, 1)), dtype=torch.float32)
-        return (torch.stack(network(batch)) - 2 * batch).square().mean()
+        return [rng.normal(size=(4, 1)).astype(np.float32)]
+
+    def loss(self, network, batch):
+        return (torch.stack(network(batch[0])) - 2 * batch[0]).square().mean()
 
 
 def test_a_broken_training_carries_on_to_the_same_weights(tmp_path):
@@ -52,17 +58,17 @@ def test_a_broken_training_carries_on_to_the_same_weights(tmp_path):
         torch.manual_seed(0)
         network = torch.nn.Linear(1, 1)
         return fit(
-            network, task, tmp_path / name, steps=160, learning_rate=0.1, reviews=(), seed=0
+            network, task, tmp_path / name, steps=320, learning_rate=0.1, reviews=(), seed=0
         ).weight.item()
 
     with pytest.raises(KeyboardInterrupt):
-        train(Doubling(break_at=0.75), "broken.pt")
+        train(Doubling(break_at=0.875), "broken.pt")
     assert (
         train(resumed := Doubling(), "broken.pt")
         == train(Doubling(), "whole.pt")
         == pytest.approx(2, abs=0.1)
     )
-    assert resumed.taught == 60
+    assert resumed.taught == 70
 
 
 def test_an_exported_network_gives_the_same_maps_at_any_size(tmp_path):
@@ -71,3 +77,9 @@ def test_an_exported_network_gives_the_same_maps_at_any_size(tmp_path):
     export(network, 1, tmp_path / "net.onnx")
     for ours, theirs in zip(Models(tmp_path).network("net")(image[0].numpy()), network(image), strict=True):
         assert ours == pytest.approx(theirs[0].detach().numpy(), abs=1e-3)
+
+
+@pytest.mark.parametrize("backbone", [resnet, convnext])
+def test_a_mass_network_exports_with_a_cell_for_every_eight_pixels(backbone, tmp_path):
+    export(MassNetwork(backbone(pretrained=False)), 3, tmp_path / "net.onnx")
+    assert Models(tmp_path).network("net")(np.zeros((3, 96, 32)))[0].shape == (2, 12, 4)
