@@ -23,11 +23,13 @@ from spoke.store.ownership import CaseElsewhere
 from spoke.store.progress import Progress, cases_in_trouble, progress_of
 from spoke.store.stale import refresh_stale_cases
 from spoke.store.state import Cursor, Enrolment, LinkStatus, PendingEnrolment
+from spoke.tables import notices
 
 DATABASE_FILE = "spoke.sqlite"
 ENROLMENT_FILE = "enrolment.json"
 """A copy of the enrolment, from which a ruined database can be rebuilt."""
 MIGRATIONS = Path(__file__).parent / "migrations"
+_PINNING = "the hub's certificate"
 
 
 class Clinic:
@@ -52,7 +54,7 @@ class Clinic:
         """Join a hub as a site. The outbox is kept, and each case in it goes only to the site that it was made for."""
         from shared.wire.api import Enrolled, EnrolmentRequest  # httpx and these are not needed to send
         from shared.wire.https import Https
-        from shared.wire.trust import meet
+        from shared.wire.trust import meet, pinning_caution
 
         code = HubCode.parse(code_text)
         if code.secret is None:
@@ -78,6 +80,9 @@ class Clinic:
             ownership.join_site(connection, enrolment)
             self._copy(enrolment)
             LinkStatus(hub=HubStatus(policy=enrolled.policy)).write(connection)
+            connection.execute(notices.delete().where(notices.c.subject == _PINNING))
+            if caution := pinning_caution(code, hub):  # for the station's tray and `spoke check`
+                connection.execute(notices.insert(), {"subject": _PINNING, "text": caution})
         return enrolment
 
     def enrolment(self) -> Enrolment | None:

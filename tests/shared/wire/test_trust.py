@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from hub.workstation.sync.client import HubClient
 from shared.cases import events
 from shared.errors import SignInError, UnreachableError
-from shared.wire.trust import pinning_caution
+from spoke.intake.tray import Tray
 from telemammo.link_emulator import LAN
 from tests.support.rig import Rig, wait_for
 
@@ -63,7 +63,7 @@ def test_a_certificate_may_renew_with_its_key_or_under_a_trusted_root(
         clinic = rig.clinic(url=f"https://localhost:{rig.port}")
         wait_for(lambda: clinic.line().connected)
         known = clinic.enrolment().hub
-        assert bool(pinning_caution(rig.hub.workstation_code(known.url), known)) is not is_public
+        assert any("keep that key" in each for each in Tray(clinic).notices().values()) is not is_public
         rig.stop_hub()
         wait_for(lambda: not clinic.line().connected)
         issue(first_key if keeps_key else ec.generate_private_key(ec.SECP256R1()))
