@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from ctypes import wintypes
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -25,6 +26,7 @@ _LAUNCHER = [str(_RUNTIME / "pythonw.exe"), "-I", __file__]
 _RESTART_S = 15
 _MAX_LOG_BYTES = 5_000_000
 _ERROR_ICON = 0x10
+_QUERY_END_AND_WAIT = 0x0010_1001  # PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_TERMINATE | SYNCHRONIZE
 _TASK = """<?xml version="1.0" encoding="UTF-16"?>
 <Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
   <Triggers><BootTrigger><Enabled>true</Enabled></BootTrigger></Triggers>
@@ -58,8 +60,7 @@ def main(command: str, home: str = "") -> None:
             _keep_sending(folder, gives_way=lambda: _is_held(signed_in))
         case "add-boot-task":
             _add_boot_task(folder)
-        case "remove":
-            _schtasks("/Delete", "/F")
+        case "stop":
             _stop_all()
 
 
@@ -117,16 +118,21 @@ def _schtasks(action: str, *options: str) -> int:
 
 
 def _stop_all() -> None:
-    """End every other process of this installation. What a spoke has queued survives that."""
-    others = [
-        process
-        for process in psutil.process_iter(["exe"])
-        if process.pid != os.getpid() and Path(process.info["exe"] or "").parent == _RUNTIME
-    ]
-    for process in sorted(others, key=lambda each: "pythonw" not in each.info["exe"]):  # launchers first
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    psutil.wait_procs(others, timeout=30)
+    """End every other process of this installation, launchers first. What a spoke has queued survives that.
+
+    psutil's way of finding a process's program does not work under Wine.
+    """
+    kernel = ctypes.WinDLL("kernel32")
+    kernel.OpenProcess.restype = wintypes.HANDLE
+    for program in ("pythonw.exe", "python.exe"):
+        for pid in set(psutil.pids()) - {os.getpid()}:
+            if process := wintypes.HANDLE(kernel.OpenProcess(_QUERY_END_AND_WAIT, False, pid)):
+                path = ctypes.create_unicode_buffer(32_768)
+                kernel.QueryFullProcessImageNameW(process, 0, path, ctypes.byref(wintypes.DWORD(len(path))))
+                if Path(path.value) == _RUNTIME / program:
+                    kernel.TerminateProcess(process, 1)
+                    kernel.WaitForSingleObject(process, 30_000)
+                kernel.CloseHandle(process)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,17 @@ AllowSkipFiles off
 !macro RemoveProgram
     SetShellVarContext all
     ${If} ${FileExists} "$INSTDIR\launcher.py"
-        !insertmacro Launch remove
+        !insertmacro Launch stop
+        ; Nothing is removed while Python is in use, so that a failed upgrade leaves the old version whole.
+        ClearErrors
+        FileOpen $0 "$INSTDIR\runtime\python311.dll" a
+        ${If} ${Errors}
+        ${AndIf} ${FileExists} "$INSTDIR\runtime\python311.dll"
+            Abort "telemammo is still running. Restart the computer, and try again."
+        ${EndIf}
+        FileClose $0
+        nsExec::ExecToLog 'schtasks /Delete /TN telemammo /F'
+        Pop $0
         RMDir /r "$INSTDIR\runtime"
     ${EndIf}
     RMDir /r "${MENU}"
