@@ -21,6 +21,9 @@ FAINTEST = 0.018
 MOST_WORDS = 16
 SURE, DOUBT = 0.7, 0.6
 """A side is read when one word says so this surely, and none says the other side even this surely."""
+SHORT_WORD, SURE_IF_SHORT = 2.1, 0.97
+"""A word under this many times as long as it is high may be a scrap of a label, or a 7 that looks like an L.
+It counts only when it is read this surely."""
 
 
 class Word(NamedTuple):
@@ -33,11 +36,17 @@ class Word(NamedTuple):
 
 def read_side(film: PreprocessedImage, network: Network) -> Laterality | None:
     """Return the side that the marker names, or None if no marker is legible or two disagree."""
-    chances = [_chances(word, network) for word in words_on(film)]
+    readings = [(word, _chances(word, network)) for word in words_on(film)]
+    chances = [each for word, each in readings if not _is_short(word) or each.max() >= SURE_IF_SHORT]
     right, left, _ = np.max([np.zeros(len(READINGS)), *chances], axis=0)
     if max(right, left) < SURE or min(right, left) > DOUBT:
         return None
     return Laterality.RIGHT if right > left else Laterality.LEFT
+
+
+def _is_short(word: NDArray) -> bool:
+    ink = word > 0.5
+    return bool(ink.any(axis=0).sum() <= SHORT_WORD * ink.any(axis=1).sum())
 
 
 def _chances(word: NDArray, network: Network) -> NDArray:

@@ -51,11 +51,15 @@ def judge_positioning(plane: Plane, view: View | None) -> tuple[tuple[FilmWarnin
 
 def _is_cut_off(plane: Plane, view: View | None) -> bool:
     bright = (plane.tissue > CUT_BRIGHTNESS) & plane.mask
-    wall, inset = round(WALL_MM / plane.pixel_mm), min(2, min(bright.shape) - 1)
-    edges = [bright[:, -1 - inset], bright[-1 - inset, wall:]]
-    if view is View.CC:
-        edges.append(bright[inset, wall:])
-    return any(edge.sum() * plane.pixel_mm >= CUT_MM for edge in edges)
+    wall, inset = round(WALL_MM / plane.pixel_mm), round(2 / plane.pixel_mm)
+    # Each pair is turned so that the edge in question is its first row.
+    sides = [(each.T[::-1], each[::-1, wall:], each[:, wall:]) for each in (bright, plane.mask)]
+    edges = list(zip(*sides, strict=True))[: 3 if view is View.CC else 2]
+    # A digital image is bright up to the skin, but skin curves away from the edge, and a cut does not.
+    return any(
+        lit[inset].sum() * plane.pixel_mm >= CUT_MM and mask[0].sum() > 0.55 * mask[3 * inset].sum()
+        for lit, mask in edges
+    )
 
 
 def find_pectoral_edge(plane: Plane) -> PectoralEdge | None:

@@ -10,8 +10,8 @@ from cad.training.sample import CandidateSample
 FEATURES = ("heat", "log_count")
 BREAST_MM2 = 15_000
 """A typical breast's area on a film."""
-THRESHOLD = 0.142
-"""Crops cannot tell the rate on whole films. This shows 0.2 marks a film on films that have only a mass."""
+THRESHOLD, MEDIUM, HIGH = 0.142, 0.3, 0.7
+"""Crops cannot tell the rate on whole films. These were chosen on films of women who have only a mass."""
 
 
 def fit_clusters(sample: CandidateSample, networks: tuple[str, ...]) -> Clusters:
@@ -21,5 +21,5 @@ def fit_clusters(sample: CandidateSample, networks: tuple[str, ...]) -> Clusters
     discriminant = logistic(sample.table({each: each.features for each in counted}, FEATURES))
     # A whole film has more room for false clusters than a crop has, and the odds fall by as much.
     offset = -max(np.log(BREAST_MM2 / np.mean(sample.areas_mm2)), 0)
-    decision = Calibration(slope=1, offset=offset, threshold=THRESHOLD)
+    decision = Calibration(slope=1, offset=offset, threshold=THRESHOLD, medium=MEDIUM, high=HIGH)
     return Clusters(networks=networks, discriminant=discriminant, decision=decision)

@@ -26,15 +26,7 @@ from cad.preprocessing import PreprocessedImage, blur
 from cad.training.augment import random_pose
 from cad.training.fitting import Run, as_network, fit
 from cad.training.networks import ClusterNetwork
-from cad.training.specks import (
-    add_benign,
-    add_calcifications,
-    add_flaws,
-    add_vessel,
-    cluster_places,
-    fade_out,
-    scattered_places,
-)
+from cad.training.specks import add_benign, add_calcifications, add_flaws, cluster_places, fade_out
 from shared.errors import InputError
 from shared.imaging.marks import MarkKind
 
@@ -57,11 +49,11 @@ class ClusterSource(Enum):
 
 
 BATCH = {
-    ClusterSource.MASS: 9,
-    ClusterSource.BENIGN: 7,
+    ClusterSource.MASS: 10,
+    ClusterSource.BENIGN: 4,
     ClusterSource.FILM: 4,
-    ClusterSource.COARSE_FILM: 4,
-    ClusterSource.CLUSTER: 11,
+    ClusterSource.COARSE_FILM: 5,
+    ClusterSource.CLUSTER: 9,
 }
 SIMULATED_SHARE = 0.2
 """Of the windows with no calcifications of their own, this share get a simulated cluster."""
@@ -93,10 +85,15 @@ def examples_of(case: LabelledImage) -> list[ClusterExample]:
         corners = np.sort(film.from_source(lesion.corners), axis=0) + np.array([[-1.5], [1.5]])
         (top, bottom), (left, right) = plane.index(corners)
         box = slice(top, bottom + 1), slice(left, right + 1)
-        if lesion.needs_mark and (lesion.fine or not lesion.description):
-            examples.append(ClusterExample(ClusterSource.CLUSTER, plane.tissue[box], plane.mask[box]))
-        elif not lesion.needs_mark and not (lesion.fine and "clustered" in lesion.description):
-            examples.append(ClusterExample(ClusterSource.BENIGN, plane.tissue[box], plane.mask[box]))
+        fine = lesion.fine or not lesion.description
+        if fine == lesion.needs_mark:  # the rest are ambiguous
+            examples.append(
+                ClusterExample(
+                    ClusterSource.CLUSTER if fine else ClusterSource.BENIGN,
+                    plane.tissue[box],
+                    plane.mask[box],
+                )
+            )
     if case.lesions_of(MarkKind.CALCIFICATIONS):
         return examples
     if film.size_mm.max() > 100:
@@ -198,8 +195,8 @@ class ClusterTask:
             cells = (np.indices(cluster.shape)[::-1].transpose(1, 2, 0) + 0.5) * CLUSTER_STRIDE
             cluster[np.linalg.norm(cells[:, :, None] - places, axis=-1).min(axis=-1) < 40] = 0.5
             cluster[np.linalg.norm(cells - places.mean(axis=0), axis=-1) < 20] = 1
-        elif rng.random() < 0.3:
-            places = scattered_places(SIDE, rng)
+        elif rng.random() < 0.25:
+            places = rng.uniform(8, SIDE - 8, (rng.integers(1, 3), 2))  # one or two are no cluster
         elif rng.random() < 0.3:
             seen = seen & _small_box(rng)
         places = np.array([p for p in places.clip(0, SIDE - 1) if seen[int(p[1]), int(p[0])]]).reshape(-1, 2)
@@ -207,13 +204,8 @@ class ClusterTask:
         with_benign = rng.random() < 0.12
         if with_benign:
             add_benign(tissue, grain, rng)
-        if not cluster.any() and rng.random() < 0.06:
-            with_benign = True
-            add_vessel(tissue, grain, rng)
         if not cluster.any() and rng.random() < 0.15:
             tissue = fade_out(tissue, grain, rng)
-        if example.minable and rng.random() < 0.3:
-            tissue = _clearer(tissue, grain, rng)
         if rng.random() < 0.25:
             add_flaws(tissue, grain, rng)
         image = np.where(seen, speck_contrast(_rescan(tissue, grain, rng)), backdrop)
@@ -253,13 +245,6 @@ class ClusterTask:
             log.info(
                 "clusters found in the fold left out, with 2, 5 and 10%% of other crops marked: %s", found
             )
-
-
-def _clearer(tissue: NDArray, grain: float, rng: Generator) -> NDArray:
-    """As a digital unit shows it: whatever stands out of the grain stands out much further, with a dark rim."""
-    smooth = blur(tissue, 0.8)
-    standing = np.maximum(smooth - blur(smooth, 5) - grain * rng.uniform(1.8, 3), 0)
-    return tissue + (standing - rng.uniform(0, 1) * blur(standing, 3)) * rng.uniform(0.5, 3)
 
 
 def _cells(values: NDArray, stride: int) -> NDArray:

@@ -114,6 +114,7 @@ def _glyph(character: str, font: int, weight: int) -> NDArray[np.float32]:
     """Fonts past the named ones are of strokes with round ends, as lead letters are cut."""
     canvas = Image.new("L", (3 * HEIGHT, 3 * HEIGHT))
     size = round(1.37 * HEIGHT)
+    face: ImageFont.FreeTypeFont | ImageFont.ImageFont
     if font < len(FONTS):
         face = ImageFont.truetype(f"{get_data_path()}/fonts/ttf/{FONTS[font]}.ttf", size)
         stroke = weight // 2 if "Bold" in FONTS[font] else weight
@@ -122,4 +123,4 @@ def _glyph(character: str, font: int, weight: int) -> NDArray[np.float32]:
     ImageDraw.Draw(canvas).text(
         (HEIGHT // 2,) * 2, character, 255, face, stroke_width=stroke, stroke_fill=255
     )
-    return np.asarray(canvas.crop(canvas.getbbox()), np.float32) / 255
+    return np.divide(np.asarray(canvas.crop(canvas.getbbox())), 255, dtype=np.float32)

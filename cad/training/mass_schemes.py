@@ -89,7 +89,8 @@ def _two_view(sample: CandidateSample, dual: Dual, names: list[str]) -> TwoViewD
     similarity = Linear(weights=weights, offset=scale * similarity.offset)
     rows = {each: row for exam in sample.exams for each, row in wei_fusion(exam, similarity).items()}
     final = discriminant(sample.table(rows, ["single_view", "fusion"]))
-    slope, offset = np.polyfit(*as_matrix(list(rows.values()), ["single_view", "fusion"]).T, 1)
+    scores = as_matrix(list(rows.values()), ["single_view", "fusion"])
+    slope, offset = np.polyfit(scores[:, 0], scores[:, 1], 1)
     usual = Linear(weights={"single_view": slope}, offset=offset)
     return TwoViewDual(dual=dual, similarity=similarity, final=final, usual_fusion=usual)
 

@@ -10,36 +10,11 @@ from cad.training.augment import add_patch
 
 
 def cluster_places(centre: NDArray, rng: Generator) -> NDArray[np.float64]:
-    """Five to twenty-five places over 2 to 15 mm, in a round group or drawn out as along a duct."""
-    count, angle = int(np.exp(rng.uniform(1.65, 3.25))), rng.uniform(0, np.pi)
+    """Four to twenty places over 2 to 15 mm, in a round group or drawn out as along a duct."""
+    count, angle = int(np.exp(rng.uniform(1.5, 3))), rng.uniform(0, np.pi)
     spread = np.exp(rng.uniform(1.5, 3.25))
     offsets = rng.normal(0, 1, (count, 2)).clip(-2, 2) * spread * (1.2, rng.uniform(0.35, 1))
     return centre + offsets @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-
-
-def scattered_places(side: int, rng: Generator) -> NDArray[np.float64]:
-    """Places that make no cluster: up to three anywhere, or up to seven that lie over 4 mm apart."""
-    if rng.random() < 0.6:
-        return rng.uniform(40, side - 40, 2) + rng.normal(0, rng.uniform(10, 40), (rng.integers(1, 4), 2))
-    places = rng.uniform(4, side - 4, (7, 2))
-    near = np.linalg.norm(places[:, None] - places, axis=2) < 40
-    return places[~np.tril(near, -1).any(axis=1)]
-
-
-def add_vessel(tissue: NDArray, grain: float, rng: Generator) -> None:
-    """A calcified artery: a winding tube whose patchy wall shows as two rails."""
-    side = len(tissue)
-    headings = rng.uniform(0, 2 * np.pi) + np.cumsum(rng.normal(0, 0.15, 24))
-    path = np.cumsum(10 * np.c_[np.cos(headings), np.sin(headings)], axis=0)
-    path += rng.uniform(0.3, 0.7, 2) * side - path[12]
-    line = cv2.polylines(np.ones((side, side), np.uint8), [path.astype(np.int32)], False, 0)
-    reach = cv2.distanceTransform(line, cv2.DIST_L2, 5) / rng.uniform(4, 11)
-    wall = np.sqrt(np.clip(1 - reach**2, 0, 1)) - np.sqrt(np.clip(0.7 - reach**2, 0, 1))
-    fine, wide = (blur(rng.standard_normal(line.shape, np.float32), sigma) * sigma for sigma in (1.3, 8))
-    patchy = np.clip(3 * fine + 2 * wide + rng.uniform(-0.2, 0.9), 0, 1.5)
-    tissue += (
-        blur(wall * patchy, 0.6) * np.exp(rng.uniform(2, 3.4)) + (reach < 1) * rng.uniform(0, 2)
-    ) * grain
 
 
 def add_calcifications(tissue: NDArray, places: NDArray, grain: float, rng: Generator) -> None:

@@ -13,7 +13,7 @@ from shared.imaging.film_check import FilmCheck, FilmWarning
 from shared.imaging.geometry import ORIENTATIONS
 from shared.imaging.views import ViewLabel
 from telemammo.phantom import make_exam
-from tests.support.drawn_films import film, with_pixels
+from tests.support.drawn_films import film, thickness, with_pixels
 
 PIXEL_MM = 0.4
 EXAM = {str(view.mammogram.label): view.mammogram for view in make_exam(PIXEL_MM)}
@@ -56,7 +56,7 @@ def test_a_marker_is_read_at_any_angle(side, degrees):
     assert check_film(marked(f"{side}CC", degrees=degrees)).side == side
 
 
-@pytest.mark.parametrize("texts", [(), ("CC",), ("MLO",), ("RCC", "LCC")])
+@pytest.mark.parametrize("texts", [(), ("CC",), ("MLO",), ("7",), ("4",), ("RCC", "LCC")])
 def test_no_side_is_guessed(texts):
     assert check_film(marked(*texts)).side is None
 
@@ -71,6 +71,12 @@ def test_tissue_that_runs_off_the_front_edge_is_cut_off():
     assert check_film(with_pixels(EXAM["LCC"], EXAM["LCC"].pixels[:, :220])).warnings == (
         FilmWarning.CUT_OFF,
     )
+
+
+def test_skin_as_bright_as_on_a_digital_image_is_not_cut_off():
+    pixels = film(PIXEL_MM).pixels
+    pixels[:, :230][thickness(PIXEL_MM)[:, :230] > 0] += 1500
+    assert check_film(with_pixels(film(PIXEL_MM), pixels)).warnings == ()
 
 
 def check(*arguments):
