@@ -108,8 +108,7 @@ def wine(tmp_path_factory):
             wine.run("winecfg", "-v", "win10")
             for source in (HERE / "wine_gaps").glob("*.c"):
                 library = wine.drive / "windows" / "system32" / f"{source.stem}.dll"
-                if not library.exists():
-                    wine.host("x86_64-w64-mingw32-gcc", "-shared", "-o", library, source)
+                wine.host("x86_64-w64-mingw32-gcc", "-shared", "-o", library, source)
             wine.install()
             yield wine
         finally:
