@@ -18,10 +18,11 @@ from scipy import ndimage
 from shared.files import ImageFile, describe, read_source
 from shared.imaging import codestream, layering
 from shared.imaging.geometry import Box
-from shared.imaging.pictures import Purpose
+from shared.imaging.pictures import Purpose, Stage
 from shared.imaging.views import STANDARD_VIEWS
 from spoke.encoding.compression import compress_region, tissue_psnr_db
 from telemammo.phantom import make_view
+from tests.support.specks import decode_at
 
 SMOOTHING_MM = 0.06  # about the smallest calcification's radius, so that one noisy pixel is no peak
 BACKGROUND_MM = 1.0
@@ -36,10 +37,10 @@ def contrast_map(pixels: NDArray, pixel_mm: float) -> NDArray:
 def copies(source: ImageFile) -> Iterator[tuple[str, NDArray]]:
     for ratio in (75, 50, 25):
         sized = describe.describe(source, ratio)
-        layers = layering.compress(source.mammogram.pixels, sized).layers
-        stages = {"first look": 1, "preview": 3} if ratio == 75 else {}
-        for name, count in (stages | {f"{ratio}:1": len(layers)}).items():
-            yield name, codestream.decode(codestream.join(layers[:count]))
+        layered = layering.compress(source.mammogram.pixels, sized)
+        for stage in (Stage.FIRST_LOOK, Stage.PREVIEW, Stage.READABLE) if ratio == 75 else ():
+            yield stage.words, decode_at(layered, stage)
+        yield f"{ratio}:1", decode_at(layered, Stage.COMPLETE)
 
 
 def measure(source: ImageFile, boxes: list[Box], shares: dict, psnr_db: dict) -> None:

@@ -70,6 +70,7 @@ class Exam:
     def __init__(self, paths: list[Path], pixel_mm: float | None, folder: Path) -> None:
         self.paths, self.pixel_mm, self.folder = paths, pixel_mm, Path(tempfile.mkdtemp(dir=folder))
         sources = [read_source(path, pixel_mm) for path in paths]
+        self.spacing = sources[0].mammogram.spacing
         codestreams, psnr_db = zip(*map(one_shot, sources), strict=True)
         self.one_shot_db = {each.mammogram.label: db for each, db in zip(sources, psnr_db, strict=True)}
         self.peer_files = write_peer_files(sources, list(codestreams), self.folder)
@@ -82,12 +83,11 @@ class Exam:
             pixels = film.pixels.copy()
             pixels[index, number] ^= 1
             tifffile.imwrite(folder / f"{film.label}.tif", pixels)
-            self.pixel_mm = film.spacing.row_mm if film.spacing else None
         return sorted(folder.iterdir())
 
-    @property
-    def options(self) -> list[str]:
-        return ["--pixel-size", str(self.pixel_mm)] if self.pixel_mm else []
+    def options(self, for_copies: bool) -> list[str]:
+        pixel_mm = self.spacing.row_mm if for_copies and self.spacing else self.pixel_mm
+        return ["--pixel-size", str(pixel_mm)] if pixel_mm else []
 
 
 def write_peer_files(sources: list[ImageFile], codestreams: list[bytes], folder: Path) -> list[Path]:
@@ -215,8 +215,9 @@ class Run:
     def _queue(self) -> list[str]:
         """Return the command that is timed. Several patients are queued before it."""
         spoke, data = [*TELEMAMMO, "spoke"], ["--data", str(self.folder)]
+        options = self.exam.options(for_copies=len(self.patients) > 1)
         sends = [
-            [*spoke, "send", *map(str, paths), "--patient-id", str(number), *self.exam.options, *data]
+            [*spoke, "send", *map(str, paths), "--patient-id", str(number), *options, *data]
             for number, paths in enumerate(self.patients, 1)
         ]
         if len(sends) == 1:

@@ -35,6 +35,7 @@ def test_a_patient_is_released_at_readable_unless_the_site_requires_complete(rig
         left = outbox.unsent_bytes(connection, Priority.COMPLETE)
     assert (case.summary().transfer, case.bytes_to_release) == (Stage.READABLE, 0)
     assert 0 < case.bytes_left <= left
+    reader.act(case.id, Action(fact=events.Claimed()))
 
     rig.hub.sites.set_policy("Ridge Clinic", OWNER, release_at=Stage.COMPLETE)
     with pytest.raises(RefusedError, match="not complete yet"):
