@@ -9,8 +9,12 @@ from numpy.typing import NDArray
 from shared.imaging.packets import Band, Cut, Ladder
 from shared.imaging.speck_errors import SpeckErrors, typical
 
-AIM = 0.94
-"""The share of each limit that a cut is aimed at, so that an estimate's errors fall on the side of more bytes."""
+AIM = 0.85
+"""The share of each limit that a cut is aimed at.
+
+At the limits themselves fine lines fare worse than on the reference film at 75:1. This also puts an estimate's
+errors on the side of more bytes.
+"""
 
 _HEADER_BYTES = 2.0  # for each code-block in each layer that adds to it
 _GOLDEN = 0.6180339887
