@@ -1,3 +1,3 @@
 """What both ends agree on: vocabulary, wire protocol, JPEG 2000, DICOM, geometry and windowing."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -77,7 +77,8 @@ def back_up(hub: Hub, out: Path) -> CheckReport:
             shutil.rmtree(out / _SCRATCH)
     with hub.database.write() as connection:
         # What the hub has lost has a warning of its own. Any other gap is this backup's, so it is not a good one.
-        if len(report.problems) <= connection.scalar(sa.select(sa.func.count()).where(parts.c.damaged)):
+        lost = connection.execute(sa.select(sa.func.count()).where(parts.c.damaged)).scalar_one()
+        if len(report.problems) <= lost:
             _note_backup(connection, time.time())
     return report
 

@@ -81,7 +81,7 @@ def filled(ladder: Ladder, cuts: Sequence[Cut], least: Cut, size_bytes: float) -
 
 def estimated_bytes(ladder: Ladder, cuts: Sequence[Cut]) -> float:
     """Return about what the layers of these cuts take."""
-    lengths = np.array([ladder.lengths(cut) for cut in (0, *cuts)])
+    lengths = np.array([ladder.lengths(0), *map(ladder.lengths, cuts)])
     return float(lengths[-1].sum() + _HEADER_BYTES * np.count_nonzero(np.diff(lengths, axis=0)))
 
 

@@ -92,7 +92,7 @@ class Ladder:
     def layers(self, cuts: Sequence[Cut]) -> list[bytes]:
         """Return a layer for each of these rising cuts, laid out as `codestream.encode` does it."""
         passes = np.array([self.passes[cut, self._each] for cut in (0, *cuts)])
-        lengths = [self.lengths(cut).tolist() for cut in (0, *cuts)]
+        lengths = [each.tolist() for each in (self.lengths(0), *map(self.lengths, cuts))]
         first_layers = np.where(passes[-1] > 0, (passes[1:] == 0).sum(axis=0), _NEVER)
         bits = _BitWriter()
         inclusion = {

@@ -54,7 +54,7 @@ class _Request(Record):
     instances: tuple[_Instance, ...]
 
 
-class Commitments:
+class CommitmentService:
     """The requests that wait for the hub. They are stored, since originals may follow days later."""
 
     def __init__(self, clinic: Clinic, settings: ReceiverSettings) -> None:

@@ -22,7 +22,7 @@ from shared.errors import InputError, trace_safely
 from spoke.clinic import Clinic
 from spoke.settings import Caller, ReceiverSettings
 from spoke.sources import Arrival, Deliver, spool
-from spoke.sources.commitment import Commitments
+from spoke.sources.commitment import CommitmentService
 from spoke.sources.worklist import find_entries
 
 # A raw image waits in the tray for its processed twin.
@@ -44,7 +44,7 @@ class Receiver:
     def __init__(self, clinic: Clinic, settings: ReceiverSettings) -> None:
         self._clinic, self._settings = clinic, settings
         self._keyring = Keyring(clinic.folder, clinic.settings.tls)
-        self._commitments = Commitments(clinic, settings)
+        self._commitments = CommitmentService(clinic, settings)
         self._entity = scp.entity(settings.ae_title, _SILENCE_S)
         self._is_listening = False
 

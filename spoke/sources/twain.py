@@ -156,7 +156,8 @@ class _Source:
         self._set_resolution()
 
     def sheets(self, manager: Any, go_on: GoOn) -> Iterator[Path]:
-        codes, heard = self._codes, []
+        codes = self._codes
+        heard: list[int] = []
         if self._current(codes.CAP_FEEDERENABLED) and self._current(codes.CAP_FEEDERLOADED) is False:
             return
         manager.set_callback(heard.append)

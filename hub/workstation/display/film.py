@@ -38,7 +38,9 @@ def white_edges(image: Image, levels: Mapping[int, NDArray]) -> tuple[NDArray, .
     brightness = Mammogram(coarse, image.greyscale, None, image.label).brightness(coarse).astype(np.float32)
     wall = max(range(4), key=lambda turns: np.rot90(breast, turns)[depth].mean())
     for turns in {0, 1, 2, 3} - {wall}:  # tissue at the chest wall is never masked
-        reach = _reach_of_band(*(np.rot90(each, turns) for each in (brightness, white, breast)), depth)
+        reach = _reach_of_band(
+            np.rot90(brightness, turns), np.rot90(white, turns), np.rot90(breast, turns), depth
+        )
         np.rot90(bands, turns)[:depth] |= np.arange(depth)[:, None] < reach
     outlines, _ = cv2.findContours(bands, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     # Outlines run through the middle of pixels, so those on the frame are moved out to it.

@@ -91,7 +91,7 @@ class Snapshot:
         held = [] if self.case else self.held_slots
         if any(slot.prior_date is None for slot in held):
             return None
-        return max(filter(None, (slot.held and slot.held.exam_date for slot in held)), default=None)
+        return max((slot.held.exam_date for slot in held if slot.held and slot.held.exam_date), default=None)
 
     @property
     def unsized(self) -> list[ImageProperties]:

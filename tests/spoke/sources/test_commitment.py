@@ -10,7 +10,7 @@ from shared.imaging.pictures import Region
 from shared.wire.api import Action
 from spoke.intake.routing import SourceRunner
 from spoke.settings import ReceiverSettings
-from spoke.sources.commitment import Commitments
+from spoke.sources.commitment import CommitmentService
 from tests.support import hospital
 from tests.support.rig import wait_for
 from tests.support.samples import cases, film, write_dicom
@@ -60,7 +60,7 @@ def test_only_what_the_hub_has_as_an_original_is_committed(rig, tmp_path):
                 unit.ask(kept, withdrawn, raw),
                 unit.ask(in_tray),
             )
-        Commitments(clinic, clinic.settings.receiver).report_settled()
+        CommitmentService(clinic, clinic.settings.receiver).report_settled()
         assert [unit.status(each) for each in (whole, partial, unclaimed)] == ["Pending"] * 3
 
         with SourceRunner(clinic):  # the requests outlive a restart
