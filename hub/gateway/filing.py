@@ -71,20 +71,25 @@ class Importer:
         self._database, self._sites, self._archive, self._blobs = database, sites, archive, blobs
         self._spool, self._worker = spool, worker
 
-    def add_prior(self, pacs: Pacs, job: ClaimedJob, data: bytes) -> None:
+    def add_prior(self, pacs: Pacs, job: ClaimedJob, instance_uid: str, data: bytes) -> None:
         """Add an image to the case that asked for its study.
 
         One of no use is passed over rather than refused: the PACS keeps it, and might stop at a refusal.
         """
         try:
-            self._add_prior(pacs, job, data)
+            self._add_prior(pacs, job, instance_uid, data)
         except (InputError, RefusedError) as error:
             logger.warning("Left an image out of a prior: %s", error)
 
-    def _add_prior(self, pacs: Pacs, job: ClaimedJob, data: bytes) -> None:
+    def _add_prior(self, pacs: Pacs, job: ClaimedJob, instance_uid: str, data: bytes) -> None:
         study = PriorTask.model_validate_json(job.record).study
         with self._database.read() as connection:
-            site = self._sites.named(confirmed_case(connection, job).site_name)
+            case = confirmed_case(connection, job)
+        if any(
+            each.provenance and each.provenance.sop_instance_uid == instance_uid for each in case.live_images
+        ):
+            return  # at once, so that a PACS that gave up waiting for this one gets further on the next try
+        site = self._sites.named(case.site_name)
         film = self._read(data, site.policy.ratio, pacs.character_set)
         stated = film.offer.patient
         if film.offer.study_uid != study.study_uid or not stated or stated.conflicts_with(study.patient):

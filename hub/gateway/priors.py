@@ -63,7 +63,10 @@ class PriorFetcher:
         def store(event: evt.Event) -> Dataset:
             if job.is_cancelled():
                 return dataset_of(Status=_CANCEL)
-            answers.append(receiving.answer(event, partial(self._importer.add_prior, self._pacs, job)))
+            keep = partial(
+                self._importer.add_prior, self._pacs, job, str(event.request.AffectedSOPInstanceUID)
+            )
+            answers.append(receiving.answer(event, keep))
             return answers[-1]
 
         # The PACS picks one syntax a context, so each compressed one has its own and need not be converted.

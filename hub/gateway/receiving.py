@@ -106,7 +106,9 @@ class Listener:
             for job in self._queue.in_hand(PRIOR_LANE.format(name)):
                 study = PriorTask.model_validate_json(job.record).study
                 if study.study_uid == event.dataset.get("StudyInstanceUID"):
-                    return self._importer.add_prior(pacs, job, data)
+                    return self._importer.add_prior(
+                        pacs, job, str(event.request.AffectedSOPInstanceUID), data
+                    )
         device = self._device(event.assoc)
         if device is None or event.request.MoveOriginatorApplicationEntityTitle == self._dicom.ae_title:  # type: ignore[union-attr]
             raise RefusedError("No reader has asked for this study.")

@@ -31,7 +31,8 @@ def serving(hub: Hub) -> Iterator[tuple[dict[str, Work], list[Callable[[], bool]
         shutil.rmtree(left_by_a_crash, ignore_errors=True)
     with ExitStack() as stack:
         worker = stack.enter_context(closing(Worker(low_priority=True)))
-        importer = Importer(database, hub.sites, hub.archive, hub.blobs, hub.folder, worker)
+        prompt_worker = stack.enter_context(closing(Worker()))  # a sender waits only so long for its answer
+        importer = Importer(database, hub.sites, hub.archive, hub.blobs, hub.folder, prompt_worker)
         lanes: dict[str, Work] = {FINISH_LANE: importer.finish_if_quiet}
         exporter, followers, commitments = Exporter(hub.cases, hub.archive), [], {}
         for name, pacs in dicom.pacs.items():

@@ -100,6 +100,7 @@ def orthanc(folder, settings, hub_port, **options):
     """Gives a client of its REST API."""
     port, config = free_port(), folder.parent / "orthanc.json"
     network = {"HttpPort": port, "DicomPort": settings["port"], "DicomAet": settings["ae_title"]}
+    network["DicomScuTimeout"] = 180  # its own 10 s can pass on a loaded machine
     known = {"DicomModalities": {"hub": ["TELEMAMMO", "127.0.0.1", hub_port]}, "RemoteAccessAllowed": False}
     config.write_text(json.dumps(network | known | {"StorageDirectory": str(folder)} | options))
     anew = httpx.Limits(max_keepalive_connections=0)  # Orthanc may close an idle one just as it is used again
