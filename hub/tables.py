@@ -152,7 +152,7 @@ calls = sa.Table(
     metadata,
     sa.Column("case_id", sa.ForeignKey("cases.id"), primary_key=True),
     sa.Column("reader", sa.Text, primary_key=True),
-    sa.Column("recall", sa.Boolean),  # null if she only asked for retakes, or could not judge
+    sa.Column("recall", sa.Boolean),  # null if the reader only asked for retakes, or could not judge
     sa.Column("more_views", sa.Boolean, nullable=False),
     sa.Column("default_window", sa.Boolean, nullable=False),
     sa.Column("patient_id", sa.Text, nullable=False),
@@ -330,7 +330,7 @@ study_cues = sa.Table(
     sa.Column("record", sa.Text, nullable=False),
 )
 
-# One reader with one case in one mode. `place` is its position in her order.
+# One reader with one case in one mode. `place` is its position in that reader's order.
 study_readings = sa.Table(
     "study_readings",
     metadata,

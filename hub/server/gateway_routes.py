@@ -43,7 +43,7 @@ def print_images(case: ViewedCase, order: PrintOrder, hub: TheHub, reader: Reade
 
 @router.post("/cases/{case_id}/priors/search")
 def find_priors(case_id: Id, search: PriorSearch, hub: TheHub, reader: Reader) -> list[PriorStudy]:
-    """Earlier mammograms under the patient's id, or under her family name and birth date. Newest first."""
+    """Earlier mammograms under the patient's id, or under the family name and birth date. Newest first."""
     from hub.gateway.service import prior_searcher  # a hub with no PACS never loads the DICOM libraries
 
     searcher = prior_searcher(hub, search.pacs)

@@ -71,7 +71,7 @@ class Search(Record):
     """Sent as a body, since a patient's name has no place in a URL."""
 
     text: Annotated[str, one_line(200)] = ""
-    """The start of a patient's id, or of a word in her name."""
+    """The start of a patient's id, or of a word in the name."""
     site: Annotated[str, one_line(64)] = ""
     closed: bool = False
     """Whether to include closed and withdrawn cases."""

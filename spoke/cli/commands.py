@@ -275,7 +275,7 @@ def add_technologist(
     pin_stdin: Annotated[bool, typer.Option("--pin-stdin", help="Read the PIN from standard input.")] = False,
     data: DataOption = None,
 ) -> None:
-    """Let someone sign in at the station, or give her a new PIN."""
+    """Let someone sign in at the station, or give someone a new PIN."""
     from spoke.store.technologists import Technologists
 
     pin = (

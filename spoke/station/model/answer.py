@@ -57,6 +57,7 @@ def items_severity(case: Case) -> Severity:
 
 
 def item_severity(case: Case, item: FollowUpItem) -> Severity:
+    """Return how pressing a follow-up item is."""
     if not item.is_open:
         return Severity.PLAIN
     is_bad_result = item.kind is FollowUpKind.RESULT and case.result is not None and case.result.is_urgent

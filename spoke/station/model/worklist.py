@@ -164,12 +164,14 @@ class ClinicWorklist:
 
 
 def format_link(line: LinkStatus) -> str:
+    """Return the state of the line, for the status bar."""
     if not line.connected:
         return "Offline" if line.problem else "Connecting…"
     return f"Connected at {formatting.rate(line.rate_bps)}" if line.rate_bps else "Connected"
 
 
 def format_readers(line: LinkStatus) -> str:
+    """Return whether radiologists are at the hub, or nothing while that is unknown."""
     if not line.connected:
         return ""
     readers = line.hub.readers
@@ -181,6 +183,7 @@ def format_readers(line: LinkStatus) -> str:
 
 
 def format_disk(owed: Backlog) -> str:
+    """Return the disk's free space, how long it will last, and the originals that wait."""
     free = f"{formatting.size(owed.disk_free_bytes)} free"
     if owed.days_left is not None:
         free += (
