@@ -1,4 +1,4 @@
-"""Several hubs on one PostgreSQL database and one bucket. .ci/services starts both."""
+"""Several hubs on one PostgreSQL database and one bucket."""
 
 import json
 import os
@@ -25,12 +25,12 @@ from telemammo.link_emulator import LineSpeed, LinkEmulator
 from tests.support import history, hospital
 from tests.support.rig import PASSWORD, wait_for
 from tests.support.servers import free_port
-from tests.support.storage import new_bucket, new_database
+from tests.support.storage import new_database
 from tests.support.visitors import Visitor, release
 
 
 @pytest.fixture
-def shared():
+def shared(new_bucket):
     """The settings for a new database and a new bucket."""
     return {"database_url": new_database().render_as_string(False), "s3": new_bucket()}
 

@@ -22,7 +22,7 @@ from shared.errors import InputError
 from tests.support import history, hospital
 from tests.support.rig import wait_for
 from tests.support.servers import free_port
-from tests.support.storage import new_bucket, new_database
+from tests.support.storage import new_database
 from tests.support.visitors import Visitor, release
 
 ROOT = Path(__file__).parents[2]
@@ -77,7 +77,7 @@ def test_clinics_readers_and_admins_work_through_the_nginx_recipe(rig_with, stac
         assert "no such user, from 127.0.0.7" in admin.page("audit")
 
 
-def test_a_hub_works_through_pgbouncer_in_transaction_mode(stack, tmp_path):
+def test_a_hub_works_through_pgbouncer_in_transaction_mode(stack, tmp_path, new_bucket):
     url, port = new_database(), free_port()
     (config := tmp_path / "pgbouncer.ini").write_text(PGBOUNCER.format(url=url, port=port))
     as_user = ["-u", "nobody"] if os.geteuid() == 0 else []
@@ -99,13 +99,13 @@ def test_a_hub_works_through_pgbouncer_in_transaction_mode(stack, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
-def test_a_database_that_is_not_utf_8_is_refused_with_the_remedy(tmp_path, encoding):
+def test_a_database_that_is_not_utf_8_is_refused_with_the_remedy(tmp_path, encoding, new_bucket):
     url = new_database(f"ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0")
     with pytest.raises(InputError, match=f"is in {encoding}.*createdb"):
         Hub(tmp_path, HubSettings(database_url=url.render_as_string(False), s3=new_bucket()))
 
 
-def test_the_settings_outrank_aws_variables(monkeypatch):
+def test_the_settings_outrank_aws_variables(monkeypatch, new_bucket):
     elsewhere = f"http://127.0.0.1:{free_port()}"
     for name in ("ENDPOINT_URL_S3", "ENDPOINT_URL"):
         monkeypatch.setenv(f"AWS_{name}", elsewhere)
@@ -117,7 +117,7 @@ def test_the_settings_outrank_aws_variables(monkeypatch):
     assert bucket.get(bucket.put(b"a layer")) == b"a layer"
 
 
-def test_a_locked_bucket_takes_writes_and_checks_add_no_versions():
+def test_a_locked_bucket_takes_writes_and_checks_add_no_versions(new_bucket):
     s3 = new_bucket()
 
     def ask(query, *options):
