@@ -8,7 +8,7 @@ demo: .venv/.product
 	$(BIN)/telemammo demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses 3 $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

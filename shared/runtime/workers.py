@@ -17,6 +17,7 @@ import psutil
 from shared.errors import TelemammoError
 from shared.runtime.libraries import silence_libraries
 
+START_METHOD = "spawn"  # a fork would keep a killed parent's port and locks
 _T = TypeVar("_T")
 
 
@@ -68,9 +69,7 @@ class Worker:
 
     def _started(self) -> Connection:
         if self._running is None and not self._closed:
-            context = multiprocessing.get_context(
-                "spawn"
-            )  # a fork would keep a killed parent's port and locks
+            context: Any = multiprocessing.get_context(START_METHOD)
             ours, theirs = context.Pipe()
             with theirs:
                 process = context.Process(target=_serve, args=(theirs, self._low_priority), daemon=True)

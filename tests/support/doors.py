@@ -33,11 +33,11 @@ DOORS = ("send", "folder", "station", "gateway")
 class Doors:
     """Each door takes files and returns why it did not take them, or None."""
 
-    def __init__(self, folder, **dicom):
+    def __init__(self, folder, originals=False, **dicom):
         self.folder, self.port, self._serials = folder, free_port(), itertools.count(1)
         device = {"ae_title": "ROOM1", "address": "127.0.0.1", "site": SITE, "quiet_s": 10**9}
         self.rig = Rig(folder, dicom={"host": "127.0.0.1", "port": self.port, "devices": [device], **dicom})
-        self.clinic, self.reader = self.rig.clinic(SITE, originals=True), self.rig.reader()
+        self.clinic, self.reader = self.rig.clinic(SITE, originals=originals), self.rig.reader()
         self.tray, self._told_up_to = Tray(self.clinic), 0
 
     def film(self, view, pixels=None, plain=False, taken_on=None, **tags):

@@ -26,10 +26,11 @@ SMALL_MM = 0.4  # 575 x 350 pixels a view
 
 def wait_for(condition, timeout_s=180):
     """The condition's first true value. The timeout is only there to end a hung test."""
-    deadline = time.monotonic() + timeout_s
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
+        waited_s = time.monotonic() - start
+        assert waited_s < timeout_s, "timed out"
+        time.sleep(min(0.02 + waited_s / 8, 0.2))  # asking takes the time of what is awaited
     return value
 
 

@@ -74,7 +74,8 @@ def test_an_upload_resumes_on_another_hub_when_one_is_killed(shared, rig_with, o
     rig.wait_until_complete(clinic, case_id)
 
     case = rig.case(case_id)
-    assert line.up.carried_bytes < 1.5 * sum(held.size_bytes for held in case.received.values())
+    unsaved_bytes = 120_000  # a killed hub may lose 2 s of the line
+    assert line.up.carried_bytes < sum(held.size_bytes for held in case.received.values()) + unsaved_bytes
     assert [event for event in clinic.history(case_id) if event.fact.kind == "message"] == [before, after]
     while (update := reader.updates(seq, wait_s=0)).seq > seq:
         seq, heard = update.seq, [*heard, *update.events]

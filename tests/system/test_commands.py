@@ -40,7 +40,7 @@ def served(tmp_path):
 def test_from_enrolment_to_export(tmp_path, served):
     at_hub, at_clinic = ["--data", tmp_path / "hub"], ["--data", tmp_path / "clinic"]
     first, second = (
-        write_exam(tmp_path / name, 0.2, seed)[0].parent for seed, name in enumerate(["exam é", "other"])
+        write_exam(tmp_path / name, 0.4, seed)[0].parent for seed, name in enumerate(["exam é", "other"])
     )
     assert "not enrolled" in run("spoke", "send", first, "--patient-id", "1", *at_clinic, fails=True)
     code = run("hub", "add-site", "Ridge", "--url", served, *at_hub).split()[-1]
@@ -87,7 +87,7 @@ def test_from_enrolment_to_export(tmp_path, served):
 
 
 def test_the_demo_reports_each_stage_and_saves_a_picture(tmp_path):
-    write_exam(tmp_path / "exam", 0.2)
+    write_exam(tmp_path / "exam", 0.4)
     told = run("demo", "exam", "--link", "2M", "--headless", cwd=tmp_path)
     forecast, _, story = told.partition("The demo ends at readable.")
     assert re.search("s  first look.*s  preview.*s  readable.*s  complete", forecast, re.S)

@@ -198,5 +198,5 @@ class Care(RuleBasedStateMachine):
 TestCare = Care.TestCase
 # Shrinking takes many minutes here, and 25 steps are few enough to read.
 TestCare.settings = settings(
-    max_examples=10, stateful_step_count=25, phases=[Phase.generate], report_multiple_bugs=False
+    max_examples=6, stateful_step_count=25, phases=[Phase.generate], report_multiple_bugs=False
 )

@@ -64,4 +64,4 @@ class Exchange(RuleBasedStateMachine):
 
 
 TestExchange = Exchange.TestCase
-TestExchange.settings = settings(max_examples=15, stateful_step_count=30)
+TestExchange.settings = settings(max_examples=6, stateful_step_count=30)

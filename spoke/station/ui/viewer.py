@@ -162,6 +162,8 @@ class FilmViewer(QDialog):
             self._dispatcher.refreshed.disconnect(self._follow)
             self.accept()
         else:
+            if slot.question not in (None, self.slot.question):
+                self._settling.start(QApplication.doubleClickInterval())
             self.slot = slot
             self._show()
 

@@ -113,7 +113,7 @@ def test_an_order_outlasts_a_pacs_that_is_down_and_a_restart(rig_with, tmp_path)
     rig.stop_hub()
     rig.start_hub()
     with hospital.storescp(tmp_path / "pacs", pacs, "+xa"), Visitor(rig).as_admin() as admin:
-        assert "Send the best copies to Main" in admin.page("jobs")
+        assert "Send the best copies to Main" in admin.page("errands")
         admin.submit(f"jobs/{job.id}/retry")
         assert [each.state for each in settled(rig, case_id)] == [JobState.DONE]
     copies = stored(tmp_path / "pacs").values()

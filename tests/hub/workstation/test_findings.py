@@ -118,7 +118,7 @@ def test_a_spot_view_needs_something_to_aim_at_and_each_order_keeps_its_own_find
         seat.point(view, PLACES[view])
         seat.order(wanted)
     others = seat.ask(decision.other_orders)
-    seat.click(next(box for box in others.boxes.values() if box.text() == "Retake LMLO"))
+    next(box for box in others.boxes.values() if box.text() == "Retake LMLO").click()
     seat.click(others.go)
     seat.click(decision.send)
     case = seat.until(lambda: (case := rig.case(case_id)).verdict and case)

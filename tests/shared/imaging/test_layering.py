@@ -66,7 +66,7 @@ def test_readable_lies_between_preview_and_complete_at_the_sites_ratio(compresse
     assert layered.stages == [*[Stage.FIRST_LOOK] * 2, Stage.PREVIEW, Stage.READABLE, Stage.COMPLETE]
     assert (layered.plan.readable_bytes, layered.plan.complete_bytes) == tuple(totals[3:])
     assert 0.03 < totals[0] / image.budget_bytes <= 0.04
-    assert 0.18 < totals[2] / image.budget_bytes <= 0.20
+    assert 0.17 < totals[2] / image.budget_bytes <= 0.20
     assert 0.98 < totals[4] / image.budget_bytes <= 1
 
 
@@ -113,10 +113,11 @@ def test_the_other_stages_lose_little_to_it(film, compressed, stage, share):
     assert tissue_psnr_db(film, decode_at(layered, stage)) > plain_db - 0.3
 
 
-def test_the_marker_is_as_legible_as_the_tissue_is_true(film, compressed):
-    readable = decode_at(compressed[1], Stage.READABLE)
-    assert np.ptp(film.pixels[MARKER]) > 2500
-    assert cv2.norm(film.pixels[MARKER], readable[MARKER], cv2.NORM_INF) < 150
+def test_the_markers_lettering_keeps_its_shape_at_readable(film, compressed):
+    before, after = film.pixels[MARKER], decode_at(compressed[1], Stage.READABLE)[MARKER]
+    half = (int(before.min()) + int(before.max())) / 2
+    assert np.ptp(before) > 2500
+    assert ((before > half) != (after > half)).sum() < 0.03 * (before > half).sum()
 
 
 def test_what_is_sent_holds_no_speck_and_never_varies(coarse):

@@ -22,7 +22,7 @@ def test_the_patients_right_is_on_the_viewers_left_and_three_oclock_is_to_the_ri
     assert diagram.spots == (Spot(Laterality.RIGHT, None, 0),)
 
 
-@pytest.mark.parametrize("side", Laterality)
+@pytest.mark.parametrize("side", [Laterality.RIGHT, Laterality.LEFT])
 def test_a_click_on_any_hour_gives_it_back(diagram, side):
     for hour in range(1, 13):
         at = diagram.position_of(Spot(side, hour, 0.7)).toPoint()

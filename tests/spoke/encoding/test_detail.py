@@ -48,7 +48,7 @@ def pixels_of(reader, case_id, picture_id):
 
 
 def kept_files(clinic):
-    return [path for path in clinic.store.blobs.root.rglob("*") if path.is_file()]
+    return {path.stem for path in clinic.store.blobs.root.rglob("*") if path.is_file()}
 
 
 def test_a_request_waits_for_the_spoke_and_comes_at_ten_to_one_then_losslessly(rig):
@@ -177,11 +177,10 @@ def test_originals_go_on_a_bundle_and_the_hub_confirms_them_over_the_line(rig, t
     assert (retention.backlog(clinic).images, len(kept_files(clinic))) == (2, 2)
 
     assert find_bundles(tmp_path / "stick") == [written]
-    assert (
-        import_bundle(rig.hub.database, rig.hub.archive, written)
-        == import_bundle(rig.hub.database, rig.hub.archive, written)
-        == 4
-    )
+    import_bundle(rig.hub.database, rig.hub.archive, written)
+    imported = rig.case(case_id)
+    import_bundle(rig.hub.database, rig.hub.archive, written)
+    assert rig.case(case_id) == imported
     assert rig.case(case_id).transfer is Stage.ORIGINAL
     rig.start_sending(clinic, originals=True)
     wait_for(lambda: retention.free_disk(clinic) or not kept_files(clinic))
@@ -194,8 +193,11 @@ SEALED = b"".join(bundle.seal("4" * 16, "key", [PART, PART]))
 
 def test_a_bundle_opens_with_its_sites_key_alone():
     assert b"Lovelace" not in SEALED
-    assert list(bundle.unseal(io.BytesIO(SEALED), "stick", {"4" * 16: "key"}.get)) == [("4" * 16, *PART)] * 2
-    for keys in ({"4" * 16: "another"}, {}):
+    assert (
+        list(bundle.unseal(io.BytesIO(SEALED), "stick", {"4" * 16: ["old", "key"]}.get))
+        == [("4" * 16, *PART)] * 2
+    )
+    for keys in ({"4" * 16: ["another"]}, {}):
         with pytest.raises(InputError, match="stick"):
             list(bundle.unseal(io.BytesIO(SEALED), "stick", keys.get))
 
@@ -206,4 +208,4 @@ def test_a_bundle_that_is_cut_short_or_changed_is_refused(position, change):
         bytes([SEALED[position] ^ change]) + SEALED[position + 1 :] if change else b""
     )
     with pytest.raises(InputError):
-        list(bundle.unseal(io.BytesIO(damaged), "stick", {"4" * 16: "key"}.get))
+        list(bundle.unseal(io.BytesIO(damaged), "stick", {"4" * 16: ["old", "key"]}.get))

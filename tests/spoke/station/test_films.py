@@ -12,6 +12,7 @@ from shared.imaging.film_check import FilmCheck, FilmWarning
 from spoke.clinic import Clinic
 from spoke.intake.routing import SourceRunner
 from spoke.settings import SpokeSettings
+from spoke.station.model.slots import FilmQuestion
 from spoke.station.ui.viewer import FilmViewer
 from tests.support.samples import LABELS, cases, film, labels, write_dicom, write_films
 from tests.support.scanners import only_the_test_device, scanner
@@ -58,12 +59,11 @@ def test_a_film_that_fits_only_mirrored_is_held_until_it_was_seen_large_as_scann
     until(viewer.keep_button.isEnabled)
     assert viewer.isFullScreen() and not leans_left(viewer.picture) and cases(clinic) == []
     tech.click(getattr(viewer, button))
+    until(lambda: "only mirrored" not in viewer.question.text() if tech.dialog(FilmViewer) else True)
+    if tech.card(label, lambda slot: slot.question is not FilmQuestion.MIRRORED).slot.question:
+        tech.click(tech.viewer().keep_button)  # the lead marker says otherwise
     until(lambda: tech.dialog(FilmViewer) is None)
     assert leans_left(tech.card(label).picture) == (label == "LCC")
-    if tech.card(label).slot.question:  # the lead marker says otherwise
-        tech.click(tech.card(label).check)
-        tech.click(tech.viewer().keep_button)
-        until(lambda: tech.dialog(FilmViewer) is None)
     tech.click(tech.card(label).check)
     (image,) = until(lambda: tech.case).live_images
     assert (str(image.label), image.face_down, image.is_mirrored) == (label, label == "LCC", label == "LCC")
