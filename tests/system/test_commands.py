@@ -60,7 +60,7 @@ def test_from_enrolment_to_export(tmp_path, served):
         *at_clinic,
     )
     assert re.search("first look.*preview.*complete", told, re.S)
-    run("spoke", "send", second, "--patient-id", "2", "--queue-only", *at_clinic)
+    run("spoke", "send", second, "--patient-id", "2", "--pixel-size", 0.4, "--queue-only", *at_clinic)
     assert len(json.loads(run("hub", "cases", "--json", *at_hub))) == 1
     run("spoke", "run", "--until-idle", *at_clinic)
     run("spoke", "send", first, "--patient-id", "1", *at_clinic)  # the same films again
@@ -88,7 +88,7 @@ def test_from_enrolment_to_export(tmp_path, served):
 
 def test_the_demo_reports_each_stage_and_saves_a_picture(tmp_path):
     write_exam(tmp_path / "exam", 0.4)
-    told = run("demo", "exam", "--link", "2M", "--headless", cwd=tmp_path)
+    told = run("demo", "exam", "--pixel-size", 0.4, "--link", "2M", "--headless", cwd=tmp_path)
     forecast, _, story = told.partition("The demo ends at readable.")
     assert re.search("s  first look.*s  preview.*s  readable.*s  complete", forecast, re.S)
     assert re.search("first look.*preview.*readable.*could be released", story, re.S)
