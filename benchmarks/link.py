@@ -47,7 +47,7 @@ REGION_MM = 13
 STAGES = (Stage.FIRST_LOOK, Stage.PREVIEW, Stage.READABLE, Stage.COMPLETE)
 PATIENTS = 5
 MESSAGE_BYTES = 200
-HEAD_START_S = 12  # an exam's start-up, compression and CAD take less
+HEAD_START_S = 20  # an exam's start-up, compression and CAD take less
 PATIENT = ["--socket-timeout", "0"]  # or DCMTK gives up on an image that takes over a minute
 
 
