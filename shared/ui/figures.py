@@ -30,7 +30,11 @@ def stroke(painter: QPainter, path: QPainterPath, width: float, colour: str, das
 
     `dash` is the length of a dash in line widths; with 0 the line is solid.
     """
-    for shade, thickness in ((QColor(0, 0, 0, 170), width + 2.5), (QColor(colour), width)):
+    edge = width + 2.5
+    reach = path.controlPointRect().adjusted(-edge, -edge, edge, edge)
+    if painter.hasClipping() and not painter.clipBoundingRect().intersects(reach):
+        return  # a pan repaints thin strips, and Qt would work out every dash for each
+    for shade, thickness in ((QColor(0, 0, 0, 170), edge), (QColor(colour), width)):
         pen = QPen(shade, thickness, c=Qt.PenCapStyle.FlatCap)
         if dash:
             pen.setDashPattern([dash * width / thickness, 0.6 * dash * width / thickness])

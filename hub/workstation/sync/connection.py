@@ -45,7 +45,7 @@ class HubConnection:
         self.signed_out = ""
         """Why the hub no longer knows this session."""
         self._inbox = Inbox(wake)
-        self._turn = threading.Condition()
+        self._changed = threading.Condition()
         self._stopped = threading.Event()
         self._heard_at: float | None = time.monotonic()
         for work in (self._follow, self._send):
@@ -80,15 +80,15 @@ class HubConnection:
         threading.Thread(target=work, name="ask", daemon=True).start()
 
     def send(self, outgoing: Outgoing) -> None:
-        with self._turn:
+        with self._changed:
             self.unsent.append(outgoing)
-            self._turn.notify_all()
+            self._changed.notify_all()
 
     def stop(self, drain_s: float = 0) -> None:
-        with self._turn:
-            self._turn.wait_for(lambda: not self.unsent or not self.is_online, drain_s)
+        with self._changed:
+            self._changed.wait_for(lambda: not self.unsent or not self.is_online, drain_s)
             self._stopped.set()
-            self._turn.notify_all()
+            self._changed.notify_all()
 
     def _follow(self) -> None:
         seq = None
@@ -109,8 +109,8 @@ class HubConnection:
 
     def _send(self) -> None:
         while True:
-            with self._turn:
-                self._turn.wait_for(lambda: self.unsent or self._stopped.is_set())
+            with self._changed:
+                self._changed.wait_for(lambda: self.unsent or self._stopped.is_set())
                 if self._stopped.is_set():
                     return
                 outgoing = self.unsent[0]
@@ -121,9 +121,9 @@ class HubConnection:
                     self._lost(error)
                     continue
                 self.post(partial(self._on_refusal, outgoing, error))
-            with self._turn:
+            with self._changed:
                 self.unsent.popleft()
-                self._turn.notify_all()
+                self._changed.notify_all()
 
     def _lost(self, error: Exception) -> None:
         if not isinstance(error, TelemammoError):
