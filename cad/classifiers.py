@@ -11,10 +11,12 @@ from shared.record import Record
 
 
 def as_matrix(rows: Sequence[Features], names: Sequence[str]) -> NDArray[np.float64]:
+    """Return a row for each candidate and a column for each of `names`."""
     return np.array([[row[name] for name in names] for row in rows], float).reshape(len(rows), len(names))
 
 
 def sigmoid(logit: NDArray | float) -> NDArray:
+    """Turn log odds into a chance, without overflow."""
     return 0.5 + 0.5 * np.tanh(np.divide(logit, 2))
 
 

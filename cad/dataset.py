@@ -107,6 +107,7 @@ def read_cases(folder: Path) -> list[LabelledImage]:
 
 
 def by_exam(cases: list[LabelledImage]) -> list[list[LabelledImage]]:
+    """Group images by woman and visit."""
     exams = defaultdict(list)
     for case in cases:
         exams[case.patient, case.exam].append(case)

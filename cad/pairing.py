@@ -47,6 +47,7 @@ def opposite_views(views: Sequence[ViewCandidates]) -> list[tuple[ViewCandidates
 
 
 def pair_by_nipple_distance(views: Sequence[ViewCandidates]) -> list[Pair]:
+    """Pair the candidates in opposite views that lie about as far from the nipple."""
     pairs = []
     for above, side in opposite_views(views):
         for first, second in product(above.candidates, side.candidates):

@@ -57,6 +57,7 @@ def depth_under_skin_mm(mask: NDArray[np.bool_], pixel_mm: float) -> NDArray[np.
 
 
 def blur(values: NDArray, sigma: float) -> NDArray:
+    """Smooth with a Gaussian of `sigma` pixels."""
     return cv2.GaussianBlur(values, (0, 0), sigma)
 
 

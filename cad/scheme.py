@@ -35,5 +35,6 @@ def score_each(views: Sequence[ViewCandidates], classifier: Classifier) -> None:
 
 
 def rescore(rows: dict[Candidate, Features], classifier: Classifier) -> None:
+    """Set each candidate's score to what `classifier` makes of its row."""
     for candidate, score in zip(rows, classifier(list(rows.values())).tolist(), strict=True):
         candidate.score = score

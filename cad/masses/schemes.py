@@ -125,10 +125,12 @@ def among_rivals(views: Sequence[ViewCandidates]) -> dict[Candidate, Features]:
 
 
 def both_opinions(average: Linear, subtle: Linear, rows: Sequence[Features]) -> list[Features]:
+    """Return each candidate's score from both of Wei's discriminants."""
     return [{"average": one, "subtle": other} for one, other in zip(average(rows), subtle(rows), strict=True)]
 
 
 def shortlist(dual: Dual, views: Sequence[ViewCandidates]) -> None:
+    """Score the candidates by the dual system, and keep each view's best few."""
     dual.score_exam(views)
     for view in views:
         view.keep_best(WEI_CANDIDATES)

@@ -47,6 +47,7 @@ def wei_fusion(views: Sequence[ViewCandidates], similarity: Linear) -> dict[Cand
 
 
 def pair_evidence(pair: Pair) -> Features:
+    """Return the features that tell whether a pair is one lesion."""
     first, second = pair.candidates
     return pair.features() | {
         "weaker": min(first.score, second.score),
