@@ -28,10 +28,12 @@ from cad.training.discriminants import (
     perceptron,
     stepwise_discriminant,
 )
-from cad.training.sample import CandidateSample
+from cad.training.sample import CandidateSample, score_at_rate
 
 FALSE_MARKS_PER_FILM = 0.3
 """Marks are shown down to this rate, which leaves a margin under the aim of 0.35 on normal films."""
+DEFAULT_FALSE_MARKS_PER_FILM = 0.4
+"""The default's rate is that of one network, out of fold. The networks together put at most 0.35 on normal films."""
 SUBTLE = (1, 2, 3)
 """Wei's subtle masses were those on prior films. CBIS-DDSM has no priors, so its lowest ratings stand in."""
 ZHENG_INDICES = ("topography.size_x_contrast", "topography.conspicuity", "topography.layer3_circularity")
@@ -79,7 +81,7 @@ def _dual(sample: CandidateSample, names: list[str], rng: Generator) -> Dual:
 def _two_view(sample: CandidateSample, dual: Dual, names: list[str]) -> TwoViewDual:
     for exam in sample.exams:
         shortlist(dual, exam)
-    pairs, truth = sample.pairs()
+    pairs, truth = sample.pairs(sample.exams)
     described = [pair.features() for pair in pairs]
     paired_names = ["mismatch_mm", *(f"{how}_{name}" for how in ("mean", "difference") for name in names)]
     similarity = stepwise_discriminant(FeatureTable(described, truth, paired_names))
@@ -107,13 +109,31 @@ def _split(sample: CandidateSample, index: str, names: list[str], rng: Generator
 
 
 def fit_default(sample: CandidateSample, networks: tuple[str, ...]) -> HeatMap:
-    """Stack on `sample`, in which each film was seen only by a network that was not trained on it."""
-    alone = among_rivals([view for exam in sample.exams for view in exam])
+    """Stack on `sample`, in which each film was seen only by a network that was not trained on it.
+
+    Every training film has a mass, so each exam also counts once without it. Otherwise the stages would learn
+    to trust any film's best peak.
+    """
+    normal = sample.normal_exams()
+    exams = sample.exams + normal
+    alone = among_rivals([view for exam in exams for view in exam])
     lone = logistic(sample.table(alone, ["heat", "behind_best"]))
     rescore(alone, lone)
-    pairs, truth = sample.pairs()
+    pairs, truth = sample.pairs(exams)
     one_lesion = logistic(FeatureTable([pair_evidence(pair) for pair in pairs], truth, PAIR_FEATURES))
-    rows = {each: row for exam in sample.exams for each, row in learned_fusion(exam, one_lesion).items()}
-    final = logistic(sample.table(rows, ["single_view", "support"]))
+    rows = {each: row for exam in exams for each, row in learned_fusion(exam, one_lesion).items()}
+    final = _tempered(logistic(sample.table(rows, ["single_view", "support"])))
+    # The two kinds of score share one threshold. Shift one, so that it gives each the same rate of false marks.
+    lone_limit = score_at_rate([view for exam in normal for view in exam], DEFAULT_FALSE_MARKS_PER_FILM)
+    rescore(rows, final)
+    paired = [view for exam in normal for view in exam if any(each in rows for each in view.candidates)]
+    shift = lone_limit - score_at_rate(paired, DEFAULT_FALSE_MARKS_PER_FILM)
+    final = Linear(weights=final.weights, offset=final.offset + shift)
     scheme = HeatMap(networks=networks, discriminant=lone, one_lesion=one_lesion, final=final)
-    return sample.calibrate(scheme, FALSE_MARKS_PER_FILM)
+    return sample.calibrate(scheme, DEFAULT_FALSE_MARKS_PER_FILM)
+
+
+def _tempered(final: Linear) -> Linear:
+    """Halfway back to the single view's score. In full, fusion hides the masses that only one view shows."""
+    weights = {name: (weight + (name == "single_view")) / 2 for name, weight in final.weights.items()}
+    return Linear(weights=weights, offset=final.offset / 2)

@@ -22,6 +22,12 @@ MEDIUM_PER_FILM, HIGH_PER_FILM = 0.1, 0.025
 """False marks of at least this grade on a normal film. A four-view exam gets four times as many."""
 
 
+def score_at_rate(views: Sequence[ViewCandidates], marks_per_film: float) -> float:
+    """Return the score that this many candidates a film reach."""
+    scores = sorted(each.score for view in views for each in view.candidates)
+    return scores[-min(max(round(marks_per_film * len(views)), 1), len(scores))]
+
+
 class CandidateSample:
     """The candidates of labelled exams, from which the later stages are trained."""
 
@@ -55,28 +61,25 @@ class CandidateSample:
     def table(self, rows: dict[Candidate, Features], names: Sequence[str]) -> FeatureTable:
         return FeatureTable(list(rows.values()), self.truth(rows), names)
 
-    def pairs(self) -> tuple[list[Pair], list[bool]]:
-        """Every pair, and whether both of its candidates are lesions."""
-        pairs = [pair for exam in self.exams for pair in pair_by_nipple_distance(exam)]
+    def pairs(self, exams: Iterable[list[ViewCandidates]]) -> tuple[list[Pair], list[bool]]:
+        """Return every pair in `exams`, and whether both of its candidates are lesions."""
+        pairs = [pair for exam in exams for pair in pair_by_nipple_distance(exam)]
         return pairs, [all(candidate in self.lesions for candidate in pair.candidates) for pair in pairs]
 
     def calibrate(self, scheme: AnyScheme, false_marks_per_film: float) -> AnyScheme:
         """Return `scheme` with scores that are chances, and a threshold that shows this many on a normal film."""
-        normal = self._normal_exams()
+        normal = self.normal_exams()
         for exam in self.exams + normal:
             scheme.score_exam(exam)
         fitted = logistic(self.table({each: {"score": each.score} for each in self.candidates}, ["score"]))
         scale = Calibration(slope=fitted.weights["score"], offset=fitted.offset, threshold=0)
         views = [view for exam in normal for view in exam]
-        false = sorted(scale.chance(each.score) for view in views for each in view.candidates)
         rates = {"threshold": false_marks_per_film, "medium": MEDIUM_PER_FILM, "high": HIGH_PER_FILM}
-        limits = {
-            name: false[-min(max(round(rate * len(views)), 1), len(false))] for name, rate in rates.items()
-        }
+        limits = {name: scale.chance(score_at_rate(views, rate)) for name, rate in rates.items()}
         return scheme.model_copy(update={"decision": scale.model_copy(update=limits)})
 
-    def _normal_exams(self) -> list[list[ViewCandidates]]:
-        """An exam less the candidates on its lesions stands in for a normal one."""
+    def normal_exams(self) -> list[list[ViewCandidates]]:
+        """Return a copy of each exam less the candidates on its lesions, which stands in for a normal one."""
 
         def false_only(view: ViewCandidates) -> ViewCandidates:
             kept = [replace(each, partner=None) for each in view.candidates if each not in self.lesions]
