@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
+from cad.candidates import Candidate, ViewCandidates
 from cad.models import Models
+from cad.preprocessing import Plane
+from shared.imaging.marks import MarkKind
+from shared.imaging.views import ViewLabel
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("sklearn")
@@ -11,7 +15,9 @@ from cad.training.discriminants import FeatureTable, evolved_perceptron, stepwis
 from cad.training.export import export  # noqa: E402
 from cad.training.fitting import fit  # noqa: E402
 from cad.training.mass_network import MassNetwork, convnext, resnet  # noqa: E402
+from cad.training.mass_schemes import fit_default  # noqa: E402
 from cad.training.networks import ClusterNetwork  # noqa: E402
+from cad.training.sample import CandidateSample  # noqa: E402
 
 
 def rows_of(values):
@@ -83,3 +89,28 @@ def test_an_exported_network_gives_the_same_maps_at_any_size(tmp_path):
 def test_a_mass_network_exports_with_a_cell_for_every_eight_pixels(backbone, tmp_path):
     export(MassNetwork(backbone(pretrained=False)), 3, tmp_path / "net.onnx")
     assert Models(tmp_path).network("net")(np.zeros((3, 96, 32)))[0].shape == (2, 12, 4)
+
+
+def test_the_default_marks_normal_films_as_often_alone_as_in_pairs():
+    rng = np.random.default_rng(0)
+    plane = Plane(rng.random((100, 100), np.float32), np.ones((100, 100), bool), 1)
+
+    def view(name, mass_mm):
+        places, heats = np.vstack([mass_mm, rng.uniform(20, 80, (4, 2))]), rng.normal((0, -2, -2, -2, -2))
+        found = [
+            Candidate(place, rng.uniform(4, 8), place + np.array([[-4, -4], [4, 4]]), {"heat": heat})
+            for place, heat in zip(places, heats, strict=True)
+        ]
+        return ViewCandidates(ViewLabel(side="L", view=name), np.array([100, 50]), found, plane)
+
+    sample = CandidateSample([], MarkKind.MASS, None)
+    sample.exams = [[view("CC", mass), view("MLO", mass)] for mass in rng.uniform(20, 80, (40, 2))]
+    sample.lesions = {each.candidates[0]: None for exam in sample.exams for each in exam}
+    scheme, pairs = fit_default(sample, ()), sample.normal_exams()
+    for exams in (pairs, [[each] for exam in pairs for each in exam]):
+        for exam in exams:
+            scheme.score_exam(exam)
+        chances = [
+            scheme.decision.chance(c.score) for exam in exams for each in exam for c in each.candidates
+        ]
+        assert np.sum(np.array(chances) >= scheme.decision.threshold) / 80 == pytest.approx(0.4, abs=0.02)
