@@ -32,8 +32,8 @@ from cad.training.sample import CandidateSample, score_at_rate
 
 FALSE_MARKS_PER_FILM = 0.3
 """Marks are shown down to this rate, which leaves a margin under the aim of 0.35 on normal films."""
-DEFAULT_FALSE_MARKS_PER_FILM = 0.4
-"""The default's rate is that of one network, out of fold. The networks together put at most 0.35 on normal films."""
+DEFAULT_FALSE_MARKS_PER_FILM = 0.37
+"""The default's rate is that of one network, out of fold. The networks together put fewer on normal films."""
 SUBTLE = (1, 2, 3)
 """Wei's subtle masses were those on prior films. CBIS-DDSM has no priors, so its lowest ratings stand in."""
 ZHENG_INDICES = ("topography.size_x_contrast", "topography.conspicuity", "topography.layer3_circularity")

@@ -113,4 +113,4 @@ def test_the_default_marks_normal_films_as_often_alone_as_in_pairs():
         chances = [
             scheme.decision.chance(c.score) for exam in exams for each in exam for c in each.candidates
         ]
-        assert np.sum(np.array(chances) >= scheme.decision.threshold) / 80 == pytest.approx(0.4, abs=0.02)
+        assert np.sum(np.array(chances) >= scheme.decision.threshold) / 80 == pytest.approx(0.37, abs=0.02)
