@@ -32,6 +32,8 @@ def losses(case: Case) -> list[Loss]:
 def is_owed(case: Case, picture: str) -> bool:
     """Return whether the hub lacks some of a picture that the case still has a use for."""
     held, region = case.held(picture), case.regions.get(picture)
+    if not (region or picture in case.images or picture in case.pages):
+        return False  # a restore can take the request for a region, and leave the clinic's answer
     if case.state is State.WITHDRAWN or (region.image if region else picture) in case.withdrawn:
         return False
     if region and case.original_of(region.image):
@@ -50,7 +52,9 @@ def _capitalized(case: Case, picture: str) -> str:
     if region := case.regions.get(picture):
         what = "The original" if region.purpose is Purpose.ORIGINAL else "A detail"
         return f"{what} of {_image_name(case, region.image)}"
-    return _image_name(case, picture) if picture in case.images else "A page of a report"
+    if picture in case.images:
+        return _image_name(case, picture)
+    return "A page of a report" if picture in case.pages else "A detail that was asked for"
 
 
 def _image_name(case: Case, image_id: str) -> str:
