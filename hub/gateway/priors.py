@@ -63,9 +63,7 @@ class PriorFetcher:
         def store(event: evt.Event) -> Dataset:
             if job.is_cancelled():
                 return dataset_of(Status=_CANCEL)
-            keep = partial(
-                self._importer.add_prior, self._pacs, job, str(event.request.AffectedSOPInstanceUID)
-            )
+            keep = partial(self._importer.add_prior, self._pacs, job, receiving.instance_uid(event))
             answers.append(receiving.answer(event, keep))
             return answers[-1]
 

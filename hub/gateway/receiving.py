@@ -10,6 +10,7 @@ from ipaddress import ip_address
 from pydicom.dataset import Dataset
 from pynetdicom import evt
 from pynetdicom.association import Association
+from pynetdicom.dimse_primitives import C_STORE
 
 from hub.gateway import commitment
 from hub.gateway.filing import Importer
@@ -106,9 +107,7 @@ class Listener:
             for job in self._queue.in_hand(PRIOR_LANE.format(name)):
                 study = PriorTask.model_validate_json(job.record).study
                 if study.study_uid == event.dataset.get("StudyInstanceUID"):
-                    return self._importer.add_prior(
-                        pacs, job, str(event.request.AffectedSOPInstanceUID), data
-                    )
+                    return self._importer.add_prior(pacs, job, instance_uid(event), data)
         device = self._device(event.assoc)
         if device is None or event.request.MoveOriginatorApplicationEntityTitle == self._dicom.ae_title:  # type: ignore[union-attr]
             raise RefusedError("No reader has asked for this study.")
@@ -129,3 +128,9 @@ def _addresses(pacs: Pacs) -> set[object]:
         return listed | {found[4][0] for found in socket.getaddrinfo(pacs.host, None)}
     except OSError:
         return listed
+
+
+def instance_uid(event: evt.Event) -> str:
+    """Return the UID of the object that a C-STORE brings."""
+    assert isinstance(event.request, C_STORE)
+    return str(event.request.AffectedSOPInstanceUID)
