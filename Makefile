@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PYTEST := $(BIN)/python -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint installer test-wine
+.PHONY: demo test test-all lint installer test-wine
 
 demo: .venv/.product
 	$(BIN)/telemammo demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: .venv/.dev
+	$(PYTEST) $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -58,6 +58,7 @@ def other_hub(tmp_path, stack):
     return start
 
 
+@pytest.mark.slow
 def test_an_upload_resumes_on_another_hub_when_one_is_killed(shared, rig_with, other_hub, stack):
     doomed, port = other_hub(shared)
     rig = rig_with(**shared)

@@ -37,6 +37,7 @@ def served(tmp_path):
         yield f"https://127.0.0.1:{port}"
 
 
+@pytest.mark.slow
 def test_from_enrolment_to_export(tmp_path, served):
     at_hub, at_clinic = ["--data", tmp_path / "hub"], ["--data", tmp_path / "clinic"]
     first, second = (
@@ -86,6 +87,7 @@ def test_from_enrolment_to_export(tmp_path, served):
     assert "new enrolment code" in run("spoke", "send", *third, "--patient-id", "3", *at_clinic, fails=True)
 
 
+@pytest.mark.slow
 def test_the_demo_reports_each_stage_and_saves_a_picture(tmp_path):
     write_exam(tmp_path / "exam", 0.4)
     told = run("demo", "exam", "--pixel-size", 0.4, "--link", "2M", "--headless", cwd=tmp_path)

@@ -4,6 +4,7 @@ import pytest
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit a running process's files")
+@pytest.mark.slow
 def test_nothing_is_lost_doubled_or_mixed_up(tmp_path):
     from tests.system.fault_run import run
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 import pydicom
+import pytest
 import tifffile
 import time_machine
 from pydicom import uid
@@ -181,6 +182,7 @@ def test_no_case_or_export_has_a_film_under_another_woman_visit_or_side(tmp_path
         years.check_objects(exported)
 
 
+@pytest.mark.slow
 def test_a_pacs_has_every_film_right_and_a_rejection_note_for_each_wrong_copy(tmp_path):
     pacs = hospital.peer("ORTHANC", send="complete", lossy=True)
     with ExitStack() as stack:

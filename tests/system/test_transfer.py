@@ -61,6 +61,7 @@ def test_a_reader_gets_the_pixels_that_were_sent(rig):
         assert case.tissue_psnr_db[image.id] == pytest.approx(psnr_db, abs=3)
 
 
+@pytest.mark.slow
 def test_views_take_turns_and_waiting_patients_go_first(rig):
     line = rig.line(LAN)
     clinic = rig.clinic(url=line.url)
@@ -164,6 +165,7 @@ def test_a_second_sender_stands_by_and_takes_over(rig):
     assert rig.case(rig.send(clinic, rig.exam()[:1])).transfer is Stage.COMPLETE
 
 
+@pytest.mark.slow
 def test_the_ratio_is_the_sites_unless_the_clinic_sets_its_own(rig):
     paths = rig.exam(0.1)[:1]
     by_policy, by_setting = rig.clinic("A"), rig.clinic("B", ratio=12)

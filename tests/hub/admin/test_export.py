@@ -76,6 +76,7 @@ def assert_valid(*datasets):
         assert [line for line in verdict.splitlines() if "Error" in line] == []
 
 
+@pytest.mark.slow
 def test_films_come_out_as_lossy_mammograms_with_their_cad_report(rig):
     case_id = rig.send(rig.clinic(cad=True), rig.exam(0.1), patient_name="Åsa O'Neil 李")
     *images, report = exported(rig, case_id)

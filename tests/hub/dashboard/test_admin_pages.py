@@ -39,6 +39,7 @@ def shown_code(page):
     return page.locator("#code").inner_text().split()[-1]
 
 
+@pytest.mark.slow
 def test_opening_one_case_is_not_opening_its_neighbours(centre, page):
     clinic = centre.clinic("Busy")
     first, *_ = [centre.send(clinic, centre.exam()[:1], patient_id=f"B-{number}") for number in range(3)]
@@ -157,6 +158,7 @@ def test_a_reset_lets_a_disabled_user_back_in(centre, page):
     assert centre.hub.accounts.sign_in(SignIn(name="Dr Away", password="a new password"), "")
 
 
+@pytest.mark.slow
 def test_a_wrong_address_spreads_nowhere_and_can_be_mended(browser, rig):
     with signed_in(browser, rig) as page:
         page.goto("/dashboard/sites")

@@ -26,6 +26,7 @@ def page(browser, rig):
         yield page
 
 
+@pytest.mark.slow
 def test_an_admin_enrols_a_site_sets_its_policy_and_revokes_it(rig, page, tmp_path):
     page.get_by_role("link", name="Enrol the first").click()
     page.get_by_label("Name").fill(MARKUP)
@@ -70,6 +71,7 @@ def test_an_admin_adds_and_disables_users_and_signs_out(rig, page):
     assert page.goto("/dashboard/users").url.endswith("/sign-in")
 
 
+@pytest.mark.slow
 def test_the_live_page_follows_a_case_and_leads_to_its_timeline(rig, page):
     clinic = rig.clinic()
     case_id = rig.send(clinic, patient_id="P-77", patient_name="Baptiste^Odile")
@@ -100,6 +102,7 @@ def test_the_live_page_follows_a_case_and_leads_to_its_timeline(rig, page):
     expect(page.get_by_text("this page is out of date")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_every_page_fits_a_phone_and_the_slow_site_comes_first(rig, page):
     slow, quick = (
         history.enrol(rig.hub, MARKUP + "W" * 30, 28_800, 1),

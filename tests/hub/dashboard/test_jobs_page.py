@@ -59,6 +59,7 @@ def lake_case(centre):
     return centre.send(centre.clinic("Lake"), hospital.write_study(centre.folder / "lake", 2, 1))
 
 
+@pytest.mark.slow
 def test_a_cancelled_send_stops_after_the_image_in_flight(centre, page, hub_settings, tmp_path):
     (script := tmp_path / "frozen.lua").write_text(FROZEN)
     folder, main = tmp_path / "orthanc", hub_settings["dicom"]["pacs"]["Main"]
@@ -129,6 +130,7 @@ def test_a_job_for_a_renamed_pacs_fails_and_is_warned_of(centre, page, lake_case
     expect(page.get_by_text("1 job has failed: sending to Old.")).to_be_attached()
 
 
+@pytest.mark.slow
 def test_held_sends_and_wrong_copies_are_settled_on_the_copies_page(centre, page, hub_settings, tmp_path):
     sent = {}
     for seed, (site, name) in enumerate({"East": "Adler^Ann", "West": "Chen^Li"}.items(), 5):

@@ -135,6 +135,7 @@ def test_a_withdrawn_case_is_rejected_and_a_new_phone_number_changes_nothing(arc
     assert note.ConceptNameCodeSequence[0].CodeValue == "113037" and archive.warnings() == ["wrong_copy"]
 
 
+@pytest.mark.slow
 def test_an_id_that_another_site_has_is_held_until_the_site_has_a_prefix(archive):
     archive.send("Ridge", 1, **ADLER)
     archive.holding(1)

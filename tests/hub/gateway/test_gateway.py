@@ -73,6 +73,7 @@ def test_a_rule_sends_each_original_once_and_no_compressed_copy(rig_with, stack,
     assert "sent to Main" in {event.fact.how for event in rig.hub.cases.events(case_id, "accessed")}
 
 
+@pytest.mark.slow
 def test_a_lossy_rule_waits_for_its_moment_and_sends_the_cad_report(rig_with, stack, tmp_path):
     pacs = peer("ORTHANC", send="decided", lossy=True)
     others = {"Early": pacs | {"send": "complete", "sites": ["Lake"]}, "Late": pacs | {"send": "closed"}}
@@ -165,6 +166,7 @@ def test_a_film_is_hung_and_labelled_below_the_tissue(rig_with, stack, tmp_path)
 
 
 @pytest.mark.parametrize("method", ["get", "move"])
+@pytest.mark.slow
 def test_a_confirmed_prior_joins_the_case_and_nobody_elses_does(rig_with, stack, tmp_path, method):
     pacs, port = peer("QUERY", priors=method), free_port()  # it sends under another title
     orthanc = stack.enter_context(hospital.orthanc(tmp_path / "orthanc", pacs, port, DicomAet="STORE"))

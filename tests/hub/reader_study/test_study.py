@@ -58,6 +58,7 @@ def started(rig, cases, reader, gap_days=0, cad=True):
     return study.id
 
 
+@pytest.mark.slow
 def test_a_cueing_study_gives_froc_by_mode_and_misses_by_area(rig, admin, archive, tmp_path):
     readers = {name: rig.reader(name) for name in ("Careful", "Trusting")}
     path = create(admin, "findings", list(readers), archive.cases)

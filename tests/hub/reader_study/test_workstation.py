@@ -10,6 +10,7 @@ from shared.imaging.marks import MarkKind
 from tests.support.seat import Seat
 
 
+@pytest.mark.slow
 def test_a_reader_leaves_her_patient_for_a_study_marks_a_finding_and_comes_back(
     rig, archive, qtbot, monkeypatch
 ):

@@ -14,6 +14,7 @@ from tests.support.rig import PASSWORD
 
 
 @pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
+@pytest.mark.slow
 def test_no_request_makes_the_hub_fail(rig):
     case = rig.case(rig.send(rig.clinic(), rig.exam(1.0)[:1]))
     known = {"case_id": case.id, "picture_id": next(iter(case.images))}

@@ -91,6 +91,7 @@ def test_one_key_goes_to_each_thing_that_a_release_lacks(rig, sit):
     assert checks.symptoms_acknowledged and checks.missing_views_reason == "Cannot lift the arm"
 
 
+@pytest.mark.slow
 def test_rulers_an_answer_and_a_note_outlast_another_case_and_a_lock_but_not_a_relabelling(rig, sit):
     clinic = rig.clinic()
     first, second = (

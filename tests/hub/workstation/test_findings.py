@@ -17,6 +17,7 @@ from tests.support.seat import report_marks
 PLACES = {str(view.mammogram.label): view.place for view in make_exam(SMALL_MM)}
 
 
+@pytest.mark.slow
 def test_a_spot_view_of_a_cad_mark_takes_three_clicks_and_names_its_finding(rig, sit):
     clinic = rig.clinic()
     case_id = rig.send(clinic, pixel_size_mm=SMALL_MM)
@@ -59,6 +60,7 @@ def test_a_spot_view_of_a_cad_mark_takes_three_clicks_and_names_its_finding(rig,
     assert "Amend the answer first" in seat.notice
 
 
+@pytest.mark.slow
 def test_findings_are_drawn_measured_moved_linked_and_placed(rig, sit):
     case_id = rig.send(rig.clinic(), pixel_size_mm=SMALL_MM)
     seat = sit().open(case_id)

@@ -1,6 +1,7 @@
 """The strip, the steps, the side panel, and what a keyboard or a screen reader can reach."""
 
 import numpy as np
+import pytest
 from PySide6.QtCore import QEvent, QPointF, QRect, Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from PySide6.QtTest import QTest
@@ -25,6 +26,7 @@ from tests.support.samples import film, write_dicom
 from tests.support.seat import LEFT
 
 
+@pytest.mark.slow
 def test_thumbnails_are_clicked_and_dragged_into_place(rig, sit):
     clinic = rig.clinic()
     old = rig.send(

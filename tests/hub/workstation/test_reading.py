@@ -137,6 +137,7 @@ def test_a_whole_reading(rig, sit, tmp_path):
     assert kept.name == "workstation.json" and "Rivera" not in kept.read_text()
 
 
+@pytest.mark.slow
 def test_every_key_and_tool(rig, sit):
     clinic = rig.clinic()
     seat = sit().open(rig.send(clinic, pixel_size_mm=SMALL_MM))
@@ -245,6 +246,7 @@ def test_the_mark_that_is_stepped_to_leads_its_caption(rig, sit):
     assert seat.view("LCC").caption.marks == "□ calcifications · ○ mass"
 
 
+@pytest.mark.slow
 def test_refinement_and_detail_never_move_the_view(rig, sit):
 
     clinic, paths = clinic_on_request(rig, sending=False), rig.exam(0.15)
@@ -311,6 +313,7 @@ def test_no_patient_is_shown_under_anothers_name(rig, sit):
     assert len(seen) >= 3
 
 
+@pytest.mark.slow
 def test_a_pinned_message_points_at_the_same_place_at_both_ends(rig, sit):
     clinic = rig.clinic()
     case_id = rig.send(clinic, pixel_size_mm=SMALL_MM)
@@ -329,6 +332,7 @@ def test_a_pinned_message_points_at_the_same_place_at_both_ends(rig, sit):
     assert seat.accent_centre(alone) == pytest.approx(alone.pane.viewport.to_screen(PLACES["LMLO"]), abs=2)
 
 
+@pytest.mark.slow
 def test_earlier_cases_and_pages_have_their_steps(rig, sit):
     clinic = rig.clinic()
     old = [write_dicom(rig.folder / f"{view}.dcm", view, 7, StudyDate="20200102") for view in ("RCC", "LCC")]

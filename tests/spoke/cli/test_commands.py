@@ -22,6 +22,7 @@ def check(folder):
     return result.exit_code, {each["subject"]: each for each in json.loads(result.stdout)}
 
 
+@pytest.mark.slow
 def test_run_sends_a_watched_folder_without_qt(rig):
     clinic = rig.clinic(sending=False)
     (clinic.folder / "settings.toml").write_text("cad = false\nfolders = [{path = 'scans', settle_s = 0.1}]")

@@ -102,6 +102,7 @@ def test_regions_under_marks_keep_to_a_tenth_of_the_case_with_calcifications_fir
     assert regions_under_marks(case) == []
 
 
+@pytest.mark.slow
 def test_cad_runs_at_the_clinic_and_the_tissue_under_its_marks_follows(rig):
     reader, paths = rig.reader(), rig.exam(0.1)[1::2]
     case = reader.case(rig.send(rig.clinic(cad=True), paths))

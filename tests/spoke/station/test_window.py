@@ -104,6 +104,7 @@ def test_from_first_run_to_the_answer(rig, hands, tmp_path):
         tech.station.dispatcher.close()
 
 
+@pytest.mark.slow
 def test_a_work_up_is_urgent_and_stays_listed_until_it_has_an_outcome(rig, hands, tmp_path):
     clinic, reader = rig.clinic(files=SIZED), rig.reader()
     tech = hands(clinic)
