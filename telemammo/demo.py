@@ -51,7 +51,7 @@ def run(folder: Path | None, pixel_size_mm: float | None, link: str, headless: b
     speed = LineSpeed.named(link)
     has_display = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
     if headless or not has_display:
-        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+        os.environ.update(QT_QPA_PLATFORM="offscreen", TELEMAMMO_SOUND="false")
     headless = application().platformName() == "offscreen"
     with ExitStack() as stack, suppress(_WindowsClosed):
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="telemammo-demo-")))
