@@ -12,9 +12,8 @@ def only_the_test_device(folder, monkeypatch):
         pytest.skip("python-sane is not installed")
     (folder / "sane.d").mkdir()
     (folder / "sane.d" / "dll.conf").write_text("test\n")
-    monkeypatch.setattr(
-        "shared.runtime.workers.START_METHOD", "spawn"
-    )  # so that the driver gets this variable
+    # A process from the fork server would not get the variable.
+    monkeypatch.setattr("shared.runtime.workers.START_METHOD", "spawn")
     monkeypatch.setenv("SANE_CONFIG_DIR", str(folder / "sane.d"))
 
 

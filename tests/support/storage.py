@@ -2,14 +2,14 @@
 
 import os
 import shutil
-import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import httpx
 import pytest
 import sqlalchemy as sa
 
 from shared.record import new_id
+from tests.support.hospital import running
 from tests.support.rig import wait_for
 from tests.support.servers import free_port
 
@@ -43,18 +43,14 @@ def seaweed(folder):
         "s3.port.iceberg": 0,
     }
     options |= {"master.telemetry": "false", "master.volumeSizeLimitMB": 64, "volume.max": 200}
-    command = [shutil.which("weed") or pytest.skip(_MISSING), "server"]
+    command = [
+        "env",
+        "-i",
+        f"AWS_ACCESS_KEY_ID={keys['access_key']}",
+        f"AWS_SECRET_ACCESS_KEY={keys['secret_key']}",
+    ]
+    command += [shutil.which("weed") or pytest.skip(_MISSING), "server"]
     command += [f"-{name}={value}" for name, value in options.items()]
-    environment = {"AWS_ACCESS_KEY_ID": keys["access_key"], "AWS_SECRET_ACCESS_KEY": keys["secret_key"]}
-
-    def is_up():
-        assert process.poll() is None, (folder / "log").read_text()
-        with suppress(httpx.TransportError):
-            return httpx.get(f"{keys['endpoint']}/healthz", trust_env=False).is_success
-
-    with (folder / "log").open("w") as log, subprocess.Popen(command, env=environment, stderr=log) as process:
-        try:
-            wait_for(is_up)
-            yield lambda: keys | {"bucket": f"t{new_id()}"}
-        finally:
-            process.kill()
+    with running(folder, ports["s3.port"], *command):
+        wait_for(lambda: httpx.get(f"{keys['endpoint']}/healthz", trust_env=False, timeout=60).is_success)
+        yield lambda: keys | {"bucket": f"t{new_id()}"}
