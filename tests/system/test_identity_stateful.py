@@ -187,7 +187,7 @@ def test_a_pacs_has_every_film_right_and_a_rejection_note_for_each_wrong_copy(tm
     pacs = hospital.peer("ORTHANC", send="complete", lossy=True)
     with ExitStack() as stack:
         orthanc = stack.enter_context(hospital.orthanc(tmp_path / "orthanc", pacs, free_port()))
-        years = play(stack, tmp_path / "site", 7, 30, pacs={"Main": pacs})
+        years = play(stack, tmp_path / "site", 7, 40, pacs={"Main": pacs})
         hub, seen = years.doors.rig.hub, {}
         standing = {serial for serial, film in years.serials.items() if not film.withdrawn}
 

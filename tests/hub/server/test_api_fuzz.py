@@ -27,7 +27,7 @@ def test_no_request_makes_the_hub_fail(rig):
     for operation in operations:
         token = rig.hub.accounts.sign_in(SignIn(name="reader", password=PASSWORD), "127.0.0.1").token
 
-        @settings(max_examples=4)
+        @settings(max_examples=12)
         @given(
             st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode]), st.booleans()
         )
